@@ -1,0 +1,1 @@
+//! The conformance cases that ship with fabricheck.

@@ -1,0 +1,1 @@
+//! A model-driven conformance tester for iSCSI, iSER and SRP.

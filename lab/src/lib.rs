@@ -1,0 +1,1 @@
+//! QEMU guests, ssh hosts, and a cable between them that can be watched and cut.
