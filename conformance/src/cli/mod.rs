@@ -1,0 +1,87 @@
+//! The command line: one file for each command.
+
+mod agent;
+mod audit;
+mod check;
+mod doctor;
+mod explain;
+mod explore;
+mod generate;
+mod pair;
+mod report;
+mod rules;
+mod run;
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::report::Exit;
+
+/// A model-driven conformance tester for iSCSI, iSER and SRP.
+#[derive(Parser)]
+#[command(name = "fabricheck", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check the models for deadlock, lost progress and unsafe states
+    Check(check::Args),
+    /// Play the initiator against a target
+    Run(run::Args),
+    /// Walk the model against a target, and shrink what fails to a case
+    Explore(explore::Args),
+    /// Play the target against an initiator
+    Serve(serve::Args),
+    /// Drive a real initiator and a real target
+    Pair(pair::Args),
+    /// Judge both ends of a capture
+    Audit(audit::Args),
+    /// Match kernel stacks to stuck states of the teardown models
+    Explain(explain::Args),
+    /// Merge saved reports, or set them side by side
+    Report(report::Args),
+    /// List the rules, and the cases that provoke each
+    Rules(rules::Args),
+    /// Say what this machine can do, and what to install
+    Doctor(doctor::Args),
+    /// Print shell completions, the man page or a JSON Schema
+    Generate(generate::Args),
+    #[command(hide = true)]
+    Agent(agent::Args),
+}
+
+const AFTER_HELP: &str = "\
+Examples:
+  fabricheck check --fault unsolicited-write-kept
+  fabricheck run iscsi://127.0.0.1/iqn.2001-04.com.example:disk/1
+  fabricheck pair --transport iser
+
+Exit status:
+  0  nothing failed
+  1  a failure was found
+  2  bad usage or input
+  3  nothing failed, but the job could not be completed";
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Check(args) => check::main(args),
+        Command::Run(args) => run::main(args),
+        Command::Explore(args) => explore::main(args),
+        Command::Serve(args) => serve::main(args),
+        Command::Pair(args) => pair::main(args),
+        Command::Audit(args) => audit::main(args),
+        Command::Explain(args) => explain::main(args),
+        Command::Report(args) => report::main(args),
+        Command::Rules(args) => rules::main(args),
+        Command::Doctor(args) => doctor::main(args),
+        Command::Generate(args) => generate::main(args),
+        Command::Agent(args) => agent::main(args),
+    };
+    outcome.unwrap_or_else(|error| Exit::explain(&error)).into()
+}

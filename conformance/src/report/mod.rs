@@ -1,0 +1,144 @@
+//! What a judging command found, and the ways to hand it over.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use fabricheck_model::{Party, Rule};
+use serde::{Deserialize, Serialize};
+
+/// How a command ends.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Exit {
+    Clean = 0,
+    Failed = 1,
+    BadInput = 2,
+    Incomplete = 3,
+}
+
+/// Marks an error as the user's to mend, for exit status 2: `bail!(BadInput(…))` or `.context(BadInput(…))`.
+/// Any other error gives status 3.
+#[derive(Debug)]
+pub(crate) struct BadInput(pub String);
+
+impl fmt::Display for BadInput {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Exit {
+    pub(crate) fn explain(error: &anyhow::Error) -> Self {
+        eprintln!("fabricheck: {error:#}");
+        if error.is::<BadInput>() { Self::BadInput } else { Self::Incomplete }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Verdict {
+    Passed,
+    Skipped,
+    Warned,
+    Inconclusive,
+    Failed,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Report {
+    pub command: String,
+    /// What was judged and how: peer, versions, kernel, seed, deadlines, bounds. No secrets.
+    pub about: BTreeMap<String, String>,
+    pub cases: Vec<CaseResult>,
+    /// Top-level JSON members that only this command has.
+    pub extra: BTreeMap<String, serde_json::Value>,
+}
+
+/// One run of a case, one model, or one session of a capture.
+#[derive(Clone, Debug)]
+pub(crate) struct CaseResult {
+    pub id: String,
+    pub title: String,
+    pub verdict: Verdict,
+    /// Why it was skipped or is inconclusive.
+    pub reason: Option<String>,
+    pub seconds: f64,
+    pub findings: Vec<Finding>,
+    /// The command that runs this case alone.
+    pub rerun: Option<String>,
+    /// The conversation or trace, or its last part.
+    pub exchanges: Vec<Exchange>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    pub rule: &'static Rule,
+    pub verdict: Verdict,
+    pub blame: Option<Party>,
+    pub message: String,
+    pub expected: Option<String>,
+    pub got: Option<String>,
+    pub frame: Option<u64>,
+    /// JSON members that only this command has, such as `trace`.
+    pub extra: BTreeMap<String, serde_json::Value>,
+}
+
+/// One arrow of a sequence diagram.
+#[derive(Clone, Debug)]
+pub(crate) struct Exchange {
+    pub frame: u64,
+    pub connection: String,
+    pub from: Party,
+    pub summary: String,
+    pub fields: Vec<(String, String)>,
+    pub dropped: bool,
+}
+
+impl From<fabricheck_model::Finding> for Finding {
+    fn from(finding: fabricheck_model::Finding) -> Self {
+        Self {
+            rule: finding.rule,
+            verdict: if finding.fails() { Verdict::Failed } else { Verdict::Warned },
+            blame: finding.blame,
+            message: finding.message(),
+            expected: Some(finding.expected),
+            got: Some(finding.got),
+            frame: Some(finding.frame),
+            extra: BTreeMap::new(),
+        }
+    }
+}
+
+/// The flags that every judging command takes.
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct Output {
+    /// Print one JSON object on standard output; progress goes to standard error
+    #[arg(long)]
+    pub json: bool,
+    /// Write reports, traces, reproducer cases and captures to this folder
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+impl Output {
+    /// Shows one result as soon as it is known.
+    pub(crate) fn progress(&self, case: &CaseResult) {
+        eprintln!("{:?} {} {:?}", case.verdict, case.id, case.findings);
+    }
+
+    /// Prints and saves the report, and says how the command ends.
+    pub(crate) fn finish(&self, report: &Report) -> anyhow::Result<Exit> {
+        Ok(match report.cases.iter().map(|case| case.verdict).max() {
+            Some(Verdict::Failed) => Exit::Failed,
+            Some(Verdict::Inconclusive) => Exit::Incomplete,
+            _ => Exit::Clean,
+        })
+    }
+}
