@@ -1,12 +1,27 @@
 //! What a judging command found, and the ways to hand it over.
 
+mod combine;
+mod compare;
+mod document;
+mod escape;
+mod exchange;
+mod html;
+mod junit;
+mod output;
+mod text;
+
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use fabricheck_model::{Party, Rule};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+pub(crate) use combine::{Part, combine};
+pub(crate) use document::Document;
+pub(crate) use exchange::Exchange;
+pub(crate) use output::{Output, Progress, print};
 
 /// How a command ends.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -30,7 +45,7 @@ impl fmt::Display for BadInput {
 
 impl Exit {
     pub(crate) fn explain(error: &anyhow::Error) -> Self {
-        eprintln!("fabricheck: {error:#}");
+        output::complain(format_args!("{error:#}"));
         if error.is::<BadInput>() { Self::BadInput } else { Self::Incomplete }
     }
 }
@@ -41,7 +56,9 @@ impl From<Exit> for ExitCode {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[derive(
+    Clone, Copy, Debug, Deserialize, Eq, JsonSchema, Ord, PartialEq, PartialOrd, Serialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Verdict {
     Passed,
@@ -49,6 +66,18 @@ pub(crate) enum Verdict {
     Warned,
     Inconclusive,
     Failed,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Passed => "passed",
+            Self::Skipped => "skipped",
+            Self::Warned => "warned",
+            Self::Inconclusive => "inconclusive",
+            Self::Failed => "failed",
+        })
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -90,17 +119,6 @@ pub(crate) struct Finding {
     pub extra: BTreeMap<String, serde_json::Value>,
 }
 
-/// One arrow of a sequence diagram.
-#[derive(Clone, Debug)]
-pub(crate) struct Exchange {
-    pub frame: u64,
-    pub connection: String,
-    pub from: Party,
-    pub summary: String,
-    pub fields: Vec<(String, String)>,
-    pub dropped: bool,
-}
-
 impl From<fabricheck_model::Finding> for Finding {
     fn from(finding: fabricheck_model::Finding) -> Self {
         Self {
@@ -113,32 +131,5 @@ impl From<fabricheck_model::Finding> for Finding {
             frame: Some(finding.frame),
             extra: BTreeMap::new(),
         }
-    }
-}
-
-/// The flags that every judging command takes.
-#[derive(Clone, Debug, clap::Args)]
-pub(crate) struct Output {
-    /// Print one JSON object on standard output; progress goes to standard error
-    #[arg(long)]
-    pub json: bool,
-    /// Write reports, traces, reproducer cases and captures to this folder
-    #[arg(long, value_name = "DIR")]
-    pub out: Option<PathBuf>,
-}
-
-impl Output {
-    /// Shows one result as soon as it is known.
-    pub(crate) fn progress(&self, case: &CaseResult) {
-        eprintln!("{:?} {} {:?}", case.verdict, case.id, case.findings);
-    }
-
-    /// Prints and saves the report, and says how the command ends.
-    pub(crate) fn finish(&self, report: &Report) -> anyhow::Result<Exit> {
-        Ok(match report.cases.iter().map(|case| case.verdict).max() {
-            Some(Verdict::Failed) => Exit::Failed,
-            Some(Verdict::Inconclusive) => Exit::Incomplete,
-            _ => Exit::Clean,
-        })
     }
 }

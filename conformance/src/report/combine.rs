@@ -1,0 +1,120 @@
+//! Joins saved reports: shards into one, and different peers into columns.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::bail;
+
+use super::document::{Case, Column, Document};
+use super::{BadInput, Verdict};
+
+/// A saved report, with the label that the user gave it.
+pub(crate) struct Part {
+    pub label: Option<String>,
+    /// Stands in for a label.
+    pub path: String,
+    pub document: Document,
+}
+
+/// Parts with the same label are merged. Without labels, all are merged if no case is in two of them.
+pub(crate) fn combine(parts: Vec<Part>) -> anyhow::Result<Document> {
+    let is_whole = parts.iter().all(|part| part.label.is_none())
+        && repeated_case(parts.iter().map(|part| &part.document)).is_none();
+    if is_whole {
+        return Ok(merge(parts.into_iter().map(|part| part.document).collect()));
+    }
+
+    let peers: Vec<_> = parts.iter().map(|part| part.document.about.get("peer").cloned()).collect();
+    let peers_differ = peers.iter().flatten().collect::<BTreeSet<_>>().len() == parts.len();
+    let mut groups = Vec::<(String, Vec<Document>)>::new();
+    for (part, peer) in parts.into_iter().zip(peers) {
+        let label = part.label.or(peer.filter(|_| peers_differ)).unwrap_or(part.path);
+        match groups.iter_mut().find(|(other, _)| *other == label) {
+            Some((_, documents)) => documents.push(part.document),
+            None => groups.push((label, vec![part.document])),
+        }
+    }
+    for (label, documents) in &groups {
+        if let Some(id) = repeated_case(documents) {
+            bail!(BadInput(format!("the reports under {label} cannot be merged: two have {id}")));
+        }
+    }
+    Ok(match groups.len() {
+        1 => merge(groups.remove(0).1),
+        _ => side_by_side(groups),
+    })
+}
+
+fn repeated_case<'a>(documents: impl IntoIterator<Item = &'a Document>) -> Option<&'a str> {
+    let mut seen = BTreeSet::new();
+    let mut cases = documents.into_iter().flat_map(|document| &document.cases);
+    cases.find(|case| !seen.insert((&case.column, &case.id))).map(|case| case.id.as_str())
+}
+
+fn merge(documents: Vec<Document>) -> Document {
+    let missing = missing_shards(&documents);
+    let mut merged = concatenate(documents);
+    merged.cases.extend(missing.into_iter().map(|shard| Case {
+        id: format!("shard {shard}"),
+        column: None,
+        title: "Every shard is among the reports".into(),
+        verdict: Verdict::Inconclusive,
+        reason: Some("its report was not given".into()),
+        seconds: 0.0,
+        rerun: None,
+        exchanges: Vec::new(),
+    }));
+    merged.summary = merged.cases.iter().map(|case| case.verdict).collect();
+    merged
+}
+
+/// A lost shard must not look like a clean one.
+fn missing_shards(documents: &[Document]) -> BTreeSet<String> {
+    let given: BTreeSet<_> = documents.iter().filter_map(|part| part.about.get("shard")).collect();
+    let counts = given.iter().filter_map(|shard| shard.split_once('/')?.1.parse::<u16>().ok());
+    let all = counts.flat_map(|count| (1..=count).map(move |index| format!("{index}/{count}")));
+    all.filter(|shard| !given.contains(shard)).collect()
+}
+
+fn side_by_side(groups: Vec<(String, Vec<Document>)>) -> Document {
+    let columns = groups.into_iter().map(|(label, documents)| {
+        let mut document = merge(documents);
+        if document.columns.is_empty() {
+            document.cases.iter_mut().for_each(|case| case.column = Some(label.clone()));
+            document.findings.iter_mut().for_each(|found| found.column = Some(label.clone()));
+            let about = std::mem::take(&mut document.about);
+            document.columns.push(Column { label, about, summary: document.summary });
+        }
+        document
+    });
+    concatenate(columns.collect())
+}
+
+fn concatenate(mut documents: Vec<Document>) -> Document {
+    let command = distinct(documents.iter().map(|part| &part.command));
+    let version = distinct(documents.iter().map(|part| &part.version));
+    let keys = documents.iter().flat_map(|part| part.about.keys());
+    let values = |key| distinct(documents.iter().filter_map(|part| part.about.get(key)));
+    let about: BTreeMap<_, _> = keys.map(|key| (key.clone(), values(key))).collect();
+
+    let mut whole = Document { command, version, about, ..documents.remove(0) };
+    for part in documents {
+        whole.cases.extend(part.cases);
+        whole.findings.extend(part.findings);
+        whole.columns.extend(part.columns);
+        for (name, value) in part.extra {
+            match (whole.extra.get_mut(&name), value) {
+                (Some(serde_json::Value::Array(all)), serde_json::Value::Array(more)) => {
+                    all.extend(more)
+                }
+                (Some(_), _) => {}
+                (None, value) => drop(whole.extra.insert(name, value)),
+            }
+        }
+    }
+    whole.summary = whole.cases.iter().map(|case| case.verdict).collect();
+    whole
+}
+
+fn distinct<'a>(values: impl Iterator<Item = &'a String>) -> String {
+    Vec::from_iter(values.map(String::as_str).collect::<BTreeSet<_>>()).join(", ")
+}

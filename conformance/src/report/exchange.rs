@@ -1,0 +1,78 @@
+//! The messages that a report shows around a finding.
+
+use fabricheck_codec::iscsi::{Body, Pdu};
+use fabricheck_model::Party;
+
+/// A key and its value are cut here. The longest legal text value has 255 bytes.
+const LONGEST_TEXT: usize = 400;
+const MOST_KEYS: usize = 100;
+
+/// One arrow of a sequence diagram.
+#[derive(Clone, Debug)]
+pub(crate) struct Exchange {
+    pub frame: u64,
+    pub connection: String,
+    pub from: Party,
+    pub summary: String,
+    pub fields: Vec<(String, String)>,
+    pub dropped: bool,
+}
+
+impl Exchange {
+    pub(crate) fn of_pdu(
+        frame: u64,
+        connection: impl Into<String>,
+        from: Party,
+        pdu: &Pdu,
+    ) -> Self {
+        let header = pdu.fields().map(|field| {
+            let value = field.read(&pdu.header);
+            let shown =
+                if value < 10 { value.to_string() } else { format!("{value} ({value:#x})") };
+            (
+                field.name.to_owned(),
+                if field.name == "cdb" { format!("{value:032x}") } else { shown },
+            )
+        });
+        let fields = header.chain(text_keys(pdu)).collect();
+        let connection = connection.into();
+        Self { frame, connection, from, summary: pdu.to_string(), fields, dropped: false }
+    }
+}
+
+/// A CHAP response lets its secret be guessed offline, so it is hidden. So is an entry without a
+/// key, which may be the rest of one from the PDU before.
+fn text_keys(pdu: &Pdu) -> Vec<(String, String)> {
+    use Body::{LoginRequest, LoginResponse, TextRequest, TextResponse};
+    if !matches!(pdu.body(), LoginRequest(_) | LoginResponse(_) | TextRequest(_) | TextResponse(_))
+    {
+        return Vec::new();
+    }
+    let cut = |text: &str| text.chars().take(LONGEST_TEXT).collect::<String>();
+    let text = pdu.text();
+    let pairs = text.pairs().take(MOST_KEYS).map(|pair| match pair.value.as_deref() {
+        Some(_) if pair.key == "CHAP_R" => ("CHAP_R".into(), "(hidden)".into()),
+        None => ("(no key)".into(), "(hidden)".into()),
+        Some(value) => (cut(&pair.key), cut(value)),
+    });
+    pairs.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use fabricheck_codec::iscsi::{DataOut, LoginRequest};
+
+    use super::*;
+
+    fn values(pdu: Pdu) -> String {
+        format!("{:?}", Exchange::of_pdu(1, "a", Party::Initiator, &pdu))
+    }
+
+    #[test]
+    fn keys_are_shown_but_neither_chap_responses_nor_disk_data() {
+        let data = &b"beef\0CHAP_N=alice\0CHAP_R=0xfeed\0"[..];
+        let login = values(Pdu::new(LoginRequest::default()).with_data(data));
+        assert!(login.contains("alice") && !login.contains("feed") && !login.contains("beef"));
+        assert!(!values(Pdu::new(DataOut::default()).with_data(data)).contains("alice"));
+    }
+}

@@ -1,0 +1,22 @@
+"use strict";
+const filter = document.getElementById("filter");
+const switches = [...document.querySelectorAll(".total input")];
+const items = [...document.querySelectorAll("[data-filtered]")].map((element) => ({
+  element,
+  text: element.textContent.toLowerCase(),
+}));
+
+function applyFilter() {
+  const words = filter.value.toLowerCase().split(/\s+/);
+  const unwanted = switches.filter((box) => !box.checked).map((box) => box.value);
+  for (const { element, text } of items) {
+    element.hidden =
+      unwanted.includes(element.dataset.verdict) || !words.every((word) => text.includes(word));
+  }
+  document.getElementById("nothing").hidden = !!document.querySelector(".case:not([hidden])");
+}
+
+// A link can carry a filter: report.html#7143-6.3.5
+filter.value = new URLSearchParams(`q=${location.hash.slice(1)}`).get("q");
+document.querySelector("nav").addEventListener("input", applyFilter);
+applyFilter();

@@ -1,0 +1,154 @@
+//! A report for the terminal. The colours are always written; the stream strips them where unwanted.
+
+use std::fmt::{self, Display};
+
+use anstyle::{AnsiColor, Style};
+use fabricheck_model::Party;
+
+use super::document::{Case, Document, Exchange, Finding, all_known};
+use super::{CaseResult, Verdict, escape};
+
+const LAST_MESSAGES: usize = 6;
+/// Later findings under a rule that was shown in full this often take one line each.
+const SHOWN_IN_FULL: usize = 2;
+const DIM: Style = Style::new().dimmed();
+const BOLD: Style = Style::new().bold();
+
+pub(super) fn style(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Passed => AnsiColor::Green.on_default(),
+        Verdict::Skipped => DIM,
+        Verdict::Warned => AnsiColor::Yellow.on_default(),
+        Verdict::Inconclusive => AnsiColor::Magenta.on_default(),
+        Verdict::Failed => AnsiColor::Red.on_default().bold(),
+    }
+}
+
+fn mark(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Passed => "pass",
+        Verdict::Skipped => "skip",
+        Verdict::Warned => "WARN",
+        Verdict::Inconclusive => "INCO",
+        Verdict::Failed => "FAIL",
+    }
+}
+
+fn headline(verdict: Verdict, name: &str, text: &str) -> String {
+    let (style, emphasis) = (style(verdict), if verdict > Verdict::Skipped { BOLD } else { DIM });
+    let (mark, name, text) = (mark(verdict), escape::line(name), escape::line(text));
+    let rest = if verdict > Verdict::Skipped { Style::new() } else { DIM };
+    format!("{style}{mark}{style:#} {emphasis}{name}{emphasis:#}  {rest}{text}{rest:#}")
+}
+
+/// The one line for a result that has just come in.
+pub(super) fn progress(case: &CaseResult) -> String {
+    headline(case.verdict, &case.id, case.reason.as_ref().unwrap_or(&case.title))
+}
+
+/// What is printed at the end: warnings, then failures, then the totals.
+pub(super) struct Ending<'a>(pub &'a Document);
+
+impl Display for Ending<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut results = self.0.results();
+        results.retain(|(case, findings)| case.verdict > Verdict::Skipped || !findings.is_empty());
+        results.sort_by_key(|(case, _)| case.verdict);
+
+        let mut shown = Vec::new();
+        let mut after_block = true;
+        for (case, findings) in &results {
+            let cause = (case.verdict, &case.reason, rule_ids(findings));
+            let in_full = shown.iter().filter(|&other| *other == cause).count() < SHOWN_IN_FULL
+                && !all_known(findings);
+            if in_full || after_block {
+                writeln!(f)?;
+            }
+            after_block = in_full;
+            if in_full {
+                write!(f, "{}", Account(case, findings))?;
+                shown.push(cause);
+            } else {
+                let note = if all_known(findings) { "in the baseline" } else { "as above" };
+                let what = case.reason.clone().unwrap_or_else(|| cause.2.join(", "));
+                writeln!(
+                    f,
+                    "{}",
+                    headline(case.verdict, &case.name(), &format!("{what} ({note})"))
+                )?;
+            }
+        }
+
+        let known = results.iter().filter(|(_, findings)| all_known(findings)).count();
+        let totals = self.0.summary.counts().map(|(verdict, count)| {
+            let style = if count == 0 { DIM } else { style(verdict) };
+            match verdict {
+                Verdict::Failed if known > 0 => {
+                    format!("{style}{count} {verdict}{style:#} ({known} in the baseline)")
+                }
+                _ => format!("{style}{count} {verdict}{style:#}"),
+            }
+        });
+        write!(f, "\n{}", totals.join(", "))
+    }
+}
+
+fn rule_ids<'a>(findings: &[&'a Finding]) -> Vec<&'a str> {
+    let mut ids: Vec<_> = findings.iter().map(|finding| finding.rule.as_str()).collect();
+    ids.sort_unstable();
+    ids.dedup();
+    ids
+}
+
+/// One case in full.
+pub(super) struct Account<'a>(pub &'a Case, pub &'a [&'a Finding]);
+
+impl Display for Account<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(case, findings) = *self;
+        writeln!(f, "{}", headline(case.verdict, &case.name(), &case.title))?;
+        let mut row = |label: &str, text: &str| {
+            writeln!(f, "  {DIM}{label:<8}{DIM:#}  {}", escape::line(text))
+        };
+        if let Some(reason) = &case.reason {
+            row("reason", reason)?;
+        }
+        let mut last_shown = None;
+        for finding in findings {
+            finding.rows().iter().try_for_each(|(label, text)| row(label, text))?;
+            let mut messages = last_messages(case, finding.frame);
+            if last_shown.replace(finding.frame) == Some(finding.frame) {
+                messages.clear();
+            }
+            let details = finding.details().unwrap_or_default().replace('\t', "    ");
+            let files = finding.list("files").iter().filter_map(|file| file.as_str());
+            for (label, lines) in [
+                ("messages", messages),
+                ("details", details.lines().map(String::from).collect()),
+                ("files", files.map(String::from).collect()),
+            ] {
+                let mut labels = [label].into_iter();
+                lines.iter().try_for_each(|line| row(labels.next().unwrap_or_default(), line))?;
+            }
+        }
+        case.rerun.iter().try_for_each(|command| row("rerun", command))
+    }
+}
+
+/// The messages up to the offending one, which is marked.
+fn last_messages(case: &Case, frame: Option<u64>) -> Vec<String> {
+    let all = &case.exchanges;
+    let end = all.iter().rposition(|seen| frame.is_none_or(|frame| seen.frame <= frame));
+    let end = end.map_or(0, |last| last + 1);
+    let shown = &all[end.saturating_sub(LAST_MESSAGES)..end];
+    let width = shown.iter().map(|seen| seen.connection.chars().count()).max().unwrap_or_default();
+    let digits = shown.last().map_or(0, |last| last.frame.to_string().len());
+    let line = |seen: &Exchange| {
+        let Exchange { frame: number, connection, summary, .. } = seen;
+        let pointer = if frame == Some(*number) { '>' } else { ' ' };
+        let arrow = if seen.from == Party::Initiator { "I->T" } else { "I<-T" };
+        let lost = if seen.dropped { " (dropped)" } else { "" };
+        format!("{pointer} {number:>digits$} {connection:<width$} {arrow} {summary}{lost}")
+    };
+    shown.iter().map(line).collect()
+}
