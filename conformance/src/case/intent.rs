@@ -1,0 +1,230 @@
+//! What an initiator sets out to do. The driver fills in tags, numbers and keys.
+
+use super::*;
+
+/// Declares the options of a step that sends a request, with those that all such steps have.
+macro_rules! request {
+    ($(#[$meta:meta])* $name:ident { $($fields:tt)* }) => {
+        options! {
+            $(#[$meta])*
+            $name {
+                /// The connection: the last one opened, if left out.
+                on: Option<Name>,
+                /// A name for the task, for later steps.
+                #[serde(rename = "as")]
+                name: Option<Name>,
+                $($fields)*
+                /// Go on to the next step without waiting for the answer.
+                background: bool,
+                /// Header fields to set in the request, in place of the usual values.
+                set: Overrides,
+                damage: Option<Damage>,
+            }
+        }
+    };
+}
+
+options! {
+    Connect {
+        #[serde(rename = "as")]
+        name: Option<Name>,
+    }
+}
+
+options! {
+    Close {
+        on: Option<Name>,
+        /// As the case's `close` setting, if left out, or else by FIN.
+        by: Option<crate::transport::Closing>,
+    }
+}
+
+request! {
+    Logout {
+        reason: LogoutReason,
+        /// The connection to log out, if not the one that carries the request.
+        of: Option<Name>,
+    }
+}
+
+choices! {
+    #[derive(Copy, Default, Eq)]
+    LogoutReason {
+        #[default]
+        Session = 0,
+        Connection = 1,
+        Recovery = 2,
+    }
+}
+
+request! {
+    Ping {
+        /// How much data to have echoed.
+        bytes: u32,
+    }
+}
+
+request! {
+    /// A read or a write. A read is compared with what the case has written to the same blocks.
+    Io {
+        /// The first block, counted from the start of the area that the case is given.
+        block: u32,
+        /// One, if left out.
+        blocks: Option<u16>,
+        /// Holds the task at this point until `resume`.
+        stop_after: Option<TaskPoint>,
+        /// What to do to one Data-Out PDU of a write.
+        data_out: Option<DataFlaw>,
+    }
+}
+
+choices! {
+    /// How far a task has come.
+    #[derive(Copy, Eq)]
+    TaskPoint {
+        /// The command is sent, with its immediate data.
+        Command,
+        /// All unsolicited data is sent.
+        Unsolicited,
+        /// The first R2T has come, and is unanswered.
+        R2t,
+        /// One data PDU has been sent or received.
+        FirstData,
+        /// The status has come, and neither it nor a later one is acknowledged.
+        Status,
+    }
+}
+
+options! {
+    DataFlaw {
+        /// Which Data-Out PDU of the task, from 0.
+        index: u32,
+        set: Overrides,
+        damage: Option<Damage>,
+        /// Number it, but do not send it.
+        omit: bool,
+        /// Send a Data-Out PDU with no data before it.
+        empty_before: bool,
+    }
+}
+
+request! {
+    Command {
+        /// TEST UNIT READY, if left out. Bytes past the sixteenth go in an additional header segment.
+        cdb: Hex,
+        /// How many bytes to expect.
+        read: u32,
+        /// How many bytes to send.
+        write: u32,
+        stop_after: Option<TaskPoint>,
+    }
+}
+
+options! {
+    Load {
+        on: Option<Name>,
+        /// Read, and do not write.
+        reads: bool,
+        /// The size of each command: one, if left out.
+        blocks: Option<u16>,
+        /// How many commands to keep open: as many as the window allows, if left out.
+        depth: Option<u16>,
+        /// How many commands in all: the driver chooses, if left out.
+        count: Option<u32>,
+        /// Go on to the next step while commands are open.
+        background: bool,
+    }
+}
+
+request! {
+    Negotiate {
+        keys: Keys,
+        /// Go on with this stopped negotiation, under its task tag.
+        task: Option<Name>,
+        /// With `task`: send no transfer tag, which starts the negotiation afresh.
+        restart: bool,
+        /// Send the text in pieces of this many bytes, joined by the C bit.
+        split: Option<std::num::NonZeroU16>,
+        /// Leave the F bit clear, and stop after the answer.
+        unfinished: bool,
+        /// Stop after this many responses.
+        stop_after: Option<u16>,
+    }
+}
+
+request! {
+    Tmf {
+        function: TmfFunction,
+        /// The task to abort, query or reassign.
+        task: Option<Name>,
+    }
+}
+
+choices! {
+    #[derive(Copy, Default, Eq)]
+    TmfFunction {
+        #[default]
+        AbortTask = 1,
+        AbortTaskSet = 2,
+        ClearAca = 3,
+        ClearTaskSet = 4,
+        LunReset = 5,
+        WarmReset = 6,
+        ColdReset = 7,
+        TaskReassign = 8,
+        QueryTask = 9,
+        QueryTaskSet = 10,
+        NexusReset = 11,
+        QueryAsyncEvent = 12,
+    }
+}
+
+request! {
+    /// Asks for PDUs of a task again, or acknowledges its data.
+    Snack {
+        kind: SnackKind,
+        /// The last task, if left out.
+        task: Option<Name>,
+    }
+}
+
+choices! {
+    #[derive(Copy, Default, Eq)]
+    SnackKind {
+        /// Data-In or R2T.
+        #[default]
+        Data = 0,
+        Status = 1,
+        DataAck = 2,
+        Resegmented = 3,
+    }
+}
+
+options! {
+    /// With `task`, that task. Otherwise the connection's login if it is unfinished, or else all its tasks.
+    Resume {
+        on: Option<Name>,
+        task: Option<Name>,
+        /// Go on to the next step without waiting for the end.
+        background: bool,
+    }
+}
+
+impl Command {
+    /// Any command but a few well-known harmless ones might change the medium.
+    pub(super) fn may_write(&self) -> bool {
+        // TEST UNIT READY, REQUEST SENSE, INQUIRY, the MODE SENSEs, READ CAPACITY, the READs, REPORT LUNS.
+        const HARMLESS: [u8; 11] = [0, 0x03, 0x12, 0x1a, 0x5a, 0x25, 0x08, 0x28, 0xa8, 0x88, 0xa0];
+        self.write > 0
+            || self.set.can_change_command()
+            || self.cdb.0.first().is_some_and(|opcode| !HARMLESS.contains(opcode))
+    }
+}
+
+impl Tmf {
+    pub(super) fn may_reach_other_sessions(&self) -> bool {
+        use TmfFunction::*;
+        matches!(self.function, ClearTaskSet | LunReset | WarmReset | ColdReset)
+            || self.set.get("function").is_some()
+    }
+}

@@ -1,0 +1,9 @@
+//! Steps that only iSER or SRP has.
+
+choices! {
+    Iser {}
+}
+
+choices! {
+    Srp {}
+}

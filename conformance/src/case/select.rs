@@ -1,0 +1,99 @@
+//! Which runs the selectors on a command line stand for.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::load::instances;
+use super::{Against, Instance, read_text};
+use crate::transport::Transport;
+
+/// Every run of every case that ships with the tool.
+pub(crate) fn built_in() -> Result<Vec<Instance>> {
+    let cases: Result<Vec<_>> =
+        fabricheck_cases::all().map(|(id, text)| instances(id, None, text)).collect();
+    Ok(cases?.into_iter().flatten().collect())
+}
+
+/// The runs that `selectors` pick, each once; with none, the whole built-in suite. A selector is a
+/// case id, a prefix of one, a rule id, or a case file or folder.
+pub(crate) fn select(
+    selectors: &[String],
+    against: Against,
+    transport: Transport,
+) -> Result<Vec<Instance>> {
+    let mut suite = built_in()?;
+    suite.retain(|run| run.case.against == against && run.case.runs_over(transport));
+    if selectors.is_empty() {
+        return Ok(suite);
+    }
+
+    let mut selected = Vec::new();
+    for selector in selectors {
+        // Built-in ids come first, so that a folder that happens to be here cannot hide them.
+        let mut runs = from_suite(selector, &suite);
+        if runs.is_empty() {
+            runs = from_disk(selector)?;
+        }
+        ensure!(
+            !runs.is_empty(),
+            "{selector:?} is not a case, rule, file or folder with cases for {transport}; \
+             --list shows the cases"
+        );
+        selected.extend(runs);
+    }
+    let mut seen = HashSet::new();
+    selected.retain(|run| seen.insert(run.selector()));
+    Ok(selected)
+}
+
+fn from_suite(selector: &str, suite: &[Instance]) -> Vec<Instance> {
+    let is_named = |run: &Instance| run.id == selector || run.family() == selector;
+    let is_exact = suite.iter().any(is_named);
+    let matches = |run: &&Instance| match is_exact {
+        true => is_named(run),
+        false => {
+            run.id.starts_with(selector) || run.case.rules.iter().any(|rule| rule.0.id == selector)
+        }
+    };
+    suite.iter().filter(matches).cloned().collect()
+}
+
+fn from_disk(selector: &str) -> Result<Vec<Instance>> {
+    let (path, variation) = match selector.rsplit_once('@') {
+        Some((file, variation)) if Path::new(file).is_file() => (Path::new(file), Some(variation)),
+        _ => (Path::new(selector), None),
+    };
+    if !path.exists() {
+        return Ok(Vec::new());
+    }
+
+    let mut runs = Vec::new();
+    for file in case_files(path)? {
+        let id = file.with_extension("").display().to_string().replace('@', "-");
+        runs.extend(instances(id.trim_start_matches("./"), Some(&file), &read_text(&file)?)?);
+    }
+    runs.retain(|run| variation.is_none_or(|labels| run.id.ends_with(&format!("@{labels}"))));
+    Ok(runs)
+}
+
+/// `path` itself, or the YAML files under it. Links to folders are not followed.
+fn case_files(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut files = Vec::new();
+    for entry in fs::read_dir(path).with_context(|| format!("cannot read {}", path.display()))? {
+        let entry = entry?;
+        let is_yaml = entry.path().extension().is_some_and(|it| it == "yaml" || it == "yml");
+        if entry.file_type()?.is_dir() {
+            files.extend(case_files(&entry.path())?);
+        } else if is_yaml {
+            files.push(entry.path());
+        }
+    }
+    files.sort();
+    Ok(files)
+}

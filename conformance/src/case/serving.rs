@@ -1,0 +1,5 @@
+//! What the scripted target does.
+
+choices! {
+    Serving {}
+}

@@ -1,0 +1,123 @@
+//! The verbs of the language.
+
+use std::fmt;
+
+use super::*;
+
+choices! {
+    /// An intent, a fault, a raw PDU or an expectation. A driver skips a case with a step that it cannot do.
+    Step {
+        /// Opens a connection and sends nothing.
+        Connect(Connect),
+        Login(Box<Login>),
+        Logout(Logout),
+        /// Ends a connection with no logout.
+        Close(Close),
+        Ping(Ping),
+        Read(Io),
+        Write(Io),
+        /// Any other SCSI command.
+        Command(Command),
+        /// Many reads or writes at once.
+        Load(Load),
+        /// A negotiation or query in full feature phase.
+        Text(Negotiate),
+        /// A task management function.
+        Tmf(Tmf),
+        Snack(Snack),
+        /// Lets a stopped login or task go on, and waits for its end.
+        Resume(Resume),
+        /// One PDU, with nothing awaited.
+        Send(Raw),
+        Expect(Box<Expect>),
+        /// Lets time pass, for a timer of the peer's.
+        Pause(Pause),
+        Repeat(Repeat),
+        /// Cuts the link.
+        Cut(fault::Cut),
+        /// Mends the link.
+        Restore(fault::Restore),
+        /// Any other fault of the link or of a host.
+        Fault(fault::Fault),
+        /// What the scripted target does.
+        Target(serving::Serving),
+        Iser(rdma::Iser),
+        Srp(rdma::Srp),
+    }
+}
+
+options! {
+    Pause {
+        milliseconds: u32,
+    }
+}
+
+options! {
+    Repeat {
+        times: u32,
+        steps: Vec<Step>,
+    }
+}
+
+impl Step {
+    /// Each step as written, those inside a `repeat` included.
+    pub fn walk(steps: &[Self]) -> impl Iterator<Item = &Self> {
+        let mut pending: Vec<_> = steps.iter().rev().collect();
+        std::iter::from_fn(move || {
+            let step = pending.pop()?;
+            if let Self::Repeat(repeat) = step {
+                pending.extend(repeat.steps.iter().rev());
+            }
+            Some(step)
+        })
+    }
+
+    /// The steps in the order that they are done, with no `repeat` left. Each comes with the number,
+    /// from 1, of the top-level step that it is part of.
+    pub fn unroll(steps: &[Self]) -> Vec<(usize, &Self)> {
+        let mut unrolled = Vec::new();
+        for (number, step) in (1..).zip(steps) {
+            let Self::Repeat(repeat) = step else {
+                unrolled.push((number, step));
+                continue;
+            };
+            let body = Self::unroll(&repeat.steps);
+            let count = body.len() * repeat.times as usize;
+            unrolled.extend(body.iter().cycle().take(count).map(|&(_, step)| (number, step)));
+        }
+        unrolled
+    }
+
+    /// The word that starts the step.
+    pub fn verb(&self) -> String {
+        self.to_string().split(':').next().unwrap_or_default().to_owned()
+    }
+
+    /// The needs that hold whether or not the author of the case thought of them.
+    pub(super) fn has_need(&self, need: Need) -> bool {
+        match (need, self) {
+            (Need::Writes, Self::Write(_)) => true,
+            (Need::Writes, Self::Load(load)) => !load.reads,
+            (Need::Writes, Self::Read(io)) => io.set.can_change_command(),
+            (Need::Writes, Self::Command(command)) => command.may_write(),
+            (Need::Disruptive, Self::Tmf(tmf)) => tmf.may_reach_other_sessions(),
+            (Need::Writes | Need::Disruptive, Self::Send(raw)) => raw.may_carry_a_task(),
+            (Need::Writes | Need::Disruptive, Self::Ping(Ping { set, .. }))
+            | (Need::Writes | Need::Disruptive, Self::Text(Negotiate { set, .. }))
+            | (Need::Writes | Need::Disruptive, Self::Snack(Snack { set, .. }))
+            | (Need::Writes | Need::Disruptive, Self::Logout(Logout { set, .. })) => {
+                set.can_change_command()
+            }
+            (Need::OtherInitiators, Self::Login(login)) => login.initiator != 0,
+            _ => false,
+        }
+    }
+}
+
+/// The step as one line of a case file.
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mapping = spelling(self);
+        f.write_str(&mapping[1..mapping.len() - 1])
+    }
+}
