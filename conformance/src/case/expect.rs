@@ -59,7 +59,8 @@ impl Expect {
     /// Whether the peer's `text` has the keys asked for. `expand` fills in names such as `<target>`.
     pub fn fits_text(&self, text: &Text, expand: impl Fn(&str) -> String) -> bool {
         self.keys.iter().all(|(key, wanted)| {
-            let mut values = text.pairs().filter(|pair| pair.key == key).flat_map(|pair| pair.value);
+            let mut values =
+                text.pairs().filter(|pair| pair.key == key).flat_map(|pair| pair.value);
             let Some(wanted) = wanted else { return values.next().is_none() };
             let wanted = expand(&wanted.0);
             values.any(|value| wanted.split('|').any(|one| one == "*" || is_same(one, &value)))

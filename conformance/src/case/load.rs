@@ -112,7 +112,8 @@ pub(super) fn instances(id: &str, path: Option<&Path>, text: &str) -> Result<Vec
         let mut settings = vec![(labels, case.with)];
         for axis in std::mem::take(&mut case.vary) {
             let spread = |(labels, base): (Vec<String>, _)| {
-                let with_label = move |(label, with)| ([labels.clone(), vec![label]].concat(), with);
+                let with_label =
+                    move |(label, with)| ([labels.clone(), vec![label]].concat(), with);
                 axis.spread(base).into_iter().map(with_label)
             };
             settings = settings.into_iter().flat_map(spread).collect();
@@ -121,7 +122,11 @@ pub(super) fn instances(id: &str, path: Option<&Path>, text: &str) -> Result<Vec
             }
         }
         instances.extend(settings.into_iter().map(|(labels, with)| Instance {
-            id: if labels.is_empty() { id.to_owned() } else { format!("{id}@{}", labels.join(",")) },
+            id: if labels.is_empty() {
+                id.to_owned()
+            } else {
+                format!("{id}@{}", labels.join(","))
+            },
             path: path.map(Path::to_owned),
             case: Case { with, ..case.clone() },
         }));

@@ -49,7 +49,12 @@ impl<T> Ordered<T> {
 
 impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Keys {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        Self(pairs.into_iter().map(|(key, value)| (key.into(), Some(Scalar(value.into())))).collect())
+        Self(
+            pairs
+                .into_iter()
+                .map(|(key, value)| (key.into(), Some(Scalar(value.into()))))
+                .collect(),
+        )
     }
 }
 

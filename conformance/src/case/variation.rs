@@ -118,7 +118,9 @@ impl Axis {
             };
         }
         match self {
-            Self::Route => over!(route: Route: Full, SkipSecurity, SkipOperational, Lingering, Continued),
+            Self::Route => {
+                over!(route: Route: Full, SkipSecurity, SkipOperational, Lingering, Continued)
+            }
             Self::Digests => over!(digests: DigestChoice: None, Header, Data, Both),
             Self::Data => over!(data: DataMode: Solicited, Immediate, Unsolicited, Both),
             Self::Session => over!(session: SessionKind: Normal, Discovery),

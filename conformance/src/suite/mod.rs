@@ -1,1 +1,122 @@
-//! The suite module.
+//! Runs a selection of cases through a driver, and turns what happened into a report.
+
+mod baseline;
+mod deadlines;
+mod interrupt;
+mod options;
+mod outcome;
+mod schedule;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use anyhow::Result;
+
+pub(crate) use deadlines::{Deadlines, Miss};
+pub(crate) use interrupt::{catch_interrupts, interrupted};
+pub(crate) use options::{Options, Permissions};
+pub(crate) use outcome::{Outcome, Stop};
+
+use crate::case::{self, Against, Case, Instance};
+use crate::report::{BadInput, Exit, Report};
+use crate::transport::Transport;
+use baseline::Baseline;
+
+/// Plays one end, or both, of a case's conversation.
+pub(crate) trait Driver: Sync {
+    /// The command, and the arguments that it needs to reach the same peer again. No secrets.
+    fn command(&self) -> Vec<String>;
+
+    /// What the report says of the peer. It is asked for after the last case.
+    fn about(&self) -> BTreeMap<String, String>;
+
+    /// Whether the peer is ours to spoil, as in the lab, so that no `--allow-…` flag is needed.
+    fn owns_peer(&self) -> bool {
+        false
+    }
+
+    /// How many cases it can run at once.
+    fn max_jobs(&self) -> usize {
+        1
+    }
+
+    /// Why this driver must skip the case: a step that it cannot do, or a need that it cannot meet.
+    fn cannot(&self, case: &Case) -> Option<String>;
+
+    /// Runs one case. Cases that run at once have different `worker` numbers, from 0.
+    fn run(&self, run: &Instance, worker: usize, deadlines: &Deadlines) -> Outcome;
+
+    /// Brings back a wedged peer. False if that is out of its hands.
+    fn restore(&self) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+/// The cases that a command line asks for.
+pub(crate) struct Suite<'a> {
+    options: &'a Options,
+    runs: Vec<Instance>,
+    baseline: Option<Baseline>,
+}
+
+impl<'a> Suite<'a> {
+    /// Reads all the user's files, so that a mistake shows before a peer is started or touched.
+    pub fn select(options: &'a Options, against: Against, transport: Transport) -> Result<Self> {
+        let bad_input = |error| anyhow::Error::msg(BadInput(format!("{error:#}")));
+        let mut runs = case::select(&options.selectors, against, transport).map_err(bad_input)?;
+        if let Some(shard) = options.shard {
+            runs = runs.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
+        }
+        let baseline = options.baseline.as_deref().map(Baseline::read).transpose();
+        Ok(Self { options, runs, baseline: baseline.map_err(bad_input)? })
+    }
+
+    /// The runs, for a command that multiplies them.
+    pub fn runs_mut(&mut self) -> &mut Vec<Instance> {
+        &mut self.runs
+    }
+
+    /// Lists the cases if that was asked for. Otherwise starts the driver, runs them, and reports.
+    pub fn run<D: Driver>(self, start: impl FnOnce(&Deadlines) -> Result<D>) -> Result<Exit> {
+        if self.options.list {
+            return self.list();
+        }
+        catch_interrupts()?;
+        let deadlines = &self.options.deadlines;
+        let driver = start(deadlines)?;
+
+        let mut report = Report {
+            command: driver.command().swap_remove(0),
+            cases: schedule::run_all(&self, &driver),
+            about: driver.about(),
+            ..Report::default()
+        };
+        drop(driver);
+        report.about.extend(deadlines.about());
+        if let Some(shard) = self.options.shard {
+            report.about.insert("shard".into(), format!("{}/{}", shard.index, shard.count));
+        }
+        if let Some(baseline) = &self.baseline {
+            baseline.note_gone(&mut report);
+        }
+        self.options.output.finish(&report)
+    }
+
+    fn list(&self) -> Result<Exit> {
+        let mut text = String::new();
+        if self.options.output.json {
+            let entry = |Instance { id, case, .. }: &Instance| serde_json::json!({"id": id, "title": case.title, "rules": case.rules, "needs": case.needs});
+            let cases: Vec<_> = self.runs.iter().map(entry).collect();
+            text = format!("{:#}\n", serde_json::json!({"schema": 1, "cases": cases}));
+        } else {
+            for run in &self.runs {
+                let line = format!("{:<64} {}", run.id, run.case.title);
+                text += &(line.replace(char::is_control, " ") + "\n");
+            }
+        }
+        match std::io::stdout().write_all(text.as_bytes()) {
+            Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(Exit::Clean),
+        }
+    }
+}

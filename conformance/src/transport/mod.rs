@@ -1,1 +1,132 @@
-//! The transport module.
+//! How a scripted peer's PDUs reach the other end.
+//!
+//! A driver holds many links in one thread. It sleeps in [`wait`], then drains each with [`Link::receive`].
+
+mod stream;
+mod tcp;
+
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+use std::{fmt, io};
+
+use bytes::Bytes;
+use fabricheck_codec::iscsi::{Digests, Pdu};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use stream::{Stream, StreamLink};
+pub(crate) use tcp::TcpConnector;
+
+#[derive(
+    Clone, Copy, Debug, Eq, PartialEq, Deserialize, Serialize, JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Transport {
+    Tcp,
+    Iser,
+    Srp,
+}
+
+/// The ways to end a connection without a logout.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Closing {
+    /// An orderly end of our side. What the peer still sends is received.
+    #[default]
+    Fin,
+    /// An abrupt end of both sides.
+    Rst,
+    /// The peer is told nothing, and nothing more is sent or received.
+    Silence,
+}
+
+/// Opens connections to one portal.
+pub(crate) trait Connector: Send + Sync {
+    fn transport(&self) -> Transport;
+
+    /// The target's address and port.
+    fn portal(&self) -> String;
+
+    /// The keys that this transport adds to the operational stage of a normal session.
+    fn keys(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
+    /// `timeout` bounds the connect, and each later send.
+    fn connect(&self, timeout: Duration) -> io::Result<Box<dyn Link>>;
+
+    /// Brings back a target that serves nobody, as the lab can. False if that is out of our hands.
+    fn restore(&self) -> anyhow::Result<bool> {
+        Ok(false)
+    }
+}
+
+/// One connection, at either end. Dropping it ends it in a way that the peer can see, even after silence.
+pub(crate) trait Link: Send {
+    /// Sends the PDU as it is, digests included.
+    fn send(&mut self, pdu: &Pdu) -> io::Result<()>;
+
+    /// Sends a SCSI Command. `write_data` is all of the task's data, for a link that lets the target fetch it.
+    fn send_command(&mut self, pdu: &Pdu, _write_data: &Bytes) -> io::Result<()> {
+        self.send(pdu)
+    }
+
+    /// Sends bytes that need not be a whole PDU.
+    fn send_bytes(&mut self, bytes: &[u8]) -> io::Result<()>;
+
+    /// What has come, without blocking. `None` promises that a waker will be readable when there is more.
+    /// Nothing follows `Closed`.
+    fn receive(&mut self, digests: Digests) -> Option<Arrival>;
+
+    /// The descriptors to poll for input.
+    fn wakers(&self) -> Vec<BorrowedFd<'_>>;
+
+    fn close(&mut self, how: Closing);
+}
+
+/// What a link has for its driver.
+#[derive(Debug)]
+pub(crate) enum Arrival {
+    Pdu(Pdu),
+    /// The whole read buffer of a task, which the peer filled by RDMA. It comes just before the status.
+    Placed {
+        itt: u32,
+        data: Bytes,
+    },
+    /// The peer broke a rule of the transport itself, such as one on the iSER header.
+    Breach {
+        rule: &'static fabricheck_model::Rule,
+        expected: String,
+        got: String,
+    },
+    /// The peer's bytes cannot be read as PDUs, for this reason. The driver gives the link up.
+    Garbled(String),
+    Closed {
+        reset: bool,
+    },
+}
+
+/// Sleeps until one of `wakers` is readable, a signal comes, or `limit` has passed.
+pub(crate) fn wait<'a>(wakers: impl IntoIterator<Item = BorrowedFd<'a>>, limit: Duration) {
+    let watch = |fd| PollFd::from_borrowed_fd(fd, PollFlags::IN);
+    let mut watched: Vec<_> = wakers.into_iter().map(watch).collect();
+    // The caller looks at its links and its deadline again, whatever ended the sleep.
+    let _ = poll(&mut watched, Timespec::try_from(limit).ok().as_ref());
+}
+
+impl fmt::Display for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&crate::case::spelling(self))
+    }
+}
+
+impl From<Transport> for fabricheck_model::Transport {
+    fn from(transport: Transport) -> Self {
+        match transport {
+            Transport::Tcp => Self::Tcp,
+            Transport::Iser => Self::Iser,
+            Transport::Srp => Self::Srp,
+        }
+    }
+}

@@ -81,7 +81,8 @@ fn rows_and_axes_multiply() {
 
 #[test]
 fn a_step_that_could_write_needs_permission_even_if_the_case_is_silent() {
-    let writes = |step| load(&format!("{CASE}  - {step}\n")).unwrap()[0].case.has_need(Need::Writes);
+    let writes =
+        |step| load(&format!("{CASE}  - {step}\n")).unwrap()[0].case.has_need(Need::Writes);
     assert!(writes("repeat: {times: 2, steps: [write: {}]}"));
     assert!(writes("command: {cdb: 04}"));
     assert!(writes("read: {set: {cdb: 0x2a}}"));

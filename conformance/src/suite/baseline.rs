@@ -1,0 +1,84 @@
+//! Known failures, read from the JSON report of an earlier run.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use super::{Outcome, Stop};
+use crate::report::{Report, Verdict};
+
+const MAX_BYTES: usize = 256 << 20;
+
+/// The members of a report that matter here. A file with only `findings` will do.
+#[derive(Deserialize)]
+pub(super) struct Baseline {
+    findings: Vec<KnownFinding>,
+    #[serde(default)]
+    cases: Vec<KnownCase>,
+}
+
+#[derive(Deserialize)]
+struct KnownFinding {
+    case: String,
+    rule: String,
+    verdict: Option<Verdict>,
+}
+
+#[derive(Deserialize)]
+struct KnownCase {
+    id: String,
+    verdict: Verdict,
+}
+
+impl Baseline {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut text = String::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_string(&mut text))
+            .with_context(|| format!("cannot read the baseline {}", path.display()))?;
+        ensure!(text.len() <= MAX_BYTES, "{} is over the limit of 256 MiB", path.display());
+        let mut baseline: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .with_context(|| format!("{} is not a report as --json prints it", path.display()))?;
+        baseline.findings.retain(|it| it.verdict.is_none_or(|it| it == Verdict::Failed));
+        Ok(baseline)
+    }
+
+    /// Marks each known failure, and turns a case that was inconclusive before into a skip.
+    pub fn excuse(&self, id: &str, outcome: &mut Outcome) {
+        for finding in outcome.findings.iter_mut().filter(|it| it.verdict == Verdict::Failed) {
+            if self.findings.iter().any(|known| known.case == id && known.rule == finding.rule.id) {
+                finding.extra.insert("known".into(), true.into());
+            }
+        }
+
+        let was_open =
+            self.cases.iter().any(|it| it.id == id && it.verdict == Verdict::Inconclusive);
+        if let Some(Stop::Inconclusive(reason)) = &outcome.stop
+            && was_open
+            && !super::interrupted()
+        {
+            outcome.stop = Some(Stop::Skipped(format!("{reason} (as in the baseline)")));
+        }
+    }
+
+    /// Tells of the known failures whose case ran to its end without them.
+    pub fn note_gone(&self, report: &mut Report) {
+        let is_gone = |known: &&KnownFinding| {
+            report.cases.iter().any(|case| {
+                case.id == known.case
+                    && case.reason.is_none()
+                    && case.findings.iter().all(|finding| finding.rule.id != known.rule)
+            })
+        };
+        let mut gone = Vec::new();
+        for KnownFinding { case, rule, .. } in self.findings.iter().filter(is_gone) {
+            let (shown_case, shown_rule) = (case.escape_debug(), rule.escape_debug());
+            eprintln!("gone since the baseline: {shown_case} no longer breaks {shown_rule}");
+            gone.push(serde_json::json!({"case": case, "rule": rule}));
+        }
+        report.extra.insert("gone".into(), gone.into());
+    }
+}

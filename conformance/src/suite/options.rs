@@ -1,0 +1,100 @@
+//! The flags of every command that runs cases.
+
+use std::num::NonZeroU8;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use super::Deadlines;
+use crate::case::{Case, Need};
+use crate::report::Output;
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub(crate) struct Options {
+    /// A case id, a prefix of one, a rule id, or a case file or folder [default: all built-in cases]
+    #[arg(value_name = "SELECTOR")]
+    pub selectors: Vec<String>,
+    /// List the selected cases, and run nothing
+    #[arg(long)]
+    pub list: bool,
+    /// Count a broken SHOULD, and every other warning, as a failure
+    #[arg(long)]
+    pub strict: bool,
+    /// Also run the cases that wait out one of the peer's timers
+    #[arg(long)]
+    pub slow: bool,
+    /// Run this many cases at once
+    #[arg(long, short, value_name = "N", default_value = "1")]
+    pub jobs: NonZeroU8,
+    /// Run only the I-th of N equal shares of the cases, counted from 1
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// The JSON report of an earlier run: its failures are known, and only new ones fail
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    #[command(flatten)]
+    pub permissions: Permissions,
+    #[command(flatten)]
+    pub deadlines: Deadlines,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+/// What the user lets us do to a peer that is not ours.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub(crate) struct Permissions {
+    /// Allow writes to the LUN; its data is overwritten
+    #[arg(long)]
+    pub allow_writes: bool,
+    /// Allow what resets a LUN or target, or may block a portal for other users
+    #[arg(long)]
+    pub allow_disruptive: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Shard {
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Options {
+    /// The first flag that `case` needs and was not given.
+    pub(super) fn missing_flag(&self, case: &Case, owns_peer: bool) -> Option<&'static str> {
+        self.flags_for(case, owns_peer).find(|&(_, given)| !given).map(|(flag, _)| flag)
+    }
+
+    /// The flags that give `case` the same verdict when it is run alone.
+    pub(super) fn rerun_flags(&self, case: &Case, owns_peer: bool) -> Vec<String> {
+        let needed = self.flags_for(case, owns_peer).map(|(flag, _)| flag);
+        let flags = needed.chain(self.strict.then_some("--strict")).map(str::to_owned);
+        flags.chain(self.deadlines.flags()).collect()
+    }
+
+    fn flags_for(
+        &self,
+        case: &Case,
+        owns_peer: bool,
+    ) -> impl Iterator<Item = (&'static str, bool)> {
+        let Permissions { allow_writes, allow_disruptive } = self.permissions;
+        [
+            (Need::Slow, "--slow", self.slow),
+            (Need::Writes, "--allow-writes", allow_writes),
+            (Need::Disruptive, "--allow-disruptive", allow_disruptive),
+        ]
+        .into_iter()
+        .filter(move |&(need, ..)| case.has_need(need) && (need == Need::Slow || !owns_peer))
+        .map(|(_, flag, given)| (flag, given))
+    }
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.split_once('/')
+            .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)))
+            .filter(|(index, count)| (1..=*count).contains(index))
+            .map(|(index, count)| Self { index, count })
+            .ok_or("expected I/N with I from 1 to N, such as 2/4")
+    }
+}
