@@ -33,7 +33,12 @@ pub(crate) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub(crate) fn new(input: &'a [u8]) -> Self {
-        Self { length: input.len(), rest: input }
+        Self::at(0, input)
+    }
+
+    /// Reads the tail of a message, which starts `offset` bytes into it.
+    pub(crate) fn at(offset: usize, rest: &'a [u8]) -> Self {
+        Self { length: offset + rest.len(), rest }
     }
 
     pub(crate) fn field<T>(

@@ -17,7 +17,12 @@
 
 mod error;
 pub mod iscsi;
+pub mod iser;
+mod layout;
+pub mod roce;
 mod serial;
+pub mod srp;
 
 pub use error::{Error, Problem};
+pub use layout::Span;
 pub use serial::SerialNumber;
