@@ -1,1 +1,22 @@
-//! The srp module.
+//! SRP: the specification of a channel's life and credits, and the monitor that runs it.
+//!
+//! ```
+//! use fabricheck_model::srp::{Channel, Step, Violation};
+//!
+//! let steps = [Step::Login, Step::Accept { credits: 1 }, Step::Request];
+//! let channel = steps.into_iter().try_fold(Channel::default(), Channel::step)?;
+//! assert_eq!(channel.step(Step::Request), Err(Violation::NoCredit));
+//! # Ok::<(), Violation>(())
+//! ```
+
+mod fields;
+mod link;
+mod monitor;
+pub(crate) mod rdma;
+mod spec;
+mod tasks;
+pub(crate) mod verdicts;
+
+pub use monitor::Monitor;
+pub use rdma::Message;
+pub use spec::{Channel, Debt, Phase, Step, Violation};

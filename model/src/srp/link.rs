@@ -1,0 +1,464 @@
+//! One observed channel: turns its messages into steps of the specification, and checks their fields.
+
+use fabricheck_codec::roce::Reth;
+use fabricheck_codec::srp::{Iu, LoginRequest, LoginResponse, Response, TaskManagement};
+
+use super::rdma::{self, Message};
+use super::tasks::{State, Task, Tasks, Work};
+use super::verdicts::{Breach, Moment, Verdicts, require};
+use super::{Channel, Debt, Phase, Step, Violation, fields};
+use crate::{Due, Obligation, Party, Rule};
+
+/// How many times a channel may fall idle without the credit of aborted commands, before it counts as lost.
+const CHANCES_TO_RETURN_CREDIT: u32 = 4;
+/// The most requests of the target whose tags are kept.
+const MAX_TARGET_REQUESTS: usize = 256;
+
+#[derive(Debug)]
+pub(super) struct Link {
+    pub portal: String,
+    pub session: String,
+    pub channel: Channel,
+    pub request: Option<LoginRequest>,
+    response: Option<LoginResponse>,
+    tasks: Tasks,
+    /// The type of the answer that each request of the target needs, and its tag.
+    target_requests: Vec<(&'static str, u64, Moment)>,
+    /// The last step that was not about a task, and the last one that moved credit.
+    last_change: Moment,
+    last_credit: Moment,
+    /// For each party, the last frame that is known to have reached it.
+    pub delivered: [u64; 2],
+    /// For each party, whether it broke a rule that frees its peer from answering.
+    at_fault: [bool; 2],
+    /// Some traffic was not seen, so tags and credit are unknown.
+    pub blind: bool,
+    /// The credit of aborted commands that has not come back, and how often the channel idled without it.
+    unreturned: i64,
+    idled: u32,
+}
+
+/// What a message means for other channels.
+pub(super) enum Effect {
+    ReplacesOthers,
+    Aborts(TaskManagement, State),
+}
+
+impl Link {
+    pub(super) fn new(portal: String, now: Moment) -> Self {
+        Self {
+            session: format!("SRP to {portal}"),
+            portal,
+            channel: Channel::default(),
+            request: None,
+            response: None,
+            tasks: Tasks::default(),
+            target_requests: Vec::new(),
+            last_change: now,
+            last_credit: now,
+            delivered: [0; 2],
+            at_fault: [false; 2],
+            blind: false,
+            unreturned: 0,
+            idled: 0,
+        }
+    }
+
+    pub(super) fn message(
+        &mut self,
+        now: Moment,
+        by: Party,
+        message: &Message,
+        out: &mut Verdicts,
+    ) -> Option<Effect> {
+        match message {
+            Message::Connect { private_data, rdma_cm } => {
+                self.request =
+                    self.judge(now, by, fields::login_request(private_data, *rdma_cm), out);
+                self.connect(now, out);
+            }
+            Message::Accept { private_data } => return self.accept(now, private_data, out),
+            Message::Reject { private_data } if by == Party::Target => {
+                self.reject(now, private_data.as_deref(), out);
+            }
+            Message::Reject { .. } => self.step(now, Step::Disconnect(by), out),
+            Message::Send { data, length, .. } => return self.send(now, by, data, *length, out),
+            Message::Write(transfer) => self.transfer(now, by, transfer, true, out),
+            Message::Read(transfer) => self.transfer(now, by, transfer, false, out),
+        }
+        None
+    }
+
+    /// Runs the step relation, and goes on from the step's effect whether or not it was allowed.
+    pub(super) fn step(&mut self, now: Moment, step: Step, out: &mut Verdicts) {
+        if let Err(violation) = self.channel.check(step) {
+            self.violate(now, violation, out);
+        }
+        self.channel = self.channel.after(step);
+        match step {
+            Step::Login | Step::Replace | Step::Logout(_) | Step::Disconnect(_) => {
+                self.last_change = now;
+            }
+            _ => self.last_credit = now,
+        }
+    }
+
+    pub(super) fn lose_track(&mut self) {
+        self.blind = true;
+        self.tasks.clear();
+        self.target_requests.clear();
+        if matches!(self.channel.phase(), Phase::Idle | Phase::LoggingIn) {
+            self.channel = self.channel.after(Step::Accept { credits: 0 });
+        }
+    }
+
+    /// Applies a task management function, which may have been sent on another channel.
+    pub(super) fn abort(&mut self, function: &TaskManagement, state: State) {
+        let aborted = self.tasks.abort(function, state);
+        if state == State::Aborted {
+            self.channel = (0..aborted).fold(self.channel, |channel, _| channel.after(Step::Abort));
+            self.unreturned += i64::from(aborted);
+        }
+    }
+
+    pub(super) fn owed(&self, owed: &mut Vec<Obligation>) {
+        let mut debts: Vec<_> = self.channel.owed().collect();
+        if self.blind {
+            // The counts are off, but what was asked since the gap is known.
+            debts.retain(|debt| debt.due() == Due::Close);
+            if self.channel.is_live() {
+                debts.extend([Debt::Responses, Debt::InitiatorResponses]);
+            }
+        }
+        for debt in debts {
+            let party = debt.party();
+            let excused = self.at_fault[party.peer() as usize];
+            if excused && !matches!(debt, Debt::Disconnect(_) | Debt::LoginAnswer) {
+                continue;
+            }
+            // These two follow from the target's own moves, so nothing has to reach it first.
+            let its_own = matches!(debt, Debt::Credit | Debt::DisconnectReplaced);
+            let known = |debt: &Obligation| its_own || debt.frame <= self.delivered[party as usize];
+            owed.extend(self.obligations(debt).into_iter().filter(known));
+        }
+    }
+
+    fn obligations(&self, debt: Debt) -> Vec<Obligation> {
+        let owe = |since: Moment, what| since.obliges(debt.party(), debt.due(), debt.rule(), what);
+        let what = match debt {
+            Debt::Responses => {
+                let open = self.tasks.iter().filter(|task| task.state != State::Aborted);
+                let answer = |task: &Task| match task.work {
+                    Work::Command(_) => {
+                        let what = format!("SRP_RSP to the command with tag {:#x}", task.tag);
+                        Obligation {
+                            lenient: task.state == State::Aborting,
+                            ..owe(task.sent, what)
+                        }
+                    }
+                    Work::Management(_) => {
+                        let what = format!("SRP_RSP to SRP_TSK_MGMT with tag {:#x}", task.tag);
+                        Obligation { rule: Rule::named("srp-tmf-a"), ..owe(task.sent, what) }
+                    }
+                };
+                return open.map(answer).collect();
+            }
+            Debt::InitiatorResponses => {
+                let requests = self.target_requests.iter();
+                return requests
+                    .map(|&(answer, tag, sent)| owe(sent, format!("{answer} with tag {tag:#x}")))
+                    .collect();
+            }
+            Debt::Credit => {
+                let (credits, granted) = (self.channel.credits(), self.channel.granted());
+                let what = format!(
+                    "more credit, as every request is answered and {credits} of {granted} are left"
+                );
+                // Aborted commands return their credit with a later response, which one credit can buy.
+                let lenient = self.channel.was_lowered() || (self.unreturned > 0 && credits > 0);
+                return vec![Obligation { lenient, ..owe(self.last_credit, what) }];
+            }
+            Debt::LoginAnswer => "an accept or a reject of the SRP login",
+            Debt::Disconnect(_) => "an answer to the disconnect",
+            Debt::DisconnectAfterLogout(_) => "a disconnect after the peer's logout",
+            Debt::DisconnectReplaced => "a disconnect of the channel that a new login replaced",
+        };
+        vec![owe(self.last_change, what.to_owned())]
+    }
+
+    fn connect(&mut self, now: Moment, out: &mut Verdicts) {
+        self.step(now, Step::Login, out);
+        let Some(request) = &self.request else { return };
+        let [initiator, target] =
+            [request.initiator_port, request.target_port].map(u128::from_be_bytes);
+        self.session = format!("SRP {initiator:032x} to {target:032x}");
+        let action = request.flags & LoginRequest::ACTION_MASK;
+        out.note(
+            now,
+            &self.session,
+            format!("login to {}, multichannel action {action}", self.portal),
+        );
+    }
+
+    fn accept(&mut self, now: Moment, data: &[u8], out: &mut Verdicts) -> Option<Effect> {
+        let Some(response) = self.judge(now, Party::Target, fields::login_response(data), out)
+        else {
+            self.lose_track();
+            return None;
+        };
+        self.step(now, Step::Accept { credits: response.delta }, out);
+        let text = format!(
+            "accepted: {} credits, IUs of up to {} bytes to the target and {} to the initiator",
+            response.delta, response.max_iu_to_target, response.max_iu_to_initiator
+        );
+        out.note(now, &self.session, text);
+        let response = self.response.insert(response);
+        let request = self.request.as_ref()?;
+        for outcome in [
+            fields::login_answer(request, response.tag, response.formats),
+            fields::granted_length(request, response),
+            fields::granted_formats(request, response),
+            fields::multichannel_result(request, response),
+        ] {
+            out.judge(now, Party::Target, outcome);
+        }
+        let action = request.flags & LoginRequest::ACTION_MASK;
+        (action == LoginRequest::SINGLE_CHANNEL).then_some(Effect::ReplacesOthers)
+    }
+
+    fn reject(&mut self, now: Moment, data: Option<&[u8]>, out: &mut Verdicts) {
+        let mut text = "refused".to_owned();
+        // A target also rejects when it gives up on an accept that was never confirmed.
+        if let (Phase::LoggingIn, Some(data), Some(request)) =
+            (self.channel.phase(), data, &self.request)
+            && let Some(reject) = out.judge(now, Party::Target, fields::login_reject(data))
+        {
+            out.judge(
+                now,
+                Party::Target,
+                fields::login_answer(request, reject.tag, reject.formats),
+            );
+            text = format!("refused with reason {:#010x}", reject.reason);
+        }
+        out.note(now, &self.session, text);
+        self.channel = self.channel.after(Step::Reject);
+    }
+
+    fn send(
+        &mut self,
+        now: Moment,
+        by: Party,
+        data: &[u8],
+        length: usize,
+        out: &mut Verdicts,
+    ) -> Option<Effect> {
+        let captured = data.len() == length;
+        self.judge(now, by, self.check_length(by, length), out);
+        let iu = match Iu::parse(data) {
+            Ok(iu) => iu,
+            Err(_) if !captured => {
+                out.unjudged.push("an SRP IU was cut short by the capture");
+                self.lose_track();
+                return None;
+            }
+            Err(error) => return self.garble(now, by, error.to_string(), out),
+        };
+
+        match (by, iu) {
+            (Party::Initiator, Iu::Command(command)) => {
+                let buffers = match (captured, &self.response) {
+                    (true, Some(_)) => {
+                        self.judge(now, by, fields::buffers(&command, self.immediate_offset()), out)
+                    }
+                    _ => command.buffers(0).ok(),
+                };
+                self.request(now, command.tag, command.lun, Work::Command(buffers), out);
+            }
+            (Party::Initiator, Iu::TaskManagement(function)) => {
+                let work = Work::Management(function.clone());
+                self.request(now, function.tag, function.lun, work, out);
+                return Some(Effect::Aborts(function, State::Aborting));
+            }
+            (Party::Target, Iu::Response(response)) => {
+                return self.respond(now, &response, captured, out);
+            }
+            (Party::Target, Iu::CreditRequest(iu)) => {
+                self.target_request(now, "SRP_CRED_RSP", iu.tag, iu.delta, out);
+            }
+            (Party::Target, Iu::AsyncRequest(iu)) => {
+                self.target_request(now, "SRP_AER_RSP", iu.tag, iu.delta, out);
+            }
+            (Party::Initiator, iu @ (Iu::CreditResponse(_) | Iu::AsyncResponse(_))) => {
+                let asked = |&(answer, tag, _): &_| (answer, tag) == (iu.name(), iu.tag());
+                match self.target_requests.iter().position(asked) {
+                    Some(place) => {
+                        self.target_requests.remove(place);
+                        self.step(now, Step::InitiatorResponse, out);
+                    }
+                    None => self.violate(now, Violation::NoRequest(by), out),
+                }
+            }
+            (Party::Initiator, iu @ Iu::InitiatorLogout(_))
+            | (Party::Target, iu @ Iu::TargetLogout(_)) => {
+                out.note(now, &self.session, format!("the {by} logs out: {iu}"));
+                self.step(now, Step::Logout(by), out);
+            }
+            (_, iu) => return self.garble(now, by, iu.to_string(), out),
+        }
+        None
+    }
+
+    fn request(&mut self, now: Moment, tag: u64, lun: u64, work: Work, out: &mut Verdicts) {
+        if self.tasks.is_open(tag) && !self.at_fault[Party::Target as usize] {
+            let breach =
+                Breach::new("srp-cmd-a", "a tag that is not in use", format!("{tag:#x} again"));
+            self.judge::<()>(now, Party::Initiator, Err(breach), out);
+        }
+        self.step(now, Step::Request, out);
+        if !self.tasks.add(Task { tag, lun, sent: now, work, state: State::Open }) {
+            out.unjudged.push("an SRP channel has more than 4096 open requests");
+            self.lose_track();
+        }
+    }
+
+    fn respond(
+        &mut self,
+        now: Moment,
+        response: &Response,
+        captured: bool,
+        out: &mut Verdicts,
+    ) -> Option<Effect> {
+        let delta = response.delta;
+        let Some((task, certain)) = self.tasks.answer(response.tag) else {
+            self.violate(now, Violation::NoRequest(Party::Target), out);
+            self.channel = self.channel.after(Step::LateResponse { delta });
+            return None;
+        };
+        if task.state == State::Aborted {
+            self.step(now, Step::LateResponse { delta }, out);
+            self.count_returned(now, delta, out);
+        } else {
+            self.step(now, Step::Response { delta }, out);
+            self.count_returned(now, delta.saturating_sub(1), out);
+        }
+
+        let lengths = match &task.work {
+            Work::Command(Some((out, into))) if certain => Some([out.length(), into.length()]),
+            _ => None,
+        };
+        out.judge(now, Party::Target, fields::response(response, captured, lengths));
+        let (Work::Management(function), true) = (task.work, certain) else { return None };
+        let code = out.judge(now, Party::Target, fields::management_code(response))?;
+        let done = code.is_none_or(|code| code == TaskManagement::COMPLETE);
+        done.then_some(Effect::Aborts(function, State::Aborted))
+    }
+
+    /// `surplus` is the part of a delta that does not pay for the request that it answers.
+    fn count_returned(&mut self, now: Moment, surplus: i32, out: &mut Verdicts) {
+        self.unreturned = (self.unreturned - i64::from(surplus.max(0))).max(0);
+        let missing = self.channel.granted().saturating_sub(self.channel.credits());
+        if self.unreturned == 0 || missing <= 0 {
+            (self.unreturned, self.idled) = (0, 0);
+        } else if self.channel.requests() == 0 {
+            self.idled += 1;
+        }
+        if self.idled == CHANCES_TO_RETURN_CREDIT && !self.blind && !self.channel.was_lowered() {
+            let got = format!("{missing} still missing after {} further responses", self.idled);
+            let breach = Breach::new("srp-credit-d", "the credit of aborted commands back", got);
+            out.judge::<()>(now, Party::Target, Err(breach));
+            (self.unreturned, self.idled) = (0, 0);
+        }
+    }
+
+    fn target_request(
+        &mut self,
+        now: Moment,
+        answer: &'static str,
+        tag: u64,
+        delta: i32,
+        out: &mut Verdicts,
+    ) {
+        if self.target_requests.len() == MAX_TARGET_REQUESTS {
+            out.unjudged.push("an SRP target has more than 256 open requests");
+            self.lose_track();
+        }
+        self.target_requests.push((answer, tag, now));
+        self.step(now, Step::TargetRequest { delta }, out);
+        self.count_returned(now, delta, out);
+    }
+
+    fn transfer(
+        &mut self,
+        now: Moment,
+        by: Party,
+        transfer: &Reth,
+        write: bool,
+        out: &mut Verdicts,
+    ) {
+        // Linux probes a channel with empty Writes, which touch no memory.
+        if by == Party::Initiator || transfer.length == 0 || self.tasks.may_offer(transfer, write) {
+            return;
+        }
+        if self.blind || self.at_fault[Party::Initiator as usize] {
+            return out.unjudged.push("RDMA for an SRP command that was not seen");
+        }
+        let (verb, buffer) = if write { ("Write", "data-in") } else { ("Read", "data-out") };
+        let expected = format!("RDMA {verb}s only within the {buffer} buffer of an open command");
+        let breach = Breach::new("srp-desc-a", expected, rdma::describe(verb, transfer));
+        out.judge::<()>(now, by, Err(breach));
+    }
+
+    fn check_length(&self, by: Party, length: usize) -> Result<(), Breach> {
+        let Some(response) = &self.response else { return Ok(()) };
+        let limit = match by {
+            Party::Initiator => response.max_iu_to_target,
+            Party::Target => response.max_iu_to_initiator,
+        };
+        require!(length <= limit as usize, "srp-login-f",
+            "an IU of at most {limit} bytes, as the login said"; "{length}");
+        Ok(())
+    }
+
+    fn immediate_offset(&self) -> Option<u16> {
+        let granted = self.response.as_ref()?.flags & LoginResponse::IMMEDIATE_DATA != 0;
+        let request = self.request.as_ref()?;
+        (granted && request.flags & LoginRequest::IMMEDIATE_DATA != 0)
+            .then_some(request.immediate_offset)
+    }
+
+    fn garble(
+        &mut self,
+        now: Moment,
+        by: Party,
+        got: String,
+        out: &mut Verdicts,
+    ) -> Option<Effect> {
+        let expected = format!("a whole IU of a type that the {by} sends on an open channel");
+        self.judge(now, by, Err(Breach::new("srp-cmd-a", expected, got)), out)
+    }
+
+    /// What follows from unseen traffic, or from the peer's fault, is not held against anyone.
+    fn violate(&mut self, now: Moment, violation: Violation, out: &mut Verdicts) {
+        let party = violation.blame();
+        if self.blind {
+            if !matches!(violation, Violation::NoCredit | Violation::WithdrawnCredit) {
+                out.unjudged.push("an SRP IU follows from traffic that was not seen");
+            }
+        } else if !self.at_fault[party.peer() as usize] {
+            let breach = Breach::new(violation.rule().id, violation.expected(), violation);
+            self.judge::<()>(now, party, Err(breach), out);
+        }
+    }
+
+    /// Like [`Verdicts::judge`], for the breaches after which the peer need not carry on.
+    fn judge<T>(
+        &mut self,
+        now: Moment,
+        party: Party,
+        outcome: Result<T, Breach>,
+        out: &mut Verdicts,
+    ) -> Option<T> {
+        self.at_fault[party as usize] |= outcome.is_err();
+        out.judge(now, party, outcome)
+    }
+}
