@@ -6,6 +6,7 @@ use clap_mangen::Man;
 use schemars::schema_for;
 
 use super::Cli;
+use crate::case::Case;
 use crate::report::{Document, Exit, print};
 
 #[derive(clap::Args)]
@@ -31,6 +32,7 @@ enum What {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
+    Case,
     Report,
 }
 
@@ -43,6 +45,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
         }
         What::Man => man_page()?,
         What::Schema { of } => serde_json::to_string_pretty(&match of {
+            Format::Case => schema_for!(Case),
             Format::Report => schema_for!(Document),
         })?,
     };

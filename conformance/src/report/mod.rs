@@ -7,6 +7,7 @@ mod escape;
 mod exchange;
 mod html;
 mod junit;
+mod ledger;
 mod output;
 mod text;
 
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use combine::{Part, combine};
 pub(crate) use document::Document;
 pub(crate) use exchange::Exchange;
+pub(crate) use ledger::Ledger;
 pub(crate) use output::{Output, Progress, print};
 
 /// How a command ends.

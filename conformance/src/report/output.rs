@@ -12,7 +12,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::compare::Comparison;
-use super::{CaseResult, Document, Exit, Report, escape, html, junit, text};
+use super::{CaseResult, Document, Exit, Ledger, Report, escape, html, junit, text};
 
 /// All spinners, so that they can make way for a line of output.
 static SPINNERS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -84,7 +84,7 @@ impl Output {
         if self.out.is_some() {
             self.save("report.json", format!("{json}\n"))?;
             self.save("report.xml", junit::render(document)?)?;
-            self.save("report.html", html::Page(document).to_string())?;
+            self.save("report.html", html::Page(document, &Ledger::new(|_| true)?).to_string())?;
         }
         Ok(())
     }

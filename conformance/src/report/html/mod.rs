@@ -5,17 +5,16 @@ mod counterexample;
 
 use std::fmt::{self, Display, Formatter};
 
-use fabricheck_model::{Judge, Rule};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::Verdict;
 use super::compare::Comparison;
 use super::document::{Case, Document, Finding};
 use super::escape::Html;
+use super::{Ledger, Verdict};
 
 const IN_LINK: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-');
 
-pub(super) struct Page<'a>(pub &'a Document);
+pub(super) struct Page<'a>(pub &'a Document, pub &'a Ledger);
 
 impl Display for Page<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -38,7 +37,7 @@ impl Display for Page<'_> {
         for (index, (result, findings)) in results.iter().enumerate() {
             case(f, result, findings, index < 3 && result.verdict == Verdict::Failed)?;
         }
-        ledger(f, document)?;
+        ledger(f, document, self.1)?;
         writeln!(f, "<script>\n{}</script></html>", include_str!("page.js"))
     }
 }
@@ -127,34 +126,28 @@ fn finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
     Ok(())
 }
 
-fn ledger(f: &mut Formatter<'_>, document: &Document) -> fmt::Result {
+fn ledger(f: &mut Formatter<'_>, document: &Document, ledger: &Ledger) -> fmt::Result {
     writeln!(f, "<h2>Rules</h2><details id=\"ledger\"><summary>The ledger of all")?;
-    writeln!(f, "{} rules; † marks a level that is our reading</summary>", Rule::all().len())?;
+    writeln!(f, "{} rules; † marks a level that is our reading</summary>", ledger.entries().len())?;
     writeln!(
         f,
         "<div class=\"wide\"><table><thead><tr><th>Rule</th><th>Level</th><th>Wording</th>"
     )?;
-    writeln!(f, "<th>Judged by</th><th>Findings here</th></tr></thead><tbody>")?;
-    for rule in Rule::all() {
-        let found = || document.findings.iter().filter(|finding| finding.rule == rule.id);
+    writeln!(f, "<th>Judged by</th><th>Cases</th><th>Findings here</th></tr></thead><tbody>")?;
+    for entry in ledger.entries() {
+        let found = || document.findings.iter().filter(|finding| finding.rule == entry.id);
         let worst = found().map(|finding| finding.verdict).max();
-        let judge = match rule.judge {
-            Judge::Monitor => "the monitor".into(),
-            Judge::Checker => "the model checker".into(),
-            Judge::Untested(reason) => format!("nothing: {reason}"),
-            _ => "cases".into(),
-        };
         writeln!(
             f,
-            "<tr data-filtered><td><code>{}</code></td><td>{}{}</td><td>{}</td><td>{}</td>\
+            "<tr data-filtered><td><code>{}</code></td><td>{}</td><td>{}</td><td>{}</td><td>{}</td>\
              <td class=\"{}\">{}</td></tr>",
-            rule.id,
-            rule.level,
-            if rule.interpreted { "†" } else { "" },
-            Html(rule.wording),
-            Html(judge),
+            entry.id,
+            entry.marked_level(),
+            Html(entry.wording),
+            Html(&entry.judge),
+            Html(entry.cases.join(", ")),
             worst.map(|verdict| verdict.to_string()).unwrap_or_default(),
-            worst.map(|verdict| format!("{} {verdict}", found().count())).unwrap_or_default(),
+            worst.map(|_| found().count().to_string()).unwrap_or_default(),
         )?;
     }
     writeln!(f, "</tbody></table></div></details>")

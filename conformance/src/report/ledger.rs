@@ -1,0 +1,184 @@
+//! The ledger: each rule, what judges it, and the cases that provoke it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use fabricheck_model::{Judge, Level, Party, Rule};
+use serde::Serialize;
+
+use super::escape::markdown;
+use crate::case::{self, Case, Step};
+
+#[derive(Serialize)]
+pub(crate) struct Ledger {
+    schema: u32,
+    totals: Vec<Total>,
+    rules: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Entry {
+    pub id: &'static str,
+    pub level: String,
+    pub interpreted: bool,
+    pub source: String,
+    pub topic: &'static str,
+    /// Who is bound: `initiator`, `target` or `both`.
+    pub role: String,
+    pub wording: &'static str,
+    pub checked: bool,
+    /// What judges it, or why nothing does.
+    pub judge: String,
+    pub cases: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Total {
+    group: &'static str,
+    level: String,
+    rules: usize,
+    checked: usize,
+    with_cases: usize,
+}
+
+impl Ledger {
+    /// The rules for which `wanted` holds.
+    pub(crate) fn new(wanted: impl Fn(&Entry) -> bool) -> anyhow::Result<Self> {
+        let mut provokers = BTreeMap::<_, BTreeSet<String>>::new();
+        for run in case::built_in()? {
+            for rule in named_rules(&run.case) {
+                provokers.entry(rule.id).or_default().insert(run.family().into());
+            }
+        }
+
+        let mut ledger = Self { schema: 1, totals: Vec::new(), rules: Vec::new() };
+        for rule in Rule::all() {
+            let entry =
+                Entry::of(rule, Vec::from_iter(provokers.remove(rule.id).unwrap_or_default()));
+            if wanted(&entry) {
+                ledger.count(group(rule), rule.level, &entry);
+                ledger.rules.push(entry);
+            }
+        }
+        let first_of = |name| Rule::all().iter().position(|rule| group(rule) == name);
+        let strength = |level: &str| ["MUST", "SHOULD", "MAY"].iter().position(|&it| it == level);
+        ledger.totals.sort_by_key(|total| (first_of(total.group), strength(&total.level)));
+        Ok(ledger)
+    }
+
+    pub(crate) fn entries(&self) -> &[Entry] {
+        &self.rules
+    }
+
+    pub(crate) fn markdown(&self) -> String {
+        let mut out = "## Totals\n\n".to_owned();
+        out.extend(self.totals.iter().map(|total| format!("- {total}\n")));
+        for topic in self.topics() {
+            out += &format!("\n## {}\n\n", markdown(topic[0].topic));
+            out += "| Rule | Level | Binds | Wording | Judged by | Cases |\n|---|---|---|---|---|---|\n";
+            for entry in topic {
+                let (level, cases) = (entry.marked_level(), entry.cases.join(", "));
+                let cells = [entry.id, &level, &entry.role, entry.wording, &entry.judge, &cases];
+                out += &format!("| {} |\n", cells.map(markdown).join(" | "));
+            }
+        }
+        out.trim_end().into()
+    }
+
+    fn topics(&self) -> impl Iterator<Item = &[Entry]> {
+        self.rules.chunk_by(|one, next| one.topic == next.topic)
+    }
+
+    fn count(&mut self, group: &'static str, level: Level, entry: &Entry) {
+        let level = level.to_string();
+        let known =
+            self.totals.iter().position(|total| total.group == group && total.level == level);
+        let at = known.unwrap_or_else(|| {
+            self.totals.push(Total { group, level, rules: 0, checked: 0, with_cases: 0 });
+            self.totals.len() - 1
+        });
+        let total = &mut self.totals[at];
+        total.rules += 1;
+        total.checked += usize::from(entry.checked);
+        total.with_cases += usize::from(!entry.cases.is_empty());
+    }
+}
+
+fn named_rules(case: &Case) -> impl Iterator<Item = &'static Rule> {
+    let expected = Step::walk(&case.steps).filter_map(|step| match step {
+        Step::Expect(expect) => expect.rule,
+        _ => None,
+    });
+    case.rules.iter().copied().chain(expected).map(|id| id.0)
+}
+
+const OWN: &str = "Our own";
+
+fn group(rule: &Rule) -> &'static str {
+    match rule.id.split('-').next() {
+        Some("7143" | "7144") => "iSCSI",
+        Some("7145") => "iSER",
+        Some("srp") => "SRP",
+        _ => OWN,
+    }
+}
+
+impl Entry {
+    fn of(rule: &'static Rule, cases: Vec<String>) -> Self {
+        let judge = match rule.judge {
+            Judge::Monitor => Ok("the monitor, in all traffic"),
+            Judge::Checker => Ok("the model checker"),
+            Judge::Untested(reason) => Err(reason),
+            _ if group(rule) == OWN => Ok("the checks that go with each case"),
+            _ if cases.is_empty() => Err("it needs a case, and none names it"),
+            _ => Ok("its cases"),
+        };
+        Self {
+            id: rule.id,
+            level: rule.level.to_string(),
+            interpreted: rule.interpreted,
+            source: rule.source(),
+            topic: rule.topic,
+            role: rule.role.as_ref().map_or("both".into(), Party::to_string),
+            wording: rule.wording,
+            checked: judge.is_ok(),
+            judge: judge.map_or_else(|reason| format!("nothing: {reason}"), String::from),
+            cases,
+        }
+    }
+
+    pub(super) fn marked_level(&self) -> String {
+        format!("{}{}", self.level, if self.interpreted { "†" } else { "" })
+    }
+}
+
+impl fmt::Display for Ledger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for topic in self.topics() {
+            writeln!(f, "{}\n", topic[0].topic)?;
+            for entry in topic {
+                let Entry { id, source, role, wording, judge, .. } = entry;
+                writeln!(f, "  {id}  {}, {source}, binds {role}", entry.marked_level())?;
+                writeln!(f, "    {wording}\n    judged by {judge}")?;
+                entry.cases.iter().try_for_each(|case| writeln!(f, "    case {case}"))?;
+                writeln!(f)?;
+            }
+        }
+        self.totals.iter().try_for_each(|total| writeln!(f, "{total}"))?;
+        write!(
+            f,
+            "† marks a level that is our reading: the source has no capitalised keyword there."
+        )
+    }
+}
+
+impl fmt::Display for Total {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { group, level, rules, checked, with_cases } = self;
+        let share = 100 * checked / rules;
+        write!(
+            f,
+            "{group} {level}: {checked} of {rules} checked ({share}%), {with_cases} with cases"
+        )
+    }
+}
