@@ -1,0 +1,131 @@
+//! A guest as the rest of the program sees it: commands, sockets and a power switch.
+
+use std::{
+    io::{self, ErrorKind},
+    net::SocketAddr,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Error, Host, Output, Result, Side, Stream,
+    agent::{Reply, Request, receive, receive_blob, send, send_blob},
+    lock,
+    qemu::Machine,
+};
+
+/// One of the lab's two guests. A clone is a handle to the same guest, and stays good when the lab is restored.
+#[derive(Clone)]
+pub struct Guest {
+    side: Side,
+    machine: Arc<Mutex<Option<Machine>>>,
+}
+
+/// A TCP port that listens in a guest until this value is dropped.
+pub struct Listener {
+    guest: Guest,
+    arrivals: Stream,
+}
+
+impl Guest {
+    pub(crate) fn new(side: Side) -> Self {
+        Self { side, machine: Arc::default() }
+    }
+
+    pub(crate) fn power_on(&self, machine: Machine) {
+        *lock(&self.machine) = Some(machine);
+    }
+
+    pub(crate) fn take_machine(&self) -> Option<Machine> {
+        lock(&self.machine).take()
+    }
+
+    /// Pulls the plug: the guest sends nothing more, not even an RST.
+    pub fn power_off(&self) {
+        drop(self.take_machine());
+    }
+
+    /// The end of what the guest and its QEMU have printed, which includes any oops or panic.
+    pub fn console(&self) -> String {
+        lock(&self.machine).as_ref().map_or_else(|| "(powered off)".into(), Machine::console)
+    }
+
+    /// Starts a program whose standard input and output are the stream. Closing the stream kills it.
+    ///
+    /// Its standard error goes to the [console](Self::console). The agent's own binary is on the `PATH` as `agent`.
+    pub fn spawn(&self, argv: &[&str]) -> io::Result<Stream> {
+        Ok(self.ask::<()>(&Request::Spawn(owned(argv)), AGENT_TIMEOUT)?.0)
+    }
+
+    /// Opens a TCP connection from inside the guest. Returns it with its local address there.
+    pub fn connect(&self, address: SocketAddr, timeout: Duration) -> io::Result<(Stream, SocketAddr)> {
+        self.ask(&Request::Connect(address, timeout), timeout + AGENT_TIMEOUT)
+    }
+
+    /// Listens on a TCP port inside the guest.
+    pub fn listen(&self, port: u16) -> io::Result<Listener> {
+        Ok(Listener { guest: self.clone(), arrivals: self.ask::<()>(&Request::Listen(port), AGENT_TIMEOUT)?.0 })
+    }
+
+    fn open(&self, request: &Request, timeout: Duration) -> io::Result<Stream> {
+        let mut stream = lock(&self.machine).as_ref().ok_or(ErrorKind::ConnectionAborted)?.open_stream();
+        stream.set_read_timeout(Some(timeout));
+        stream.set_write_timeout(Some(timeout));
+        send(&mut stream, request)?;
+        Ok(stream)
+    }
+
+    fn ask<T: DeserializeOwned>(&self, request: &Request, timeout: Duration) -> io::Result<(Stream, T)> {
+        let mut stream = self.open(request, timeout)?;
+        let answer = reply(&mut stream)?;
+        stream.set_read_timeout(None);
+        stream.set_write_timeout(None);
+        Ok((stream, answer))
+    }
+}
+
+impl Host for Guest {
+    fn name(&self) -> &str {
+        self.side.guest_name()
+    }
+
+    fn run(&self, argv: &[&str], input: &[u8], timeout: Duration) -> Result<Output> {
+        let run = || {
+            let mut stream = self.open(&Request::Run(owned(argv)), timeout)?;
+            send_blob(&mut stream, input)?;
+            let status = reply(&mut stream)?;
+            Ok(Output { status, stdout: receive_blob(&mut stream)?, stderr: receive_blob(&mut stream)? })
+        };
+        run().map_err(|cause: io::Error| {
+            let command = format!("{} on the {}", argv.first().unwrap_or(&"nothing"), self.name());
+            match cause.kind() {
+                ErrorKind::TimedOut => Error::TimedOut { command, after: timeout },
+                ErrorKind::ConnectionAborted => Error::Down { host: self.name().into(), console: self.console() },
+                _ => Error::Io { action: format!("run {command}"), cause },
+            }
+        })
+    }
+}
+
+impl Listener {
+    /// The next connection, or [`ErrorKind::TimedOut`].
+    pub fn accept(&mut self, timeout: Duration) -> io::Result<Stream> {
+        self.arrivals.set_read_timeout(Some(timeout));
+        let number = receive(&mut self.arrivals)?;
+        Ok(self.guest.ask::<SocketAddr>(&Request::Take(number), AGENT_TIMEOUT)?.0)
+    }
+}
+
+fn reply<T: DeserializeOwned>(stream: &mut Stream) -> io::Result<T> {
+    let reply: Reply<T> = receive(stream)?;
+    reply.map_err(|(errno, message)| errno.map_or_else(|| io::Error::other(message), io::Error::from_raw_os_error))
+}
+
+fn owned(argv: &[&str]) -> Vec<String> {
+    argv.iter().map(|&word| word.to_owned()).collect()
+}
+
+/// How long a live agent may take over a request that involves no waiting.
+const AGENT_TIMEOUT: Duration = Duration::from_secs(30);

@@ -1,0 +1,228 @@
+//! The health of a host's kernel: stuck threads, warnings, and RDMA resources.
+
+use std::{
+    collections::BTreeMap,
+    fmt, thread,
+    time::{Duration, Instant},
+};
+
+use crate::{Error, Host, Result};
+
+/// One look at a host's kernel.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Health {
+    pub threads: Vec<Thread>,
+    /// The kernel's log, each line with its time stamp.
+    pub log: Vec<String>,
+    /// Counts by kind (`pd`, `qp`, `cm_id`, `mr`) over all devices. CQs are left out, as their pool only grows.
+    pub rdma: BTreeMap<String, u64>,
+}
+
+/// A kernel thread, or the main thread of a process.
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Thread {
+    pub pid: u32,
+    pub name: String,
+    /// Whether it sleeps where no signal can wake it (state D).
+    pub uninterruptible: bool,
+    /// As `/proc/PID/stack` gives it, innermost frame first: `symbol+offset/size [module]`.
+    pub stack: Vec<String>,
+    /// How often it has gone to sleep, which tells one long wait from many short ones.
+    sleeps: u64,
+}
+
+/// Something that is wrong with a host.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum Problem {
+    /// These threads slept uninterruptibly, without waking once, for the time given.
+    Stuck { threads: Vec<Thread>, time: Duration },
+    /// A warning, oops or hung-task report, with the lines that follow it.
+    Warning(String),
+    /// More RDMA resources of a kind are in use than before.
+    Leak { resource: String, before: u64, after: u64 },
+    /// The host crashed or stopped answering. This is what it last said.
+    Down(String),
+}
+
+impl Health {
+    /// Takes one look. The host needs only a POSIX shell, `grep` and `dmesg`, and `rdma` for the counts.
+    pub fn read(host: &dyn Host) -> Result<Self> {
+        Ok(Self::parse(&host.script("reading the kernel's health", SCRIPT, &[], Duration::from_secs(60))?))
+    }
+
+    /// Watches a host until it is as healthy as it was at `self`, and returns what is still wrong after `patience`.
+    ///
+    /// A thread counts as stuck only if it never woke during the last half of that time.
+    pub fn problems_since(&self, host: &dyn Host, patience: Duration) -> Result<Vec<Problem>> {
+        let start = Instant::now();
+        let mut asleep: Vec<(Thread, Instant)> = Vec::new();
+        loop {
+            let now = match Self::read(host) {
+                Ok(now) => now,
+                Err(Error::Down { console, .. }) => return Ok(vec![Problem::Down(console)]),
+                Err(error @ Error::TimedOut { .. }) => return Ok(vec![Problem::Down(error.to_string())]),
+                Err(error) => return Err(error),
+            };
+            let since = |thread| asleep.iter().find(|(seen, _)| seen == thread).map_or_else(Instant::now, |seen| seen.1);
+            let blocked = now.blocked().filter(|thread| !self.threads.contains(thread));
+            asleep = blocked.map(|thread| (thread.clone(), since(thread))).collect();
+
+            let mut problems = now.leaks_since(self);
+            if (asleep.is_empty() && problems.is_empty()) || start.elapsed() >= patience {
+                asleep.retain(|(_, since)| since.elapsed() >= patience / 2);
+                if let Some(time) = asleep.iter().map(|(_, since)| since.elapsed()).min() {
+                    let threads = asleep.into_iter().map(|(thread, _)| thread).collect();
+                    problems.insert(0, Problem::Stuck { threads, time });
+                }
+                problems.extend(now.warnings_since(self).into_iter().map(Problem::Warning));
+                return Ok(problems);
+            }
+            thread::sleep((start.elapsed() / 4).clamp(Duration::from_millis(200), Duration::from_secs(3)));
+        }
+    }
+
+    /// The threads in an uninterruptible sleep. Many such sleeps are short and harmless.
+    pub fn blocked(&self) -> impl Iterator<Item = &Thread> {
+        self.threads.iter().filter(|thread| thread.uninterruptible)
+    }
+
+    /// The lines logged after `earlier`.
+    pub fn log_since(&self, earlier: &Self) -> &[String] {
+        let last_seen = earlier.log.last().and_then(|last| self.log.iter().rposition(|line| line == last));
+        &self.log[last_seen.map_or(0, |index| index + 1)..]
+    }
+
+    /// The warnings, oopses and hung-task reports logged after `earlier`.
+    pub fn warnings_since(&self, earlier: &Self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        let mut lines = self.log_since(earlier).iter().map(|line| line.split_once("] ").map_or(&**line, |cut| cut.1));
+        while let Some(first) = lines.find(|line| WARNINGS.iter().any(|start| line.starts_with(start))) {
+            let rest = lines.by_ref().take(80).take_while(|line| !line.contains("</TASK>") && !line.contains("end trace"));
+            warnings.push([first].into_iter().chain(rest).collect::<Vec<_>>().join("\n"));
+        }
+        warnings
+    }
+
+    fn leaks_since(&self, earlier: &Self) -> Vec<Problem> {
+        let leak = |(resource, &after): (&String, &u64)| {
+            let before = earlier.rdma.get(resource).copied().unwrap_or(0);
+            (after > before).then(|| Problem::Leak { resource: resource.clone(), before, after })
+        };
+        self.rdma.iter().filter_map(leak).collect()
+    }
+
+    fn parse(text: &str) -> Self {
+        let mut sections = text.splitn(3, "--\n");
+        let [processes, rdma, log] = [(); 3].map(|()| sections.next().unwrap_or_default());
+
+        let mut threads = BTreeMap::new();
+        for line in processes.lines() {
+            let Some((pid, rest)) = line.split_once('/') else { continue };
+            let (Ok(pid), Some((key, value))) = (pid.parse(), rest.split_once(['\t', ' '])) else { continue };
+            let thread = threads.entry(pid).or_insert_with(|| Thread { pid, ..Thread::default() });
+            match key {
+                "status:Name:" => thread.name = value.to_owned(),
+                "status:State:" => thread.uninterruptible = value.starts_with('D'),
+                "status:voluntary_ctxt_switches:" => thread.sleeps = value.parse().unwrap_or(0),
+                _ => thread.stack.push(value.to_owned()),
+            }
+        }
+
+        let mut counts = BTreeMap::new();
+        for pair in rdma.split_whitespace().collect::<Vec<_>>().windows(2) {
+            if let ("pd" | "qp" | "cm_id" | "mr", Ok(count)) = (pair[0], pair[1].parse::<u64>()) {
+                *counts.entry(pair[0].to_owned()).or_default() += count;
+            }
+        }
+        Self { threads: threads.into_values().collect(), log: log.lines().map(String::from).collect(), rdma: counts }
+    }
+}
+
+/// The thread's name, then its stack as `/proc/PID/stack` prints it.
+impl fmt::Display for Thread {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "-- {}", self.name)?;
+        self.stack.iter().try_for_each(|frame| write!(f, "\n[<0>] {frame}"))
+    }
+}
+
+/// A process may end between the listing and the reading, and a host may have no `rdma`.
+const SCRIPT: &str = "
+cd /proc
+grep -sHE '^(Name:|State:|voluntary_|\\[<)' [0-9]*/status [0-9]*/stack || true
+echo --
+rdma resource show 2>/dev/null || true
+echo --
+dmesg
+";
+
+/// How the kernel's reports of its own faults begin.
+const WARNINGS: [&str; 9] = [
+    "WARNING:",
+    "BUG:",
+    "kernel BUG at",
+    "Oops:",
+    "general protection fault",
+    "INFO: task ",
+    "rcu: INFO:",
+    "watchdog: BUG:",
+    "UBSAN:",
+];
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU64, Ordering};
+
+    use super::*;
+    use crate::Output;
+
+    /// A host whose answer depends on how often it was asked.
+    struct Scripted<F>(AtomicU64, F);
+
+    impl<F: Fn(u64) -> String + Send + Sync> Host for Scripted<F> {
+        fn name(&self) -> &str {
+            "scripted host"
+        }
+
+        fn run(&self, _: &[&str], _: &[u8], _: Duration) -> Result<Output> {
+            let stdout = self.1(self.0.fetch_add(1, Ordering::Relaxed)).into_bytes();
+            Ok(Output { status: Some(0), stdout, stderr: Vec::new() })
+        }
+    }
+
+    fn look(state: char, sleeps: u64, queue_pairs: u64, log: &str) -> String {
+        format!(
+            "7/status:Name:\tiscsi_np\n7/status:State:\t{state} (x)\n7/status:voluntary_ctxt_switches:\t{sleeps}\n\
+             7/stack:[<0>] wait+0x1/0x2 [lio]\n--\n0: rxe0: pd 1 cq {sleeps} qp {queue_pairs} cm_id 0\n--\n\
+             [ 1.0] WARNING: old\n{log}"
+        )
+    }
+
+    fn problems(answer: impl Fn(u64) -> String + Send + Sync) -> Vec<Problem> {
+        let host = Scripted(AtomicU64::new(0), answer);
+        Health::parse(&look('S', 0, 1, "")).problems_since(&host, Duration::from_millis(300)).unwrap()
+    }
+
+    #[test]
+    fn a_thread_is_stuck_only_if_it_never_wakes() {
+        assert_eq!(problems(|asked| look('D', asked, 1, "")), []);
+        assert_eq!(problems(|_| look('S', 5, 1, "")), []);
+        let [Problem::Stuck { threads, .. }] = &problems(|_| look('D', 5, 1, ""))[..] else { panic!("not stuck") };
+        assert_eq!(threads[0].to_string(), "-- iscsi_np\n[<0>] wait+0x1/0x2 [lio]");
+    }
+
+    #[test]
+    fn a_resource_leaks_only_if_it_is_not_given_back_in_time() {
+        assert_eq!(problems(|asked| look('S', 0, if asked == 0 { 2 } else { 1 }, "")), []);
+        assert_eq!(problems(|_| look('S', 0, 2, "")), [Problem::Leak { resource: "qp".into(), before: 1, after: 2 }]);
+    }
+
+    #[test]
+    fn only_new_warnings_count() {
+        let log = "[ 2.0] conn error\n[ 3.0] WARNING: CPU: 0 at a.c:1\n[ 3.1]  f+0x1/0x2\n[ 3.2]  </TASK>\n[ 4.0] calm\n";
+        assert_eq!(problems(|_| look('S', 0, 1, log)), [Problem::Warning("WARNING: CPU: 0 at a.c:1\n f+0x1/0x2".into())]);
+    }
+}

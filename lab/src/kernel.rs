@@ -1,0 +1,188 @@
+//! The guests' kernel and its modules.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    hash::Hash,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+};
+
+use crate::{Error, Result, cache, debian, error::Doing, tool};
+
+/// An x86-64 Linux kernel with its modules, as files. Nothing is installed.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    version: String,
+    image: PathBuf,
+    modules: BTreeMap<String, PathBuf>,
+    built_in: BTreeSet<String>,
+    /// `None` for a build folder.
+    unpacked: Option<Arc<cache::Entry>>,
+}
+
+impl Kernel {
+    /// Takes a kernel build folder, a `.deb` file, or the name of a Debian package, which is downloaded once.
+    pub fn find(name: &str) -> Result<Self> {
+        let path = Path::new(name);
+        if path.is_dir() {
+            let folder = path.canonicalize().doing(format_args!("open {name}"))?;
+            return Self::load(folder.join("arch/x86/boot/bzImage"), &folder, None).map_err(|error| Error::Missing {
+                what: format!("{name} holds no built x86-64 kernel ({error})"),
+                advice: "run `make bzImage modules` there".into(),
+            });
+        }
+        let entry = if path.is_file() {
+            cache::KERNELS.entry((path.file_name(), cache::stamp(path)?), |folder| debian::unpack(path, folder))?
+        } else if debian::is_package_name(name) && !name.ends_with(".deb") {
+            let package = debian::kernel_package(name)?;
+            cache::KERNELS.entry(&package, |folder| debian::fetch(&[&package], folder))?
+        } else {
+            return Err(no_kernel(format!("there is no file or folder {name}")));
+        };
+
+        let mut boot = fs::read_dir(entry.path.join("boot")).into_iter().flatten().flatten();
+        let release = boot.find_map(|file| Some(file.file_name().to_str()?.strip_prefix("vmlinuz-")?.to_owned()));
+        let release = release.ok_or_else(|| no_kernel(format!("{name} holds no kernel image")))?;
+        let mut folders = ["lib/modules", "usr/lib/modules"].map(|at| entry.path.join(at).join(&release)).into_iter();
+        let modules = folders.find(|folder| folder.is_dir());
+        let modules = modules.ok_or_else(|| no_kernel(format!("{name} holds no modules")))?;
+        Self::load(entry.path.join(format!("boot/vmlinuz-{release}")), &modules, Some(Arc::new(entry)))
+    }
+
+    /// The release and build as the image states them, such as `6.1.0-50-amd64 (Debian 6.1.176-1)`.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// Whether the kernel has this module, loadable or built in.
+    pub fn has(&self, module: &str) -> bool {
+        self.modules.contains_key(module) || self.built_in.contains(module)
+    }
+
+    fn load(image: PathBuf, folder: &Path, unpacked: Option<Arc<cache::Entry>>) -> Result<Self> {
+        let bytes = fs::read(&image).doing(format_args!("read {}", image.display()))?;
+        let version = version(&bytes).ok_or_else(|| no_kernel(format!("{} is no x86 kernel", image.display())))?;
+        // A kernel without module support has neither list.
+        let list = |name| fs::read_to_string(folder.join(name)).unwrap_or_default();
+        let modules = list("modules.order")
+            .lines()
+            .filter_map(|line| {
+                let files = ["ko", "ko.xz", "ko.zst"].map(|ending| folder.join(line).with_extension(ending));
+                Some((module_name(line), files.into_iter().find(|file| file.exists())?))
+            })
+            .collect();
+        let built_in = list("modules.builtin").lines().map(module_name).collect();
+        Ok(Self { version, image, modules, built_in, unpacked })
+    }
+
+    pub(crate) fn image(&self) -> &Path {
+        &self.image
+    }
+
+    /// Changes whenever the image or any module does.
+    pub(crate) fn key(&self) -> Result<impl Hash> {
+        let stamps: Result<Vec<_>> = self.modules.values().chain([&self.image]).map(|file| cache::stamp(file)).collect();
+        Ok((self.image.clone(), stamps?))
+    }
+
+    /// The loadable ones among `wanted` and all they depend on, in an order in which they load.
+    pub(crate) fn load_order(&self, wanted: &[String]) -> Result<Vec<(String, Vec<u8>)>> {
+        let mut order = Vec::new();
+        let mut seen = BTreeSet::new();
+        wanted.iter().try_for_each(|name| self.visit(name, &mut seen, &mut order))?;
+        Ok(order)
+    }
+
+    fn visit(&self, name: &str, seen: &mut BTreeSet<String>, order: &mut Vec<(String, Vec<u8>)>) -> Result<()> {
+        let Some(file) = self.modules.get(name).filter(|_| seen.insert(name.to_owned())) else { return Ok(()) };
+        let code = self.read_module(file)?;
+        dependencies(&code).iter().try_for_each(|name| self.visit(name, seen, order))?;
+        order.push((name.to_owned(), code));
+        Ok(())
+    }
+
+    fn read_module(&self, file: &Path) -> Result<Vec<u8>> {
+        match file.extension().and_then(|ending| ending.to_str()) {
+            Some("xz") => tool::bytes(Command::new(tool::require("xz", "xz-utils")?).arg("-dc").arg(file)),
+            Some("zst") => tool::bytes(Command::new(tool::require("zstd", "zstd")?).arg("-dc").arg(file)),
+            _ if self.unpacked.is_some() => fs::read(file).doing(format_args!("read {}", file.display())),
+            // Debug information would fill the guest's memory.
+            _ => {
+                let stripped = tempfile::NamedTempFile::new().doing("make a temporary file")?;
+                let mut strip = Command::new(tool::require("strip", "binutils")?);
+                tool::bytes(strip.args(["--strip-debug", "-o"]).arg(stripped.path()).arg(file))?;
+                fs::read(stripped.path()).doing("read a stripped module")
+            }
+        }
+    }
+}
+
+fn no_kernel(what: String) -> Error {
+    let advice = "name a Debian package such as linux-image-amd64, a .deb file, or a kernel build folder";
+    Error::Missing { what, advice: advice.into() }
+}
+
+fn module_name(path: &str) -> String {
+    Path::new(path).file_stem().unwrap_or_default().to_string_lossy().replace('-', "_")
+}
+
+/// Reads the version string that the x86 boot header points to.
+fn version(image: &[u8]) -> Option<String> {
+    let pointer = image.get(0x202..0x210)?.strip_prefix(b"HdrS")?.last_chunk()?;
+    let text = image.get(0x200 + usize::from(u16::from_le_bytes(*pointer))..)?.split(|byte| *byte == 0).next()?;
+    let words: Vec<_> = std::str::from_utf8(text).ok()?.split(' ').collect();
+    Some(match words.windows(2).find(|pair| pair[0] == "Debian") {
+        Some(build) => format!("{} (Debian {})", words[0], build[1]),
+        None => words[0].to_owned(),
+    })
+}
+
+/// Reads the `depends` entry of a module's information section.
+fn dependencies(module: &[u8]) -> Vec<String> {
+    let list = module.split(|byte| *byte == 0).find_map(|entry| entry.strip_prefix(b"depends=")).unwrap_or_default();
+    String::from_utf8_lossy(list).split_terminator(',').map(module_name).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn image(version: &str) -> Vec<u8> {
+        let mut image = vec![0; 0x300];
+        image[0x202..0x206].copy_from_slice(b"HdrS");
+        image[0x20f] = 1;
+        [&image, version.as_bytes(), b"\0"].concat()
+    }
+
+    #[test]
+    fn a_build_folder_gives_its_version_and_modules() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name: &str, content: &[u8]| {
+            fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
+            fs::write(folder.path().join(name), content).unwrap();
+        };
+        write("arch/x86/boot/bzImage", &image("6.13.0-rc1 (me@box) #1 SMP"));
+        write("modules.order", b"drivers/md/dm-delay.o\ndrivers/never-built.o\n");
+        write("modules.builtin", b"kernel/drivers/scsi/sd_mod.ko\n");
+        write("drivers/md/dm-delay.ko", b"");
+
+        let kernel = Kernel::find(folder.path().to_str().unwrap()).unwrap();
+        assert_eq!(kernel.version(), "6.13.0-rc1");
+        assert!(kernel.has("dm_delay") && kernel.has("sd_mod") && !kernel.has("never_built"));
+    }
+
+    #[test]
+    fn a_debian_build_is_named_with_its_package_version() {
+        let image = image("6.1.0-50-amd64 (k@lists) #1 SMP Debian 6.1.176-1 (2026-01-01)");
+        assert_eq!(version(&image).unwrap(), "6.1.0-50-amd64 (Debian 6.1.176-1)");
+        assert_eq!(version(b"not a kernel"), None);
+    }
+
+    #[test]
+    fn dependencies_are_read_from_the_module() {
+        assert_eq!(dependencies(b"\x7fELF\0license=GPL\0depends=ib_core,dm-mod\0"), ["ib_core", "dm_mod"]);
+        assert!(dependencies(b"\0depends=\0").is_empty());
+    }
+}

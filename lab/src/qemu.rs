@@ -1,0 +1,288 @@
+//! One QEMU process: its command line, its monitor, and its end.
+//!
+//! A snapshot is the guest's memory as a plain file, plus the state of its devices. A restored guest maps that file
+//! copy-on-write, so restoring reads next to nothing.
+
+use std::{
+    collections::VecDeque,
+    fs::{self, File},
+    io::{self, BufRead, BufReader, ErrorKind, Read, Write},
+    os::unix::{
+        net::{UnixListener, UnixStream},
+        process::CommandExt,
+    },
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    sync::{Arc, Mutex, mpsc},
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use serde_json::{Value, json};
+
+use crate::{Cable, Error, Result, Side, Stream, agent, cache, error::Doing, lock, mux::Mux, tool};
+
+/// How guests are run.
+#[derive(Clone, Debug, Hash)]
+pub(crate) struct Qemu {
+    program: PathBuf,
+    /// Changes when QEMU does, as a snapshot suits only the QEMU that made it.
+    stamp: (u64, i64, i64),
+    /// With KVM, this boot of the machine: a snapshot also depends on the processor and the host's kernel.
+    kvm: Option<String>,
+    memory_mib: u32,
+}
+
+/// A running guest. Dropping it ends QEMU.
+pub(crate) struct Machine {
+    side: Side,
+    process: Process,
+    monitor: BufReader<UnixStream>,
+    mux: Arc<Mux>,
+    cable: JoinHandle<()>,
+}
+
+/// QEMU under its keeper.
+struct Process {
+    keeper: Child,
+    console: Arc<Mutex<VecDeque<u8>>>,
+    /// Ends when QEMU does.
+    listener: JoinHandle<()>,
+}
+
+impl Qemu {
+    pub(crate) fn find() -> Result<PathBuf> {
+        tool::require("qemu-system-x86_64", "qemu-system-x86")
+    }
+
+    /// Uses KVM if allowed and if it boots `kernel`. Nested KVM often opens and then runs nothing.
+    pub(crate) fn new(kernel: &Path, allow_kvm: bool, memory_mib: u32) -> Result<Self> {
+        let program = Self::find()?;
+        let emulated = Self { stamp: cache::stamp(&program)?, program, kvm: None, memory_mib };
+        if !allow_kvm || File::options().read(true).write(true).open("/dev/kvm").is_err() {
+            return Ok(emulated);
+        }
+        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").doing("read the boot id")?;
+        let accelerated = Self { kvm: Some(boot), ..emulated.clone() };
+        let works = cache::note((&accelerated.kvm, accelerated.stamp), || Ok(accelerated.boots(kernel)?.to_string()))?;
+        Ok(if works == "true" { accelerated } else { emulated })
+    }
+
+    pub(crate) fn uses_kvm(&self) -> bool {
+        self.kvm.is_some()
+    }
+
+    /// With no root file system, a kernel that boots goes on to say so.
+    fn boots(&self, kernel: &Path) -> Result<bool> {
+        let process = Process::start(self.command().arg("-kernel").arg(kernel).args(["-append", KERNEL_ARGS]))?;
+        process.wait_for_exit(Duration::from_secs(5));
+        Ok(process.console().contains("Unable to mount root"))
+    }
+
+    /// Boots a guest whose memory is a file in `snapshot`, and waits for its agent.
+    pub(crate) fn boot(&self, side: Side, cable: &Cable, snapshot: &Path, files: [&Path; 2]) -> Result<Machine> {
+        let mut command = self.guest_command(side, snapshot, "on");
+        command.arg("-kernel").arg(files[0]).arg("-initrd").arg(files[1]).args(["-append", KERNEL_ARGS]);
+        let (machine, signs) = Machine::start(command, side, cable)?;
+        match signs.recv_timeout(BOOT_TIMEOUT) {
+            Ok(_) => Ok(machine),
+            Err(_) => Err(machine.process.down(side)),
+        }
+    }
+
+    /// Starts a guest from what [`Machine::save`] left in `snapshot`.
+    pub(crate) fn restore(&self, side: Side, cable: &Cable, snapshot: &Path) -> Result<Machine> {
+        let mut command = self.guest_command(side, snapshot, "off");
+        command.args(["-incoming", "defer"]);
+        let mut machine = Machine::start(command, side, cable)?.0;
+        machine.migrate("migrate-incoming", &format!("exec:cat {}", devices_file(side)))?;
+        machine.execute("cont", json!({}))?;
+        Ok(machine)
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", KEEPER, "keeper"]).arg(&self.program);
+        command.args(if self.uses_kvm() { ["-accel", "kvm", "-cpu", "host"] } else { ["-accel", "tcg", "-cpu", "max"] });
+        command.args(["-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-serial", "stdio"]);
+        command.args(["-m", &self.memory_mib.to_string()]);
+        command
+    }
+
+    fn guest_command(&self, side: Side, snapshot: &Path, share: &str) -> Command {
+        let mut command = self.command();
+        let memory = format!("id=ram,size={}M,mem-path={side:?}.memory,share={share}", self.memory_mib);
+        command.current_dir(snapshot);
+        command.args(["-object", &format!("memory-backend-file,{memory}"), "-machine", "pc,memory-backend=ram"]);
+        command.args(["-device", &format!("virtio-net-pci,netdev=cable,romfile=,mac={}", side.mac())]);
+        command.args(["-device", "virtio-serial-pci,max_ports=2"]);
+        command.args(["-device", &format!("virtserialport,chardev=agent,name={}", agent::PORT_NAME)]);
+        command.args(["-mon", "chardev=monitor,mode=control"]);
+        command
+    }
+}
+
+impl Machine {
+    fn start(mut command: Command, side: Side, cable: &Cable) -> Result<(Self, mpsc::Receiver<Stream>)> {
+        let folder = tempfile::tempdir().doing("make a folder for QEMU's sockets")?;
+        let path = |name| folder.path().join(name).display().to_string().replace(',', ",,");
+        let listen = |name| UnixListener::bind(folder.path().join(name)).doing("make a socket for QEMU");
+        let listeners = [listen("monitor")?, listen("agent")?, listen("cable")?];
+        for name in ["monitor", "agent"] {
+            command.args(["-chardev", &format!("socket,id={name},path={}", path(name))]);
+        }
+        command.args(["-netdev", &format!("stream,id=cable,server=off,addr.type=unix,addr.path={}", path("cable"))]);
+
+        let process = Process::start(&mut command)?;
+        let connect = || {
+            let [monitor, port, link] = listeners.each_ref().map(|listener| process.accept(listener));
+            let (monitor, port) = (monitor?, port?);
+            monitor.set_read_timeout(Some(MONITOR_TIMEOUT))?;
+            io::Result::Ok((monitor, Mux::start(port.try_clone()?, port), cable.plug(side, link?)?))
+        };
+        let (monitor, (mux, signs), cable) = connect().map_err(|_| process.down(side))?;
+        let mut machine = Self { side, process, monitor: BufReader::new(monitor), mux, cable };
+        machine.execute("qmp_capabilities", json!({}))?;
+        Ok((machine, signs))
+    }
+
+    pub(crate) fn open_stream(&self) -> Stream {
+        self.mux.open()
+    }
+
+    pub(crate) fn console(&self) -> String {
+        self.process.console()
+    }
+
+    /// Completes the snapshot that a booted guest's memory is part of, and ends the guest.
+    pub(crate) fn save(mut self) -> Result<()> {
+        self.execute("stop", json!({}))?;
+        self.migrate("migrate", &format!("exec:cat >{}", devices_file(self.side)))?;
+        // Only a QEMU that quits by itself waits for its `cat`.
+        let _ = self.execute("quit", json!({}));
+        self.process.wait_for_exit(MONITOR_TIMEOUT);
+        Ok(())
+    }
+
+    fn migrate(&mut self, command: &str, uri: &str) -> Result<()> {
+        let without_memory = json!({"capabilities": [{"capability": "x-ignore-shared", "state": true}]});
+        self.execute("migrate-set-capabilities", without_memory)?;
+        self.execute(command, json!({"uri": uri}))?;
+        let deadline = Instant::now() + MONITOR_TIMEOUT;
+        loop {
+            let state = self.execute("query-migrate", json!({}))?;
+            if state["status"] == "completed" {
+                return Ok(());
+            }
+            if state["status"] == "failed" || Instant::now() > deadline {
+                return Err(Error::Failed { command: format!("QEMU's {command}"), stderr: state.to_string() });
+            }
+            thread::sleep(POLL);
+        }
+    }
+
+    fn execute(&mut self, command: &str, arguments: Value) -> Result<Value> {
+        let request = format!("{}\n", json!({"execute": command, "arguments": arguments}));
+        let _ = self.monitor.get_mut().write_all(request.as_bytes());
+        // The greeting and events come in between.
+        for line in self.monitor.by_ref().lines().map_while(io::Result::ok) {
+            let mut message: Value = serde_json::from_str(&line).doing("understand QEMU's monitor")?;
+            if let Some(answer) = message.get_mut("return") {
+                return Ok(answer.take());
+            }
+            if let Some(error) = message.get("error") {
+                return Err(Error::Failed { command: format!("QEMU's {command}"), stderr: error["desc"].to_string() });
+            }
+        }
+        Err(self.process.down(self.side))
+    }
+}
+
+impl Drop for Machine {
+    /// Once this returns, the tap sees no more of the guest's frames.
+    fn drop(&mut self) {
+        self.process.end();
+        // The thread may be blocked on a frozen guest at the cable's other end.
+        let deadline = Instant::now() + Duration::from_secs(1);
+        while !self.cable.is_finished() && Instant::now() < deadline {
+            thread::sleep(POLL);
+        }
+    }
+}
+
+impl Process {
+    fn start(command: &mut Command) -> Result<Self> {
+        // In a group of its own, so that Ctrl-C reaches only us, and we can still report before the guests go.
+        let command = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
+        let mut keeper = command.spawn().doing("start QEMU")?;
+        let mut output = keeper.stdout.take().expect("the output is piped");
+        let console = Arc::<Mutex<VecDeque<u8>>>::default();
+        let tail = Arc::clone(&console);
+        let listener = thread::spawn(move || {
+            let mut chunk = [0; 4096];
+            while let Ok(length @ 1..) = output.read(&mut chunk) {
+                let mut tail = lock(&tail);
+                tail.extend(&chunk[..length]);
+                let excess = tail.len().saturating_sub(CONSOLE_BYTES);
+                tail.drain(..excess);
+            }
+        });
+        Ok(Self { keeper, console, listener })
+    }
+
+    fn accept(&self, listener: &UnixListener) -> io::Result<UnixStream> {
+        listener.set_nonblocking(true)?;
+        let deadline = Instant::now() + MONITOR_TIMEOUT;
+        while !self.listener.is_finished() && Instant::now() < deadline {
+            match listener.accept() {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => thread::sleep(POLL),
+                accepted => return Ok(accepted?.0),
+            }
+        }
+        Err(ErrorKind::NotConnected.into())
+    }
+
+    fn wait_for_exit(&self, timeout: Duration) {
+        let deadline = Instant::now() + timeout;
+        while !self.listener.is_finished() && Instant::now() < deadline {
+            thread::sleep(POLL);
+        }
+    }
+
+    fn console(&self) -> String {
+        String::from_utf8_lossy(lock(&self.console).make_contiguous()).replace('\r', "")
+    }
+
+    fn down(&self, side: Side) -> Error {
+        self.wait_for_exit(Duration::from_secs(1));
+        Error::Down { host: side.guest_name().into(), console: self.console() }
+    }
+
+    /// Waiting closes the keeper's input first.
+    fn end(&mut self) {
+        let _ = self.keeper.wait();
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+fn devices_file(side: Side) -> String {
+    format!("{side:?}.devices")
+}
+
+/// Runs QEMU, and kills it when its own input ends. That input is a pipe from us, so no guest outlives this process,
+/// however it dies.
+const KEEPER: &str = r#""$@" </dev/null 2>&1 & exec >&-; read -r _; kill -KILL $!; wait"#;
+
+/// The console stays quiet until an oops. A stalled emulator must not make the kernel distrust its clock or timer.
+const KERNEL_ARGS: &str =
+    "console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests tsc=reliable no_timer_check log_buf_len=1M";
+
+const BOOT_TIMEOUT: Duration = Duration::from_secs(300);
+const MONITOR_TIMEOUT: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(4);
+const CONSOLE_BYTES: usize = 32 * 1024;
