@@ -54,7 +54,8 @@ type Accepted = Arc<Mutex<Vec<Option<TcpStream>>>>;
 /// Serves the lab from inside a guest, for as long as the guest lives.
 pub fn serve_as_agent() -> Result<()> {
     let port = open_port()?;
-    let (mux, requests) = Mux::start(Patient(port.try_clone().doing("share the agent's port")?), port);
+    let (mux, requests) =
+        Mux::start(Patient(port.try_clone().doing("share the agent's port")?), port);
     // The port drops what arrives before it is open, so the lab waits for this sign.
     drop(mux.open());
     let accepted = Accepted::default();
@@ -62,7 +63,10 @@ pub fn serve_as_agent() -> Result<()> {
         let accepted = Arc::clone(&accepted);
         thread::spawn(move || {
             if let Err(error) = serve(stream.clone(), &accepted) {
-                let _ = send(&mut stream.clone(), &Reply::<()>::Err((error.raw_os_error(), error.to_string())));
+                let _ = send(
+                    &mut stream.clone(),
+                    &Reply::<()>::Err((error.raw_os_error(), error.to_string())),
+                );
             }
         });
     }
@@ -74,14 +78,21 @@ fn open_port() -> Result<File> {
     for _ in 0..500 {
         let Ok(ports) = fs::read_dir("/sys/class/virtio-ports") else { break };
         for port in ports.flatten() {
-            if fs::read_to_string(port.path().join("name")).is_ok_and(|name| name.trim() == PORT_NAME) {
+            if fs::read_to_string(port.path().join("name"))
+                .is_ok_and(|name| name.trim() == PORT_NAME)
+            {
                 let device = std::path::Path::new("/dev").join(port.file_name());
-                return File::options().read(true).write(true).open(device).doing("open the agent's port");
+                return File::options()
+                    .read(true)
+                    .write(true)
+                    .open(device)
+                    .doing("open the agent's port");
             }
         }
         thread::sleep(Duration::from_millis(20));
     }
-    let advice = "the agent runs only inside a lab guest, whose kernel needs virtio_pci and virtio_console";
+    let advice =
+        "the agent runs only inside a lab guest, whose kernel needs virtio_pci and virtio_console";
     Err(Error::Missing { what: "there is no agent port".into(), advice: advice.into() })
 }
 
@@ -121,8 +132,12 @@ fn serve(mut stream: Stream, accepted: &Accepted) -> io::Result<()> {
                 child.wait().map(drop)
             });
         }
-        Request::Connect(address, timeout) => relay(TcpStream::connect_timeout(&address, timeout)?, stream)?,
-        Request::Listen(port) => listen(TcpListener::bind((Ipv4Addr::UNSPECIFIED, port))?, stream, accepted)?,
+        Request::Connect(address, timeout) => {
+            relay(TcpStream::connect_timeout(&address, timeout)?, stream)?
+        }
+        Request::Listen(port) => {
+            listen(TcpListener::bind((Ipv4Addr::UNSPECIFIED, port))?, stream, accepted)?
+        }
         Request::Take(number) => {
             let socket = lock(accepted).get_mut(number).and_then(Option::take);
             relay(socket.ok_or(ErrorKind::NotFound)?, stream)?;
@@ -133,7 +148,13 @@ fn serve(mut stream: Stream, accepted: &Accepted) -> io::Result<()> {
 
 fn start(argv: &[String], stderr: Stdio) -> io::Result<Child> {
     let (program, args) = argv.split_first().ok_or(ErrorKind::InvalidInput)?;
-    Command::new(program).args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).process_group(0).spawn()
+    Command::new(program)
+        .args(args)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(stderr)
+        .process_group(0)
+        .spawn()
 }
 
 /// Feeds a child and runs `finish` on it. If the lab gives up first, the child and its own children are killed.
@@ -143,7 +164,8 @@ fn supervise(
     input: impl Read + Send,
     finish: impl FnOnce(Child, &mut Stream) -> io::Result<()> + Send,
 ) {
-    let (group, stdin, done) = (Pid::from_child(&child), child.stdin.take(), AtomicBool::new(false));
+    let (group, stdin, done) =
+        (Pid::from_child(&child), child.stdin.take(), AtomicBool::new(false));
     thread::scope(|scope| {
         scope.spawn(|| stdin.map(|stdin| pump(input, stdin)));
         scope.spawn(|| {

@@ -85,7 +85,11 @@ mod tests {
             cable.plug(side, end).unwrap();
             guest
         });
-        cable.tap(|from, frame: &[u8]| if (from, frame) == (Side::Initiator, b"a") { Fate::Drop } else { Fate::Pass });
+        cable.tap(
+            |from, frame: &[u8]| {
+                if (from, frame) == (Side::Initiator, b"a") { Fate::Drop } else { Fate::Pass }
+            },
+        );
 
         initiator.write_all(b"\0\0\0\x01a\0\0\0\x01b").unwrap();
         target.write_all(b"\0\0\0\x01a").unwrap();

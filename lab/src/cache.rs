@@ -34,11 +34,20 @@ pub(crate) struct Entry {
 
 impl Shelf {
     /// Returns the entry for `key`, first calling `fill` on an empty folder if there is none.
-    pub(crate) fn entry(self, key: impl Hash, fill: impl FnOnce(&Path) -> Result<()>) -> Result<Entry> {
+    pub(crate) fn entry(
+        self,
+        key: impl Hash,
+        fill: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<Entry> {
         self.entry_under(&root()?, key, fill)
     }
 
-    fn entry_under(self, root: &Path, key: impl Hash, fill: impl FnOnce(&Path) -> Result<()>) -> Result<Entry> {
+    fn entry_under(
+        self,
+        root: &Path,
+        key: impl Hash,
+        fill: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<Entry> {
         let shelf = root.join(self.name);
         let using = format!("use the cache folder {}", shelf.display());
         let mut hasher = DefaultHasher::new();
@@ -64,16 +73,24 @@ impl Shelf {
     /// Makes room for one more entry, and clears away what a killed maker left.
     fn evict(self, shelf: &Path) {
         let mut entries: Vec<_> = fs::read_dir(shelf).into_iter().flatten().flatten().collect();
-        entries.sort_by_key(|entry| std::cmp::Reverse(entry.metadata().and_then(|data| data.modified()).ok()));
-        let (drafts, finished): (Vec<_>, Vec<_>) =
-            entries.into_iter().partition(|entry| entry.file_name().to_string_lossy().starts_with(DRAFT));
-        for path in drafts.iter().chain(finished.iter().skip(self.keep - 1)).map(fs::DirEntry::path) {
+        entries.sort_by_key(|entry| {
+            std::cmp::Reverse(entry.metadata().and_then(|data| data.modified()).ok())
+        });
+        let (drafts, finished): (Vec<_>, Vec<_>) = entries
+            .into_iter()
+            .partition(|entry| entry.file_name().to_string_lossy().starts_with(DRAFT));
+        for path in drafts.iter().chain(finished.iter().skip(self.keep - 1)).map(fs::DirEntry::path)
+        {
             if let Ok(folder) = File::open(&path)
                 && flock(&folder, FlockOperation::NonBlockingLockExclusive).is_ok()
             {
                 // Renamed first, so that a half-deleted entry is never taken for a whole one.
                 let doomed = shelf.join(format!("{DRAFT}evicted"));
-                let _ = fs::remove_dir_all(if fs::rename(&path, &doomed).is_ok() { doomed } else { path });
+                let _ = fs::remove_dir_all(if fs::rename(&path, &doomed).is_ok() {
+                    doomed
+                } else {
+                    path
+                });
             }
         }
     }
@@ -90,7 +107,9 @@ impl Entry {
 
 /// Remembers a short answer that is slow to get.
 pub(crate) fn note(key: impl Hash, answer: impl FnOnce() -> Result<String>) -> Result<String> {
-    let entry = NOTES.entry(key, |folder| fs::write(folder.join("note"), answer()?).doing("write to the cache"))?;
+    let entry = NOTES.entry(key, |folder| {
+        fs::write(folder.join("note"), answer()?).doing("write to the cache")
+    })?;
     fs::read_to_string(entry.path.join("note")).doing("read from the cache")
 }
 
@@ -102,10 +121,11 @@ pub(crate) fn stamp(file: &Path) -> Result<(u64, i64, i64)> {
 
 fn root() -> Result<PathBuf> {
     let base = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = base.or_else(|| Some(env::home_dir()?.join(".cache"))).ok_or_else(|| Error::Missing {
-        what: "the lab has no cache folder".into(),
-        advice: "set HOME or XDG_CACHE_HOME".into(),
-    })?;
+    let base =
+        base.or_else(|| Some(env::home_dir()?.join(".cache"))).ok_or_else(|| Error::Missing {
+            what: "the lab has no cache folder".into(),
+            advice: "set HOME or XDG_CACHE_HOME".into(),
+        })?;
     Ok(base.join("fabricheck"))
 }
 
@@ -123,7 +143,9 @@ mod tests {
         let failure = |_: &Path| Err(std::io::ErrorKind::Other).doing("fill");
 
         assert!(SMALL.entry_under(root.path(), 1, failure).is_err());
-        SMALL.entry_under(root.path(), 1, |folder| fs::write(folder.join("a"), "").doing("fill")).unwrap();
+        SMALL
+            .entry_under(root.path(), 1, |folder| fs::write(folder.join("a"), "").doing("fill"))
+            .unwrap();
         assert!(SMALL.entry_under(root.path(), 1, failure).unwrap().path.join("a").exists());
     }
 

@@ -12,7 +12,8 @@ pub(crate) fn is_package_name(name: &str) -> bool {
 
 /// Unpacks a `.deb` file into a folder.
 pub(crate) fn unpack(deb: &Path, into: &Path) -> Result<()> {
-    tool::bytes(Command::new(tool::require("dpkg-deb", "dpkg")?).arg("-x").arg(deb).arg(into)).map(drop)
+    tool::bytes(Command::new(tool::require("dpkg-deb", "dpkg")?).arg("-x").arg(deb).arg(into))
+        .map(drop)
 }
 
 /// Downloads packages, each `NAME` or `NAME=VERSION`, and unpacks them all into one folder.
@@ -28,9 +29,15 @@ pub(crate) fn fetch(packages: &[&str], into: &Path) -> Result<()> {
 /// A package, with those of its libraries that this machine lacks.
 pub(crate) fn with_libraries(package: &str) -> Result<cache::Entry> {
     cache::PACKAGES.entry((package, cache::stamp(Path::new("/etc/os-release")).ok()), |folder| {
-        let plan = apt("apt-get", &["install", "--simulate", "--no-install-recommends", package], folder, package)?;
+        let plan = apt(
+            "apt-get",
+            &["install", "--simulate", "--no-install-recommends", package],
+            folder,
+            package,
+        )?;
         let missing = plan.lines().filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
-        let packages: Vec<_> = [package].into_iter().chain(missing.filter(|name| name.starts_with("lib"))).collect();
+        let packages: Vec<_> =
+            [package].into_iter().chain(missing.filter(|name| name.starts_with("lib"))).collect();
         fetch(&packages, folder)
     })
 }
@@ -49,12 +56,17 @@ pub(crate) fn kernel_package(name: &str) -> Result<String> {
 }
 
 fn apt(program: &str, args: &[&str], folder: &Path, wanted: &str) -> Result<String> {
-    let missing = |advice| Error::Missing { what: format!("cannot get the Debian package {wanted}"), advice };
+    let missing =
+        |advice| Error::Missing { what: format!("cannot get the Debian package {wanted}"), advice };
     let Some(program) = tool::find(program) else {
         return Err(missing(if wanted.starts_with("linux-") {
-            format!("this system has no {program}; name a .deb file or a kernel build folder instead")
+            format!(
+                "this system has no {program}; name a .deb file or a kernel build folder instead"
+            )
         } else {
-            format!("this system has no {program}; install your system's counterpart of that package")
+            format!(
+                "this system has no {program}; install your system's counterpart of that package"
+            )
         }));
     };
     tool::text(Command::new(program).args(args).current_dir(folder))

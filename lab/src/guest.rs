@@ -60,24 +60,36 @@ impl Guest {
     }
 
     /// Opens a TCP connection from inside the guest. Returns it with its local address there.
-    pub fn connect(&self, address: SocketAddr, timeout: Duration) -> io::Result<(Stream, SocketAddr)> {
+    pub fn connect(
+        &self,
+        address: SocketAddr,
+        timeout: Duration,
+    ) -> io::Result<(Stream, SocketAddr)> {
         self.ask(&Request::Connect(address, timeout), timeout + AGENT_TIMEOUT)
     }
 
     /// Listens on a TCP port inside the guest.
     pub fn listen(&self, port: u16) -> io::Result<Listener> {
-        Ok(Listener { guest: self.clone(), arrivals: self.ask::<()>(&Request::Listen(port), AGENT_TIMEOUT)?.0 })
+        Ok(Listener {
+            guest: self.clone(),
+            arrivals: self.ask::<()>(&Request::Listen(port), AGENT_TIMEOUT)?.0,
+        })
     }
 
     fn open(&self, request: &Request, timeout: Duration) -> io::Result<Stream> {
-        let mut stream = lock(&self.machine).as_ref().ok_or(ErrorKind::ConnectionAborted)?.open_stream();
+        let mut stream =
+            lock(&self.machine).as_ref().ok_or(ErrorKind::ConnectionAborted)?.open_stream();
         stream.set_read_timeout(Some(timeout));
         stream.set_write_timeout(Some(timeout));
         send(&mut stream, request)?;
         Ok(stream)
     }
 
-    fn ask<T: DeserializeOwned>(&self, request: &Request, timeout: Duration) -> io::Result<(Stream, T)> {
+    fn ask<T: DeserializeOwned>(
+        &self,
+        request: &Request,
+        timeout: Duration,
+    ) -> io::Result<(Stream, T)> {
         let mut stream = self.open(request, timeout)?;
         let answer = reply(&mut stream)?;
         stream.set_read_timeout(None);
@@ -96,13 +108,19 @@ impl Host for Guest {
             let mut stream = self.open(&Request::Run(owned(argv)), timeout)?;
             send_blob(&mut stream, input)?;
             let status = reply(&mut stream)?;
-            Ok(Output { status, stdout: receive_blob(&mut stream)?, stderr: receive_blob(&mut stream)? })
+            Ok(Output {
+                status,
+                stdout: receive_blob(&mut stream)?,
+                stderr: receive_blob(&mut stream)?,
+            })
         };
         run().map_err(|cause: io::Error| {
             let command = format!("{} on the {}", argv.first().unwrap_or(&"nothing"), self.name());
             match cause.kind() {
                 ErrorKind::TimedOut => Error::TimedOut { command, after: timeout },
-                ErrorKind::ConnectionAborted => Error::Down { host: self.name().into(), console: self.console() },
+                ErrorKind::ConnectionAborted => {
+                    Error::Down { host: self.name().into(), console: self.console() }
+                }
                 _ => Error::Io { action: format!("run {command}"), cause },
             }
         })
@@ -120,7 +138,9 @@ impl Listener {
 
 fn reply<T: DeserializeOwned>(stream: &mut Stream) -> io::Result<T> {
     let reply: Reply<T> = receive(stream)?;
-    reply.map_err(|(errno, message)| errno.map_or_else(|| io::Error::other(message), io::Error::from_raw_os_error))
+    reply.map_err(|(errno, message)| {
+        errno.map_or_else(|| io::Error::other(message), io::Error::from_raw_os_error)
+    })
 }
 
 fn owned(argv: &[&str]) -> Vec<String> {

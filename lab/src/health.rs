@@ -50,7 +50,12 @@ pub enum Problem {
 impl Health {
     /// Takes one look. The host needs only a POSIX shell, `grep` and `dmesg`, and `rdma` for the counts.
     pub fn read(host: &dyn Host) -> Result<Self> {
-        Ok(Self::parse(&host.script("reading the kernel's health", SCRIPT, &[], Duration::from_secs(60))?))
+        Ok(Self::parse(&host.script(
+            "reading the kernel's health",
+            SCRIPT,
+            &[],
+            Duration::from_secs(60),
+        )?))
     }
 
     /// Watches a host until it is as healthy as it was at `self`, and returns what is still wrong after `patience`.
@@ -63,10 +68,17 @@ impl Health {
             let now = match Self::read(host) {
                 Ok(now) => now,
                 Err(Error::Down { console, .. }) => return Ok(vec![Problem::Down(console)]),
-                Err(error @ Error::TimedOut { .. }) => return Ok(vec![Problem::Down(error.to_string())]),
+                Err(error @ Error::TimedOut { .. }) => {
+                    return Ok(vec![Problem::Down(error.to_string())]);
+                }
                 Err(error) => return Err(error),
             };
-            let since = |thread| asleep.iter().find(|(seen, _)| seen == thread).map_or_else(Instant::now, |seen| seen.1);
+            let since = |thread| {
+                asleep
+                    .iter()
+                    .find(|(seen, _)| seen == thread)
+                    .map_or_else(Instant::now, |seen| seen.1)
+            };
             let blocked = now.blocked().filter(|thread| !self.threads.contains(thread));
             asleep = blocked.map(|thread| (thread.clone(), since(thread))).collect();
 
@@ -80,7 +92,9 @@ impl Health {
                 problems.extend(now.warnings_since(self).into_iter().map(Problem::Warning));
                 return Ok(problems);
             }
-            thread::sleep((start.elapsed() / 4).clamp(Duration::from_millis(200), Duration::from_secs(3)));
+            thread::sleep(
+                (start.elapsed() / 4).clamp(Duration::from_millis(200), Duration::from_secs(3)),
+            );
         }
     }
 
@@ -91,16 +105,25 @@ impl Health {
 
     /// The lines logged after `earlier`.
     pub fn log_since(&self, earlier: &Self) -> &[String] {
-        let last_seen = earlier.log.last().and_then(|last| self.log.iter().rposition(|line| line == last));
+        let last_seen =
+            earlier.log.last().and_then(|last| self.log.iter().rposition(|line| line == last));
         &self.log[last_seen.map_or(0, |index| index + 1)..]
     }
 
     /// The warnings, oopses and hung-task reports logged after `earlier`.
     pub fn warnings_since(&self, earlier: &Self) -> Vec<String> {
         let mut warnings = Vec::new();
-        let mut lines = self.log_since(earlier).iter().map(|line| line.split_once("] ").map_or(&**line, |cut| cut.1));
-        while let Some(first) = lines.find(|line| WARNINGS.iter().any(|start| line.starts_with(start))) {
-            let rest = lines.by_ref().take(80).take_while(|line| !line.contains("</TASK>") && !line.contains("end trace"));
+        let mut lines = self
+            .log_since(earlier)
+            .iter()
+            .map(|line| line.split_once("] ").map_or(&**line, |cut| cut.1));
+        while let Some(first) =
+            lines.find(|line| WARNINGS.iter().any(|start| line.starts_with(start)))
+        {
+            let rest = lines
+                .by_ref()
+                .take(80)
+                .take_while(|line| !line.contains("</TASK>") && !line.contains("end trace"));
             warnings.push([first].into_iter().chain(rest).collect::<Vec<_>>().join("\n"));
         }
         warnings
@@ -121,7 +144,9 @@ impl Health {
         let mut threads = BTreeMap::new();
         for line in processes.lines() {
             let Some((pid, rest)) = line.split_once('/') else { continue };
-            let (Ok(pid), Some((key, value))) = (pid.parse(), rest.split_once(['\t', ' '])) else { continue };
+            let (Ok(pid), Some((key, value))) = (pid.parse(), rest.split_once(['\t', ' '])) else {
+                continue;
+            };
             let thread = threads.entry(pid).or_insert_with(|| Thread { pid, ..Thread::default() });
             match key {
                 "status:Name:" => thread.name = value.to_owned(),
@@ -137,7 +162,11 @@ impl Health {
                 *counts.entry(pair[0].to_owned()).or_default() += count;
             }
         }
-        Self { threads: threads.into_values().collect(), log: log.lines().map(String::from).collect(), rdma: counts }
+        Self {
+            threads: threads.into_values().collect(),
+            log: log.lines().map(String::from).collect(),
+            rdma: counts,
+        }
     }
 }
 
@@ -203,26 +232,36 @@ mod tests {
 
     fn problems(answer: impl Fn(u64) -> String + Send + Sync) -> Vec<Problem> {
         let host = Scripted(AtomicU64::new(0), answer);
-        Health::parse(&look('S', 0, 1, "")).problems_since(&host, Duration::from_millis(300)).unwrap()
+        Health::parse(&look('S', 0, 1, ""))
+            .problems_since(&host, Duration::from_millis(300))
+            .unwrap()
     }
 
     #[test]
     fn a_thread_is_stuck_only_if_it_never_wakes() {
         assert_eq!(problems(|asked| look('D', asked, 1, "")), []);
         assert_eq!(problems(|_| look('S', 5, 1, "")), []);
-        let [Problem::Stuck { threads, .. }] = &problems(|_| look('D', 5, 1, ""))[..] else { panic!("not stuck") };
+        let [Problem::Stuck { threads, .. }] = &problems(|_| look('D', 5, 1, ""))[..] else {
+            panic!("not stuck")
+        };
         assert_eq!(threads[0].to_string(), "-- iscsi_np\n[<0>] wait+0x1/0x2 [lio]");
     }
 
     #[test]
     fn a_resource_leaks_only_if_it_is_not_given_back_in_time() {
         assert_eq!(problems(|asked| look('S', 0, if asked == 0 { 2 } else { 1 }, "")), []);
-        assert_eq!(problems(|_| look('S', 0, 2, "")), [Problem::Leak { resource: "qp".into(), before: 1, after: 2 }]);
+        assert_eq!(
+            problems(|_| look('S', 0, 2, "")),
+            [Problem::Leak { resource: "qp".into(), before: 1, after: 2 }]
+        );
     }
 
     #[test]
     fn only_new_warnings_count() {
         let log = "[ 2.0] conn error\n[ 3.0] WARNING: CPU: 0 at a.c:1\n[ 3.1]  f+0x1/0x2\n[ 3.2]  </TASK>\n[ 4.0] calm\n";
-        assert_eq!(problems(|_| look('S', 0, 1, log)), [Problem::Warning("WARNING: CPU: 0 at a.c:1\n f+0x1/0x2".into())]);
+        assert_eq!(
+            problems(|_| look('S', 0, 1, log)),
+            [Problem::Warning("WARNING: CPU: 0 at a.c:1\n f+0x1/0x2".into())]
+        );
     }
 }

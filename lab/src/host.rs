@@ -18,7 +18,13 @@ pub trait Host: Send + Sync {
     /// Runs a POSIX shell script under `set -e`, with `args` as `$1` onwards, and returns what it printed.
     ///
     /// `purpose` names the script in errors. A status other than 0 is [`Error::Failed`].
-    fn script(&self, purpose: &str, script: &str, args: &[&str], timeout: Duration) -> Result<String> {
+    fn script(
+        &self,
+        purpose: &str,
+        script: &str,
+        args: &[&str],
+        timeout: Duration,
+    ) -> Result<String> {
         let command = format!("{purpose} on the {}", self.name());
         let argv = [&["sh", "-ec", script, "sh"], args].concat();
         match self.run(&argv, b"", timeout) {

@@ -30,7 +30,8 @@ pub(crate) fn write(config: &Config, file: &Path) -> Result<()> {
     let mut image = Image::default();
     image.add("/init", include_bytes!("init.sh").into());
     let words = ["/usr/bin/agent"].into_iter().chain(config.agent_args.iter().map(String::as_str));
-    let command = shlex::try_join(words).map_err(io::Error::other).doing("quote the agent's arguments")?;
+    let command =
+        shlex::try_join(words).map_err(io::Error::other).doing("quote the agent's arguments")?;
     image.add("/agent.sh", command.into_bytes());
     image.copy(&config.agent, Path::new("/usr/bin/agent"), None)?;
 
@@ -38,11 +39,15 @@ pub(crate) fn write(config: &Config, file: &Path) -> Result<()> {
     config.programs.iter().try_for_each(|program| image.add_program(program, "/usr/bin"))?;
     config.files.iter().try_for_each(|file| image.copy(file, file, None))?;
 
-    let wanted = [&["virtio_pci", "virtio_net", "virtio_console"].map(String::from)[..], &config.modules].concat();
+    let wanted =
+        [&["virtio_pci", "virtio_net", "virtio_console"].map(String::from)[..], &config.modules]
+            .concat();
     for (position, (name, code)) in config.kernel.load_order(&wanted)?.into_iter().enumerate() {
         image.add(format!("/modules/{position:03}-{name}.ko"), code);
     }
-    File::create(file).and_then(|file| image.archive(file)).doing(format_args!("write {}", file.display()))
+    File::create(file)
+        .and_then(|file| image.archive(file))
+        .doing(format_args!("write {}", file.display()))
 }
 
 /// Paths in the guest. `None` is a folder; sorted order puts it before what it holds.
@@ -62,11 +67,18 @@ impl Image {
             return self.copy(&file, &destination, None);
         }
         let package = debian::with_libraries(&program.package)?;
-        let files = ["sbin", "bin", "usr/sbin", "usr/bin"].map(|folder| package.path.join(folder).join(&program.name));
-        let file = files.iter().find(|file| file.is_file() && !file.is_symlink()).ok_or_else(|| Error::Missing {
-            what: format!("the package {} has no program {}", program.package, program.name),
-            advice: "install that program".into(),
-        })?;
+        let files = ["sbin", "bin", "usr/sbin", "usr/bin"]
+            .map(|folder| package.path.join(folder).join(&program.name));
+        let file =
+            files.iter().find(|file| file.is_file() && !file.is_symlink()).ok_or_else(|| {
+                Error::Missing {
+                    what: format!(
+                        "the package {} has no program {}",
+                        program.package, program.name
+                    ),
+                    advice: "install that program".into(),
+                }
+            })?;
         self.copy(file, &destination, Some(&package.path))
     }
 
@@ -77,7 +89,10 @@ impl Image {
         if content.starts_with(b"\x7fELF") {
             if content.get(18..20) != Some(&[0x3e, 0]) {
                 let what = format!("{} is not an x86-64 program", file.display());
-                return Err(Error::Missing { what, advice: "the lab runs on x86-64 Linux only".into() });
+                return Err(Error::Missing {
+                    what,
+                    advice: "the lab runs on x86-64 Linux only".into(),
+                });
             }
             for (library, destination) in libraries(file, root)? {
                 if !self.0.contains_key(&destination) {
@@ -96,8 +111,11 @@ impl Image {
         for (inode, (path, content)) in (1..).zip(&self.0).skip(1) {
             let mode = if content.is_some() { 0o100_755 } else { 0o040_755 };
             let content = content.as_deref().unwrap_or_default();
-            let header = cpio::NewcBuilder::new(path.to_string_lossy().trim_start_matches('/')).ino(inode).mode(mode);
-            let mut entry = header.write(&mut archive, content.len().try_into().map_err(io::Error::other)?);
+            let header = cpio::NewcBuilder::new(path.to_string_lossy().trim_start_matches('/'))
+                .ino(inode)
+                .mode(mode);
+            let mut entry =
+                header.write(&mut archive, content.len().try_into().map_err(io::Error::other)?);
             entry.write_all(content)?;
             entry.finish()?;
         }
@@ -109,8 +127,12 @@ impl Image {
 fn libraries(program: &Path, root: Option<&Path>) -> Result<Vec<(PathBuf, PathBuf)>> {
     let mut ldd = Command::new(tool::require("ldd", "libc-bin")?);
     if let Some(root) = root {
-        let folders = ["lib/x86_64-linux-gnu", "usr/lib/x86_64-linux-gnu"].map(|folder| root.join(folder));
-        ldd.env("LD_LIBRARY_PATH", env::join_paths(folders).map_err(io::Error::other).doing("use the cache folder")?);
+        let folders =
+            ["lib/x86_64-linux-gnu", "usr/lib/x86_64-linux-gnu"].map(|folder| root.join(folder));
+        ldd.env(
+            "LD_LIBRARY_PATH",
+            env::join_paths(folders).map_err(io::Error::other).doing("use the cache folder")?,
+        );
     }
     let listing = match tool::text(ldd.arg(program)) {
         // ldd refuses a static program.
@@ -118,7 +140,10 @@ fn libraries(program: &Path, root: Option<&Path>) -> Result<Vec<(PathBuf, PathBu
         listing => listing?,
     };
     let mut found = Vec::new();
-    for line in listing.lines().map(|line| line.trim().rsplit_once(" (").map_or(line.trim(), |(line, _)| line)) {
+    for line in listing
+        .lines()
+        .map(|line| line.trim().rsplit_once(" (").map_or(line.trim(), |(line, _)| line))
+    {
         match line.split_once(" => ") {
             Some((name, "not found")) => {
                 let what = format!("{} needs {name}", program.display());

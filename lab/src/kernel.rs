@@ -28,13 +28,17 @@ impl Kernel {
         let path = Path::new(name);
         if path.is_dir() {
             let folder = path.canonicalize().doing(format_args!("open {name}"))?;
-            return Self::load(folder.join("arch/x86/boot/bzImage"), &folder, None).map_err(|error| Error::Missing {
-                what: format!("{name} holds no built x86-64 kernel ({error})"),
-                advice: "run `make bzImage modules` there".into(),
-            });
+            return Self::load(folder.join("arch/x86/boot/bzImage"), &folder, None).map_err(
+                |error| Error::Missing {
+                    what: format!("{name} holds no built x86-64 kernel ({error})"),
+                    advice: "run `make bzImage modules` there".into(),
+                },
+            );
         }
         let entry = if path.is_file() {
-            cache::KERNELS.entry((path.file_name(), cache::stamp(path)?), |folder| debian::unpack(path, folder))?
+            cache::KERNELS.entry((path.file_name(), cache::stamp(path)?), |folder| {
+                debian::unpack(path, folder)
+            })?
         } else if debian::is_package_name(name) && !name.ends_with(".deb") {
             let package = debian::kernel_package(name)?;
             cache::KERNELS.entry(&package, |folder| debian::fetch(&[&package], folder))?
@@ -43,12 +47,19 @@ impl Kernel {
         };
 
         let mut boot = fs::read_dir(entry.path.join("boot")).into_iter().flatten().flatten();
-        let release = boot.find_map(|file| Some(file.file_name().to_str()?.strip_prefix("vmlinuz-")?.to_owned()));
+        let release = boot
+            .find_map(|file| Some(file.file_name().to_str()?.strip_prefix("vmlinuz-")?.to_owned()));
         let release = release.ok_or_else(|| no_kernel(format!("{name} holds no kernel image")))?;
-        let mut folders = ["lib/modules", "usr/lib/modules"].map(|at| entry.path.join(at).join(&release)).into_iter();
+        let mut folders = ["lib/modules", "usr/lib/modules"]
+            .map(|at| entry.path.join(at).join(&release))
+            .into_iter();
         let modules = folders.find(|folder| folder.is_dir());
         let modules = modules.ok_or_else(|| no_kernel(format!("{name} holds no modules")))?;
-        Self::load(entry.path.join(format!("boot/vmlinuz-{release}")), &modules, Some(Arc::new(entry)))
+        Self::load(
+            entry.path.join(format!("boot/vmlinuz-{release}")),
+            &modules,
+            Some(Arc::new(entry)),
+        )
     }
 
     /// The release and build as the image states them, such as `6.1.0-50-amd64 (Debian 6.1.176-1)`.
@@ -63,13 +74,15 @@ impl Kernel {
 
     fn load(image: PathBuf, folder: &Path, unpacked: Option<Arc<cache::Entry>>) -> Result<Self> {
         let bytes = fs::read(&image).doing(format_args!("read {}", image.display()))?;
-        let version = version(&bytes).ok_or_else(|| no_kernel(format!("{} is no x86 kernel", image.display())))?;
+        let version = version(&bytes)
+            .ok_or_else(|| no_kernel(format!("{} is no x86 kernel", image.display())))?;
         // A kernel without module support has neither list.
         let list = |name| fs::read_to_string(folder.join(name)).unwrap_or_default();
         let modules = list("modules.order")
             .lines()
             .filter_map(|line| {
-                let files = ["ko", "ko.xz", "ko.zst"].map(|ending| folder.join(line).with_extension(ending));
+                let files = ["ko", "ko.xz", "ko.zst"]
+                    .map(|ending| folder.join(line).with_extension(ending));
                 Some((module_name(line), files.into_iter().find(|file| file.exists())?))
             })
             .collect();
@@ -83,7 +96,8 @@ impl Kernel {
 
     /// Changes whenever the image or any module does.
     pub(crate) fn key(&self) -> Result<impl Hash> {
-        let stamps: Result<Vec<_>> = self.modules.values().chain([&self.image]).map(|file| cache::stamp(file)).collect();
+        let stamps: Result<Vec<_>> =
+            self.modules.values().chain([&self.image]).map(|file| cache::stamp(file)).collect();
         Ok((self.image.clone(), stamps?))
     }
 
@@ -95,8 +109,15 @@ impl Kernel {
         Ok(order)
     }
 
-    fn visit(&self, name: &str, seen: &mut BTreeSet<String>, order: &mut Vec<(String, Vec<u8>)>) -> Result<()> {
-        let Some(file) = self.modules.get(name).filter(|_| seen.insert(name.to_owned())) else { return Ok(()) };
+    fn visit(
+        &self,
+        name: &str,
+        seen: &mut BTreeSet<String>,
+        order: &mut Vec<(String, Vec<u8>)>,
+    ) -> Result<()> {
+        let Some(file) = self.modules.get(name).filter(|_| seen.insert(name.to_owned())) else {
+            return Ok(());
+        };
         let code = self.read_module(file)?;
         dependencies(&code).iter().try_for_each(|name| self.visit(name, seen, order))?;
         order.push((name.to_owned(), code));
@@ -105,9 +126,15 @@ impl Kernel {
 
     fn read_module(&self, file: &Path) -> Result<Vec<u8>> {
         match file.extension().and_then(|ending| ending.to_str()) {
-            Some("xz") => tool::bytes(Command::new(tool::require("xz", "xz-utils")?).arg("-dc").arg(file)),
-            Some("zst") => tool::bytes(Command::new(tool::require("zstd", "zstd")?).arg("-dc").arg(file)),
-            _ if self.unpacked.is_some() => fs::read(file).doing(format_args!("read {}", file.display())),
+            Some("xz") => {
+                tool::bytes(Command::new(tool::require("xz", "xz-utils")?).arg("-dc").arg(file))
+            }
+            Some("zst") => {
+                tool::bytes(Command::new(tool::require("zstd", "zstd")?).arg("-dc").arg(file))
+            }
+            _ if self.unpacked.is_some() => {
+                fs::read(file).doing(format_args!("read {}", file.display()))
+            }
             // Debug information would fill the guest's memory.
             _ => {
                 let stripped = tempfile::NamedTempFile::new().doing("make a temporary file")?;
@@ -120,7 +147,8 @@ impl Kernel {
 }
 
 fn no_kernel(what: String) -> Error {
-    let advice = "name a Debian package such as linux-image-amd64, a .deb file, or a kernel build folder";
+    let advice =
+        "name a Debian package such as linux-image-amd64, a .deb file, or a kernel build folder";
     Error::Missing { what, advice: advice.into() }
 }
 
@@ -131,7 +159,10 @@ fn module_name(path: &str) -> String {
 /// Reads the version string that the x86 boot header points to.
 fn version(image: &[u8]) -> Option<String> {
     let pointer = image.get(0x202..0x210)?.strip_prefix(b"HdrS")?.last_chunk()?;
-    let text = image.get(0x200 + usize::from(u16::from_le_bytes(*pointer))..)?.split(|byte| *byte == 0).next()?;
+    let text = image
+        .get(0x200 + usize::from(u16::from_le_bytes(*pointer))..)?
+        .split(|byte| *byte == 0)
+        .next()?;
     let words: Vec<_> = std::str::from_utf8(text).ok()?.split(' ').collect();
     Some(match words.windows(2).find(|pair| pair[0] == "Debian") {
         Some(build) => format!("{} (Debian {})", words[0], build[1]),
@@ -141,7 +172,10 @@ fn version(image: &[u8]) -> Option<String> {
 
 /// Reads the `depends` entry of a module's information section.
 fn dependencies(module: &[u8]) -> Vec<String> {
-    let list = module.split(|byte| *byte == 0).find_map(|entry| entry.strip_prefix(b"depends=")).unwrap_or_default();
+    let list = module
+        .split(|byte| *byte == 0)
+        .find_map(|entry| entry.strip_prefix(b"depends="))
+        .unwrap_or_default();
     String::from_utf8_lossy(list).split_terminator(',').map(module_name).collect()
 }
 
@@ -182,7 +216,10 @@ mod tests {
 
     #[test]
     fn dependencies_are_read_from_the_module() {
-        assert_eq!(dependencies(b"\x7fELF\0license=GPL\0depends=ib_core,dm-mod\0"), ["ib_core", "dm_mod"]);
+        assert_eq!(
+            dependencies(b"\x7fELF\0license=GPL\0depends=ib_core,dm-mod\0"),
+            ["ib_core", "dm_mod"]
+        );
         assert!(dependencies(b"\0depends=\0").is_empty());
     }
 }

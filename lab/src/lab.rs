@@ -118,12 +118,17 @@ impl Lab {
     /// Starts both guests from their snapshot. The first start of a configuration boots them to make it.
     pub fn start(config: &Config) -> Result<Self> {
         let qemu = Qemu::new(config.kernel.image(), config.allow_kvm, config.memory_mib)?;
-        let stamps: Result<Vec<_>> = config.files.iter().chain([&config.agent]).map(|file| cache::stamp(file)).collect();
-        let contents = (stamps?, &config.files, &config.agent_args, &config.modules, &config.programs);
-        let key = (&qemu, config.kernel.key()?, contents, Side::BOTH.map(|side| config.setup(side)));
-        let snapshot = cache::SNAPSHOTS.entry(key, |folder| make_snapshot(config, &qemu, folder))?;
+        let stamps: Result<Vec<_>> =
+            config.files.iter().chain([&config.agent]).map(|file| cache::stamp(file)).collect();
+        let contents =
+            (stamps?, &config.files, &config.agent_args, &config.modules, &config.programs);
+        let key =
+            (&qemu, config.kernel.key()?, contents, Side::BOTH.map(|side| config.setup(side)));
+        let snapshot =
+            cache::SNAPSHOTS.entry(key, |folder| make_snapshot(config, &qemu, folder))?;
 
-        let lab = Self { qemu, snapshot, guests: Side::BOTH.map(Guest::new), cable: Cable::default() };
+        let lab =
+            Self { qemu, snapshot, guests: Side::BOTH.map(Guest::new), cable: Cable::default() };
         lab.restore()?;
         Ok(lab)
     }
@@ -172,7 +177,12 @@ fn make_snapshot(config: &Config, qemu: &Qemu, folder: &Path) -> Result<()> {
         let guest = Guest::new(side);
         guest.power_on(qemu.boot(side, &cable, folder, [config.kernel.image(), &initramfs])?);
         let (own, other) = (side.address().to_string(), side.other().address().to_string());
-        guest.script("setting up the network", NETWORK, &[&own, &other, &side.other().mac()], SETUP_TIMEOUT)?;
+        guest.script(
+            "setting up the network",
+            NETWORK,
+            &[&own, &other, &side.other().mac()],
+            SETUP_TIMEOUT,
+        )?;
         guest.script("the setup", config.setup(side), &[&own], SETUP_TIMEOUT)?;
         guest.take_machine().expect("the guest was just powered on").save()
     })?;
@@ -182,7 +192,8 @@ fn make_snapshot(config: &Config, qemu: &Qemu, folder: &Path) -> Result<()> {
 fn on_both(work: impl Fn(Side) -> Result<()> + Sync) -> Result<()> {
     thread::scope(|scope| {
         let target = scope.spawn(|| work(Side::Target));
-        work(Side::Initiator).and(target.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        work(Side::Initiator)
+            .and(target.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
 }
 

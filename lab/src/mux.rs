@@ -68,7 +68,11 @@ impl Mux {
         // A restored agent remembers the ids of the process that made its snapshot.
         let first_id = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
         let (outgoing, frames) = mpsc::channel::<Vec<u8>>();
-        let mux = Arc::new(Self { outgoing, streams: Mutex::new(Some(HashMap::new())), next_id: first_id.into() });
+        let mux = Arc::new(Self {
+            outgoing,
+            streams: Mutex::new(Some(HashMap::new())),
+            next_id: first_id.into(),
+        });
         // A thread of its own, so that a frozen guest blocks no caller. The windows bound its queue.
         thread::spawn(move || frames.iter().try_for_each(|frame| writer.write_all(&frame)));
 
@@ -100,12 +104,18 @@ impl Mux {
     }
 
     fn send(&self, id: u64, kind: u8, payload: &[u8]) {
-        let frame = [&id.to_be_bytes()[..], &[kind], &(payload.len() as u32).to_be_bytes(), payload].concat();
+        let frame =
+            [&id.to_be_bytes()[..], &[kind], &(payload.len() as u32).to_be_bytes(), payload]
+                .concat();
         // The receiving thread reports a dead port.
         let _ = self.outgoing.send(frame);
     }
 
-    fn receive(self: &Arc<Self>, reader: &mut impl Read, opened: &mpsc::Sender<Stream>) -> io::Result<()> {
+    fn receive(
+        self: &Arc<Self>,
+        reader: &mut impl Read,
+        opened: &mpsc::Sender<Stream>,
+    ) -> io::Result<()> {
         let id = u64::from_be_bytes(read_array(reader)?);
         let [kind] = read_array(reader)?;
         let length = u32::from_be_bytes(read_array(reader)?) as usize;
@@ -119,7 +129,9 @@ impl Mux {
             let _ = opened.send(self.register(id));
             return Ok(());
         }
-        let Some(shared) = lock(&self.streams).as_ref().and_then(|streams| streams.get(&id).cloned()) else {
+        let Some(shared) =
+            lock(&self.streams).as_ref().and_then(|streams| streams.get(&id).cloned())
+        else {
             return Ok(());
         };
         match kind {
@@ -145,9 +157,17 @@ impl Shared {
         self.changed.notify_all();
     }
 
-    fn wait(&self, timeout: Option<Duration>, ready: impl Fn(&State) -> bool) -> io::Result<MutexGuard<'_, State>> {
+    fn wait(
+        &self,
+        timeout: Option<Duration>,
+        ready: impl Fn(&State) -> bool,
+    ) -> io::Result<MutexGuard<'_, State>> {
         let waiting = |state: &mut State| state.ended.is_none() && !ready(state);
-        let wait = self.changed.wait_timeout_while(lock(&self.state), timeout.unwrap_or(Duration::MAX), waiting);
+        let wait = self.changed.wait_timeout_while(
+            lock(&self.state),
+            timeout.unwrap_or(Duration::MAX),
+            waiting,
+        );
         let (state, outcome) = wait.unwrap_or_else(PoisonError::into_inner);
         if outcome.timed_out() { Err(ErrorKind::TimedOut.into()) } else { Ok(state) }
     }
@@ -181,7 +201,10 @@ impl Stream {
 
     /// Waits until the stream is over, and says whether it was reset.
     pub(crate) fn wait_for_end(&self) -> bool {
-        self.0.shared.wait(None, |_| false).is_ok_and(|state| state.ended == Some(ErrorKind::ConnectionReset))
+        self.0
+            .shared
+            .wait(None, |_| false)
+            .is_ok_and(|state| state.ended == Some(ErrorKind::ConnectionReset))
     }
 }
 
@@ -204,7 +227,8 @@ impl Read for Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Handle { id, mux, shared } = &*self.0;
         let timeout = lock(&shared.state).read_timeout;
-        let mut state = shared.wait(timeout, |state| state.finished || !state.inbound.is_empty())?;
+        let mut state =
+            shared.wait(timeout, |state| state.finished || !state.inbound.is_empty())?;
         if state.inbound.is_empty() {
             return match state.ended {
                 Some(kind) if !state.finished && kind != ErrorKind::BrokenPipe => Err(kind.into()),
@@ -263,7 +287,9 @@ mod tests {
 
     fn port() -> (Arc<Mux>, mpsc::Receiver<Stream>, UnixStream) {
         let (near, far) = UnixStream::pair().unwrap();
-        let start = |socket: &UnixStream| Mux::start(socket.try_clone().unwrap(), socket.try_clone().unwrap());
+        let start = |socket: &UnixStream| {
+            Mux::start(socket.try_clone().unwrap(), socket.try_clone().unwrap())
+        };
         (start(&near).0, start(&far).1, far)
     }
 
@@ -272,7 +298,10 @@ mod tests {
         let (mux, incoming, _port) = port();
         let (mut stalled, _unread) = (mux.open(), incoming.recv().unwrap());
         stalled.set_write_timeout(Some(Duration::from_millis(20)));
-        assert_eq!(stalled.write_all(&vec![0; WINDOW + 1]).unwrap_err().kind(), ErrorKind::TimedOut);
+        assert_eq!(
+            stalled.write_all(&vec![0; WINDOW + 1]).unwrap_err().kind(),
+            ErrorKind::TimedOut
+        );
 
         let sent: Vec<u8> = (0..3 * WINDOW).map(|index| (index % 251) as u8).collect();
         let (mut near, copy) = (mux.open(), sent.clone());

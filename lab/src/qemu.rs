@@ -62,9 +62,12 @@ impl Qemu {
         if !allow_kvm || File::options().read(true).write(true).open("/dev/kvm").is_err() {
             return Ok(emulated);
         }
-        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").doing("read the boot id")?;
+        let boot =
+            fs::read_to_string("/proc/sys/kernel/random/boot_id").doing("read the boot id")?;
         let accelerated = Self { kvm: Some(boot), ..emulated.clone() };
-        let works = cache::note((&accelerated.kvm, accelerated.stamp), || Ok(accelerated.boots(kernel)?.to_string()))?;
+        let works = cache::note((&accelerated.kvm, accelerated.stamp), || {
+            Ok(accelerated.boots(kernel)?.to_string())
+        })?;
         Ok(if works == "true" { accelerated } else { emulated })
     }
 
@@ -74,15 +77,28 @@ impl Qemu {
 
     /// With no root file system, a kernel that boots goes on to say so.
     fn boots(&self, kernel: &Path) -> Result<bool> {
-        let process = Process::start(self.command().arg("-kernel").arg(kernel).args(["-append", KERNEL_ARGS]))?;
+        let process = Process::start(
+            self.command().arg("-kernel").arg(kernel).args(["-append", KERNEL_ARGS]),
+        )?;
         process.wait_for_exit(Duration::from_secs(5));
         Ok(process.console().contains("Unable to mount root"))
     }
 
     /// Boots a guest whose memory is a file in `snapshot`, and waits for its agent.
-    pub(crate) fn boot(&self, side: Side, cable: &Cable, snapshot: &Path, files: [&Path; 2]) -> Result<Machine> {
+    pub(crate) fn boot(
+        &self,
+        side: Side,
+        cable: &Cable,
+        snapshot: &Path,
+        files: [&Path; 2],
+    ) -> Result<Machine> {
         let mut command = self.guest_command(side, snapshot, "on");
-        command.arg("-kernel").arg(files[0]).arg("-initrd").arg(files[1]).args(["-append", KERNEL_ARGS]);
+        command
+            .arg("-kernel")
+            .arg(files[0])
+            .arg("-initrd")
+            .arg(files[1])
+            .args(["-append", KERNEL_ARGS]);
         let (machine, signs) = Machine::start(command, side, cable)?;
         match signs.recv_timeout(BOOT_TIMEOUT) {
             Ok(_) => Ok(machine),
@@ -103,39 +119,68 @@ impl Qemu {
     fn command(&self) -> Command {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", KEEPER, "keeper"]).arg(&self.program);
-        command.args(if self.uses_kvm() { ["-accel", "kvm", "-cpu", "host"] } else { ["-accel", "tcg", "-cpu", "max"] });
-        command.args(["-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-serial", "stdio"]);
+        command.args(if self.uses_kvm() {
+            ["-accel", "kvm", "-cpu", "host"]
+        } else {
+            ["-accel", "tcg", "-cpu", "max"]
+        });
+        command.args([
+            "-nodefaults",
+            "-no-user-config",
+            "-display",
+            "none",
+            "-no-reboot",
+            "-serial",
+            "stdio",
+        ]);
         command.args(["-m", &self.memory_mib.to_string()]);
         command
     }
 
     fn guest_command(&self, side: Side, snapshot: &Path, share: &str) -> Command {
         let mut command = self.command();
-        let memory = format!("id=ram,size={}M,mem-path={side:?}.memory,share={share}", self.memory_mib);
+        let memory =
+            format!("id=ram,size={}M,mem-path={side:?}.memory,share={share}", self.memory_mib);
         command.current_dir(snapshot);
-        command.args(["-object", &format!("memory-backend-file,{memory}"), "-machine", "pc,memory-backend=ram"]);
-        command.args(["-device", &format!("virtio-net-pci,netdev=cable,romfile=,mac={}", side.mac())]);
+        command.args([
+            "-object",
+            &format!("memory-backend-file,{memory}"),
+            "-machine",
+            "pc,memory-backend=ram",
+        ]);
+        command
+            .args(["-device", &format!("virtio-net-pci,netdev=cable,romfile=,mac={}", side.mac())]);
         command.args(["-device", "virtio-serial-pci,max_ports=2"]);
-        command.args(["-device", &format!("virtserialport,chardev=agent,name={}", agent::PORT_NAME)]);
+        command
+            .args(["-device", &format!("virtserialport,chardev=agent,name={}", agent::PORT_NAME)]);
         command.args(["-mon", "chardev=monitor,mode=control"]);
         command
     }
 }
 
 impl Machine {
-    fn start(mut command: Command, side: Side, cable: &Cable) -> Result<(Self, mpsc::Receiver<Stream>)> {
+    fn start(
+        mut command: Command,
+        side: Side,
+        cable: &Cable,
+    ) -> Result<(Self, mpsc::Receiver<Stream>)> {
         let folder = tempfile::tempdir().doing("make a folder for QEMU's sockets")?;
         let path = |name| folder.path().join(name).display().to_string().replace(',', ",,");
-        let listen = |name| UnixListener::bind(folder.path().join(name)).doing("make a socket for QEMU");
+        let listen =
+            |name| UnixListener::bind(folder.path().join(name)).doing("make a socket for QEMU");
         let listeners = [listen("monitor")?, listen("agent")?, listen("cable")?];
         for name in ["monitor", "agent"] {
             command.args(["-chardev", &format!("socket,id={name},path={}", path(name))]);
         }
-        command.args(["-netdev", &format!("stream,id=cable,server=off,addr.type=unix,addr.path={}", path("cable"))]);
+        command.args([
+            "-netdev",
+            &format!("stream,id=cable,server=off,addr.type=unix,addr.path={}", path("cable")),
+        ]);
 
         let process = Process::start(&mut command)?;
         let connect = || {
-            let [monitor, port, link] = listeners.each_ref().map(|listener| process.accept(listener));
+            let [monitor, port, link] =
+                listeners.each_ref().map(|listener| process.accept(listener));
             let (monitor, port) = (monitor?, port?);
             monitor.set_read_timeout(Some(MONITOR_TIMEOUT))?;
             io::Result::Ok((monitor, Mux::start(port.try_clone()?, port), cable.plug(side, link?)?))
@@ -165,7 +210,8 @@ impl Machine {
     }
 
     fn migrate(&mut self, command: &str, uri: &str) -> Result<()> {
-        let without_memory = json!({"capabilities": [{"capability": "x-ignore-shared", "state": true}]});
+        let without_memory =
+            json!({"capabilities": [{"capability": "x-ignore-shared", "state": true}]});
         self.execute("migrate-set-capabilities", without_memory)?;
         self.execute(command, json!({"uri": uri}))?;
         let deadline = Instant::now() + MONITOR_TIMEOUT;
@@ -175,7 +221,10 @@ impl Machine {
                 return Ok(());
             }
             if state["status"] == "failed" || Instant::now() > deadline {
-                return Err(Error::Failed { command: format!("QEMU's {command}"), stderr: state.to_string() });
+                return Err(Error::Failed {
+                    command: format!("QEMU's {command}"),
+                    stderr: state.to_string(),
+                });
             }
             thread::sleep(POLL);
         }
@@ -186,12 +235,16 @@ impl Machine {
         let _ = self.monitor.get_mut().write_all(request.as_bytes());
         // The greeting and events come in between.
         for line in self.monitor.by_ref().lines().map_while(io::Result::ok) {
-            let mut message: Value = serde_json::from_str(&line).doing("understand QEMU's monitor")?;
+            let mut message: Value =
+                serde_json::from_str(&line).doing("understand QEMU's monitor")?;
             if let Some(answer) = message.get_mut("return") {
                 return Ok(answer.take());
             }
             if let Some(error) = message.get("error") {
-                return Err(Error::Failed { command: format!("QEMU's {command}"), stderr: error["desc"].to_string() });
+                return Err(Error::Failed {
+                    command: format!("QEMU's {command}"),
+                    stderr: error["desc"].to_string(),
+                });
             }
         }
         Err(self.process.down(self.side))
@@ -213,7 +266,11 @@ impl Drop for Machine {
 impl Process {
     fn start(command: &mut Command) -> Result<Self> {
         // In a group of its own, so that Ctrl-C reaches only us, and we can still report before the guests go.
-        let command = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
+        let command = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .process_group(0);
         let mut keeper = command.spawn().doing("start QEMU")?;
         let mut output = keeper.stdout.take().expect("the output is piped");
         let console = Arc::<Mutex<VecDeque<u8>>>::default();
@@ -279,8 +336,7 @@ fn devices_file(side: Side) -> String {
 const KEEPER: &str = r#""$@" </dev/null 2>&1 & exec >&-; read -r _; kill -KILL $!; wait"#;
 
 /// The console stays quiet until an oops. A stalled emulator must not make the kernel distrust its clock or timer.
-const KERNEL_ARGS: &str =
-    "console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests tsc=reliable no_timer_check log_buf_len=1M";
+const KERNEL_ARGS: &str = "console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests tsc=reliable no_timer_check log_buf_len=1M";
 
 const BOOT_TIMEOUT: Duration = Duration::from_secs(300);
 const MONITOR_TIMEOUT: Duration = Duration::from_secs(60);

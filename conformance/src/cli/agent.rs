@@ -1,4 +1,4 @@
-//! `fabricheck agent`.
+//! `fabricheck agent`: the lab's hands inside a guest.
 
 use crate::report::Exit;
 
@@ -6,5 +6,6 @@ use crate::report::Exit;
 pub(super) struct Args {}
 
 pub(super) fn main(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+    fabricheck_lab::serve_as_agent()?;
+    Ok(Exit::Clean)
 }

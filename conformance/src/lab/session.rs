@@ -1,0 +1,99 @@
+//! One session of Linux's own initiator, on any host. Values reach the scripts as arguments, never as syntax.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fabricheck_lab::{Host, Result};
+
+use crate::transport::Transport;
+
+/// A disk, and the way to it.
+#[derive(Clone, Debug)]
+pub(crate) struct Destination {
+    pub transport: Transport,
+    pub portal: SocketAddr,
+    /// The target's iSCSI name, or for SRP its I/O controller GUID in 16 hex digits.
+    pub target: String,
+    pub lun: u16,
+}
+
+/// Touches only the session to its destination, and that one disk.
+#[derive(Clone)]
+pub(crate) struct KernelSession {
+    pub host: Arc<dyn Host>,
+    pub destination: Destination,
+}
+
+impl KernelSession {
+    /// The open-iscsi setting behind a login key.
+    pub fn setting(key: &str) -> Option<String> {
+        match key {
+            "InitialR2T" | "ImmediateData" | "FirstBurstLength" | "MaxBurstLength"
+            | "DefaultTime2Wait" | "DefaultTime2Retain" | "MaxOutstandingR2T" => {
+                Some(format!("node.session.iscsi.{key}"))
+            }
+            "HeaderDigest" | "DataDigest" | "MaxRecvDataSegmentLength" => {
+                Some(format!("node.conn[0].iscsi.{key}"))
+            }
+            _ => None,
+        }
+    }
+
+    /// Logs in and waits for the disk. `settings` are open-iscsi's, or for SRP the options of `add_target`.
+    ///
+    /// The session is tuned to notice a dead link within seconds, and to keep trying for as long as a case may last.
+    pub fn login(&self, settings: &[(String, String)], timeout: Duration) -> Result<()> {
+        let settings: Vec<_> =
+            settings.iter().flat_map(|(name, value)| [name.as_str(), value]).collect();
+        self.call("login", &settings, b"", timeout).map(drop)
+    }
+
+    /// Logs out, and waits until the session is gone. With no session, it only removes what a failed login left.
+    pub fn logout(&self, timeout: Duration) -> Result<()> {
+        self.call("logout", &[], b"", timeout).map(drop)
+    }
+
+    /// Writes past the page cache. `offset` and the data's length are multiples of the disk's block size.
+    pub fn write(&self, offset: u64, data: &[u8], timeout: Duration) -> Result<()> {
+        self.call("write", &[&offset.to_string(), &data.len().to_string()], data, timeout).map(drop)
+    }
+
+    pub fn read(&self, offset: u64, length: usize, timeout: Duration) -> Result<Vec<u8>> {
+        self.call("read", &[&offset.to_string(), &length.to_string()], b"", timeout)
+    }
+
+    /// Makes the kernel split I/O into commands of at most `kib`, and keep at most `depth` of them open.
+    pub fn shape(&self, kib: u32, depth: u16, timeout: Duration) -> Result<()> {
+        self.call("shape", &[&kib.to_string(), &depth.to_string()], b"", timeout).map(drop)
+    }
+
+    fn call(
+        &self,
+        action: &str,
+        args: &[&str],
+        input: &[u8],
+        timeout: Duration,
+    ) -> Result<Vec<u8>> {
+        let Destination { transport, portal, target, lun } = &self.destination;
+        let (transport, portal, lun) = (transport.to_string(), portal.to_string(), lun.to_string());
+        let head = [
+            "sh",
+            "-ec",
+            include_str!("session.sh"),
+            "sh",
+            action,
+            &transport,
+            &portal,
+            target,
+            &lun,
+        ];
+        let command = format!("the {action} on the {}", self.host.name());
+        match self.host.run(&[&head, args].concat(), input, timeout) {
+            Err(fabricheck_lab::Error::TimedOut { after, .. }) => {
+                Err(fabricheck_lab::Error::TimedOut { command, after })
+            }
+            output => output?.checked(&command),
+        }
+    }
+}
