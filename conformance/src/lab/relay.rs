@@ -108,7 +108,9 @@ impl Relayed {
 impl Stream for Relayed {
     fn close(&mut self, how: Closing) {
         if how == Closing::Silence {
-            self.port.iter().for_each(|(port, silent)| drop(lock(silent).insert(*port)));
+            if let Some((port, silent)) = &self.port {
+                lock(silent).insert(*port);
+            }
         } else {
             let _ = self.closings.send(how);
             let _ = self.near.shutdown(Shutdown::Write);
@@ -118,7 +120,9 @@ impl Stream for Relayed {
 
 impl Drop for Relayed {
     fn drop(&mut self) {
-        self.port.iter().for_each(|(port, silent)| drop(lock(silent).remove(port)));
+        if let Some((port, silent)) = &self.port {
+            lock(silent).remove(port);
+        }
     }
 }
 
