@@ -91,6 +91,7 @@ impl<'a> Checker<'a> {
                 None => self.known(&[&it.on])?,
             },
             Step::Expect(it) => self.expect(it)?,
+            Step::Target(it) => it.check()?,
             _ => {}
         }
         Ok(())
@@ -117,14 +118,14 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn expect_fields(expect: &Expect) -> Result<(), String> {
+pub(super) fn expect_fields(expect: &Expect) -> Result<(), String> {
     for (name, _) in expect.fields.iter() {
         expect.pdu.ok_or("`fields` needs `pdu` beside it")?.check_field(name, 0)?;
     }
     expect.any_of.iter().try_for_each(expect_fields)
 }
 
-fn fields(kind: PduKind, set: &Overrides) -> Result<(), String> {
+pub(super) fn fields(kind: PduKind, set: &Overrides) -> Result<(), String> {
     set.iter().try_for_each(|(name, value)| match *value {
         FieldValue::Fixed(value) => kind.check_field(name, value),
         _ => kind.check_field(name, 0),

@@ -1,0 +1,7 @@
+title: One-way CHAP succeeds
+against: initiator
+rules: [7143-9.2.1-a, 7143-12.1.3-a, 7143-12.1-a, 7143-12.1.3-f, 7143-12-a]
+needs: [chap]
+steps:
+  - target: {behave: {chap_algorithm: 5, allow_repeats: true}}
+  - expect: {success: true}

@@ -1,0 +1,7 @@
+title: An answer of nearly 8192 bytes is accepted
+against: initiator
+rules: [7143-6.1-b]
+with: {session: discovery}
+steps:
+  - target: {behave: {other_targets: 80}}
+  - expect: {success: true}

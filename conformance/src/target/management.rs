@@ -1,0 +1,167 @@
+//! Task management (RFC 7143 §4.2.3, §11.5, §11.6).
+
+use fabricheck_codec::SerialNumber;
+use fabricheck_codec::iscsi::codes::reject_reason;
+use fabricheck_codec::iscsi::codes::tmf::*;
+use fabricheck_codec::iscsi::codes::tmf_response::*;
+use fabricheck_codec::iscsi::{NO_TAG, NopIn, Pdu, TmfRequest, TmfResponse};
+use fabricheck_model::ConnectionId;
+
+use super::disk::Sense;
+use super::task::Task;
+use super::{Rejected, Target};
+
+const WAS_RESET: Sense = Sense(0x06, 0x29, 0x00);
+const LUN_WAS_RESET: Sense = Sense(0x06, 0x29, 0x03);
+const CLEARED_BY_ANOTHER: Sense = Sense(0x06, 0x2f, 0x00);
+
+const MAX_OPEN: usize = 16;
+
+/// A function that ends many tasks, and has not been answered yet.
+pub(super) struct Management {
+    pub connection: ConnectionId,
+    request: TmfRequest,
+    /// Once the tasks have ended: the StatSN that each connection has to acknowledge.
+    fence: Option<Vec<(ConnectionId, SerialNumber)>>,
+}
+
+impl Management {
+    /// Whether the function ends this task of its own session.
+    pub(super) fn affects(&self, task: &Task) -> bool {
+        let TmfRequest { cmd_sn, .. } = self.request;
+        let earlier = task.command.cmd_sn.is_before(cmd_sn) || task.command.immediate;
+        self.fence.is_none() && earlier && covers(&self.request, task)
+    }
+}
+
+fn covers(request: &TmfRequest, task: &Task) -> bool {
+    resets_target(request) || task.command.lun == request.lun
+}
+
+fn resets_target(request: &TmfRequest) -> bool {
+    matches!(request.function, WARM_RESET | COLD_RESET)
+}
+
+impl Target {
+    pub(super) fn manage(&mut self, id: ConnectionId, request: TmfRequest) -> Result<(), Rejected> {
+        let lun_exists = request.lun == self.disk.lun();
+        let session = self.session(id);
+        let names_function =
+            session.management.iter().any(|open| open.request.itt == request.referenced_tag);
+        let response = match request.function {
+            _ if request.itt == NO_TAG => return Err(reject_reason::BAD_FIELD),
+            ABORT_TASK | TASK_REASSIGN if names_function => REJECTED,
+            ABORT_TASK..=LUN_RESET if !lun_exists => NO_SUCH_LUN,
+            ABORT_TASK => self.abort_task(id, &request),
+            CLEAR_ACA | QUERY_TASK..=QUERY_ASYNC_EVENT => UNSUPPORTED,
+            TASK_REASSIGN => NO_REASSIGNMENT,
+            ABORT_TASK_SET..=COLD_RESET if session.management.len() < MAX_OPEN => {
+                let open = Management { connection: id, request, fence: None };
+                session.tasks.iter_mut().for_each(|task| task.doomed |= open.affects(task));
+                session.management.push(open);
+                return Ok(());
+            }
+            _ => REJECTED,
+        };
+        self.answer_function(id, &request, response);
+        Ok(())
+    }
+
+    fn abort_task(&mut self, id: ConnectionId, request: &TmfRequest) -> u8 {
+        let session = self.session(id);
+        if session.end_tasks(|task| task.command.itt == request.referenced_tag) {
+            COMPLETE
+        } else if session.awaits(request.ref_cmd_sn) && request.ref_cmd_sn.is_before(request.cmd_sn)
+        {
+            session.queue.insert(request.ref_cmd_sn.0, None);
+            COMPLETE
+        } else {
+            NO_SUCH_TASK
+        }
+    }
+
+    /// Takes the session's oldest open function as far as it can go. All that was queued has been
+    /// sent by now, so each connection's StatSN is final.
+    pub(super) fn continue_management(&mut self, tsih: u16) {
+        let Some(session) = self.sessions.get(&tsih) else { return };
+        let Some(open) = session.management.first() else { return };
+        let (id, request) = (open.connection, open.request);
+
+        if open.fence.is_none() {
+            let solicits = |task: &Task| task.bursts.iter().any(|burst| burst.ttt != NO_TAG);
+            let awaits_data = session.tasks.iter().any(|task| open.affects(task) && solicits(task));
+            let missing = request.cmd_sn.ahead_of(session.exp_cmd_sn);
+            let awaits_commands = missing > 0 && session.awaits(session.exp_cmd_sn);
+            if awaits_data || (awaits_commands && !resets_target(&request)) {
+                return;
+            }
+            self.end_affected_tasks(id, &request);
+            let fence = self.raise_fence(id, &request);
+            self.session(id).management[0].fence = Some(fence);
+        }
+
+        let mut fence = self.sessions[&tsih].management[0].fence.iter().flatten();
+        if fence.any(|&(member, stat_sn)| self.lags(member, stat_sn)) {
+            return;
+        }
+        self.session(id).management.remove(0);
+        self.answer_function(id, &request, COMPLETE);
+        if request.function == COLD_RESET {
+            let all: Vec<_> = self.connections.keys().copied().collect();
+            all.into_iter().for_each(|connection| self.close(connection));
+        }
+        self.run_queue(tsih);
+    }
+
+    fn end_affected_tasks(&mut self, id: ConnectionId, request: &TmfRequest) {
+        let issuer = self.member(id).tsih;
+        for (&tsih, session) in &mut self.sessions {
+            let own = tsih == issuer;
+            let reaches = own || request.function != ABORT_TASK_SET;
+            let ended =
+                session.end_tasks(|task| reaches && covers(request, task) && (task.doomed || !own));
+            session.attention = match request.function {
+                LUN_RESET => Some(LUN_WAS_RESET),
+                WARM_RESET | COLD_RESET => Some(WAS_RESET),
+                CLEAR_TASK_SET if ended && !own => Some(CLEARED_BY_ANOTHER),
+                _ => session.attention,
+            };
+        }
+
+        // A target reset does not wait for earlier commands: their numbers count as received.
+        let session = self.session(id);
+        let first = session.exp_cmd_sn;
+        let missing = request.cmd_sn.ahead_of(first).min(session.window.1.ahead_of(first) + 1);
+        for step in 0..missing {
+            session.queue.entry((first + step as u32).0).or_insert(None);
+        }
+    }
+
+    /// Pings each connection whose responses must be known to have arrived before this one is sent.
+    fn raise_fence(
+        &mut self,
+        id: ConnectionId,
+        request: &TmfRequest,
+    ) -> Vec<(ConnectionId, SerialNumber)> {
+        let tsih = self.member(id).tsih;
+        let own_too = matches!(request.function, ABORT_TASK_SET | CLEAR_TASK_SET);
+        let fence: Vec<_> = self
+            .members(tsih)
+            .map(|(member, _)| (member, self.connections[&member].stat_sn))
+            .filter(|&(member, stat_sn)| (own_too || member != id) && self.lags(member, stat_sn))
+            .collect();
+        for &(member, _) in &fence {
+            let (lun, ttt) = (self.disk.lun(), self.new_ttt());
+            self.send(member, Pdu::new(NopIn { lun, itt: NO_TAG, ttt, ..Default::default() }));
+        }
+        fence
+    }
+
+    fn lags(&self, id: ConnectionId, stat_sn: SerialNumber) -> bool {
+        self.connections.get(&id).is_some_and(|member| member.acknowledged.is_before(stat_sn))
+    }
+
+    fn answer_function(&mut self, id: ConnectionId, request: &TmfRequest, response: u8) {
+        self.send(id, Pdu::new(TmfResponse { response, itt: request.itt, ..Default::default() }));
+    }
+}

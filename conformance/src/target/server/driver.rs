@@ -1,0 +1,230 @@
+//! Sets the stage for each case: portals, credentials and the initiator's command.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, bail};
+
+use super::job::{Directions, Job, Work};
+use super::script::Script;
+use super::{Exec, Fabric, Listener, Server, expectation};
+use crate::case::serving::{Invitation, Serving};
+use crate::case::{Case, Expect, Instance, Need, SessionKind, Setting, Step};
+use crate::report::{BadInput, Output};
+use crate::suite::{Deadlines, Driver, Outcome, Stop};
+use crate::target::{Account, Setup};
+
+pub(crate) const TARGET_NAME: &str = "iqn.2026-01.invalid.fabricheck:target";
+
+/// Plays the target, for an initiator that `exec` starts or that comes by itself.
+pub(crate) struct Host {
+    fabric: Fabric,
+    /// Its accounts are those that the user gave.
+    setup: Setup,
+    exec: Option<Exec>,
+    /// Serve all who come until a signal, whatever the case says.
+    pub endless: bool,
+    /// With none, each case gets a free port on loopback.
+    listener: Option<Box<dyn Listener>>,
+    /// Why the command fails against a plain target, if it does.
+    controls: Mutex<BTreeMap<Work, Option<String>>>,
+}
+
+impl Host {
+    pub(crate) fn new(
+        fabric: Fabric,
+        setup: Setup,
+        address: Option<SocketAddr>,
+        exec: Option<Exec>,
+    ) -> Result<Self> {
+        let well_known = exec.is_none().then_some((Ipv4Addr::LOCALHOST, 3260).into());
+        let listen = |address| {
+            (fabric.listen)(address)
+                .with_context(|| BadInput(format!("cannot listen on {address}")))
+        };
+        let listener = address.or(well_known).map(listen).transpose()?;
+        if let Some(program) = exec.as_ref().and_then(Exec::missing_program) {
+            bail!(BadInput(format!("--exec: there is no program {program:?}")));
+        }
+        Ok(Self { fabric, setup, exec, endless: false, listener, controls: Mutex::default() })
+    }
+
+    /// Says where the initiator is awaited, unless a command brings it.
+    pub(crate) fn announce(&self, output: &Output) {
+        if let (Some(listener), None) = (&self.listener, &self.exec) {
+            let (transport, address) = (self.fabric.transport, listener.address());
+            let url = Directions { transport, address, setup: &self.setup }.public_url();
+            output.say(format_args!("Serving {url}"));
+        }
+    }
+
+    /// Why the command cannot do its work even when the target does nothing unusual. A failure
+    /// is held against the initiator only if there is no such reason.
+    fn control(&self, work: Work, deadlines: &Deadlines) -> Option<String> {
+        let mut controls = self.controls.lock().expect("a worker's panic ends the run");
+        let run = || {
+            let steps = vec![Step::Expect(Box::new(Expect {
+                success: Some(true),
+                or_skip: Some("the command fails against a plain target too".into()),
+                ..Expect::default()
+            }))];
+            let session = (work == Work::Discover).then_some(SessionKind::Discovery);
+            let with = Setting { session, ..Setting::default() };
+            match self.play(&Case { with, steps, ..Case::default() }, work, deadlines) {
+                Ok((outcome, _)) => {
+                    outcome.stop.map(|(Stop::Skipped(why) | Stop::Inconclusive(why))| why)
+                }
+                Err(error) => Some(format!("{error:#}")),
+            }
+        };
+        controls.entry(work).or_insert_with(run).clone()
+    }
+
+    /// The outcome, and whether its last finding rests on the command having failed.
+    fn play(&self, case: &Case, work: Work, deadlines: &Deadlines) -> Result<(Outcome, bool)> {
+        let free_port = |ip| (self.fabric.listen)(SocketAddr::new(ip, 0)).context("cannot listen");
+        let own;
+        let first = match self.listener.as_deref() {
+            Some(fixed) => fixed,
+            None => {
+                own = free_port(Ipv4Addr::LOCALHOST.into())?;
+                &*own
+            }
+        };
+        // The last case's initiator may have tried again before it was stopped.
+        while self.exec.is_some() && first.accept(deadlines.timeout).is_some() {}
+
+        let redirects =
+            |step: &Serving| matches!(step, Serving::Behave(it) if it.redirect.is_some());
+        let second =
+            serving(case).any(redirects).then(|| free_port(first.address().ip())).transpose()?;
+        let second_port = second.as_ref().map_or(0, |second| second.address().port());
+        let setup = Setup { second_port, ..self.setup_for(case) };
+
+        let transport = self.fabric.transport;
+        let listeners = [Some(first), second.as_deref()].into_iter().flatten().collect();
+        let server = Server::new(setup.clone(), transport, listeners, deadlines.timeout);
+        if self.endless {
+            return Ok((server.serve_until_interrupted(deadlines), false));
+        }
+        let directions = Directions { transport, address: first.address(), setup: &setup };
+        let job = self.exec.as_ref().map(|exec| {
+            let job = Job::start(exec, &directions, work);
+            job.with_context(|| format!("cannot start {}", exec.written))
+        });
+        Ok(Script::new(case, server, job.transpose()?, deadlines).play())
+    }
+
+    /// A command is handed what the case needs. An initiator that comes by itself has one set-up.
+    fn setup_for(&self, case: &Case) -> Setup {
+        let mut setup = self.setup.clone();
+        if self.exec.is_none() {
+            return setup;
+        }
+        let account = |name: &str| {
+            let secret = std::iter::repeat_with(fastrand::alphanumeric).take(16).collect();
+            Account { name: name.into(), secret }
+        };
+        if case.has_need(Need::Chap) || case.has_need(Need::MutualChap) {
+            setup.initiator_account.get_or_insert_with(|| account("initiator"));
+        }
+        if case.has_need(Need::MutualChap) {
+            setup.target_account.get_or_insert_with(|| account("target"));
+        }
+
+        let Invitation { name_length, same_secret } = invitation(case).unwrap_or_default();
+        setup.name += &"x".repeat(usize::from(name_length).saturating_sub(setup.name.len()));
+        if let (true, Some(initiator), Some(target)) =
+            (same_secret, &setup.initiator_account, &mut setup.target_account)
+        {
+            target.secret.clone_from(&initiator.secret);
+        }
+        setup
+    }
+}
+
+impl Driver for Host {
+    fn command(&self) -> Vec<String> {
+        let Setup { name, initiator_account, target_account, .. } = &self.setup;
+        let user = |account: &Option<Account>| account.as_ref().map(|account| account.name.clone());
+        let transport = self.fabric.transport;
+        let flags = [
+            ("--transport", (transport != Fabric::TCP.transport).then(|| transport.to_string())),
+            ("--listen", self.listener.as_ref().map(|listener| listener.address().to_string())),
+            ("--exec", self.exec.as_ref().map(|exec| exec.written.clone())),
+            ("--name", (name != TARGET_NAME).then(|| name.clone())),
+            ("--user", user(initiator_account)),
+            ("--target-user", user(target_account)),
+        ];
+        let given = flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
+        std::iter::once("serve".to_owned()).chain(given.flatten()).collect()
+    }
+
+    fn about(&self) -> BTreeMap<String, String> {
+        self.exec.iter().map(|exec| ("peer".to_owned(), exec.written.clone())).collect()
+    }
+
+    fn owns_peer(&self) -> bool {
+        true
+    }
+
+    fn max_jobs(&self) -> usize {
+        if self.listener.is_some() { 1 } else { usize::MAX }
+    }
+
+    fn cannot(&self, case: &Case) -> Option<String> {
+        let started = self.exec.is_some();
+        let step = Step::walk(&case.steps).find_map(|step| match step {
+            Step::Target(Serving::Invite(_)) if !started => Some("needs --exec".to_owned()),
+            Step::Expect(expect) => expectation::obstacle(expect, started).map(str::to_owned),
+            Step::Target(_) | Step::Send(_) | Step::Close(_) | Step::Pause(_) | Step::Repeat(_) => {
+                None
+            }
+            other => Some(format!("the scripted target cannot do `{}`", other.verb())),
+        });
+        let needs = [
+            (Need::Chap, started || self.setup.initiator_account.is_some(), "--exec or --user"),
+            (
+                Need::MutualChap,
+                started || self.setup.target_account.is_some(),
+                "--exec or --target-user",
+            ),
+            (Need::Cable, false, "the lab's cable"),
+        ];
+        let unmet = needs.into_iter().find(|&(need, met, _)| case.has_need(need) && !met);
+        step.or(unmet.map(|(.., what)| format!("needs {what}")))
+    }
+
+    fn run(&self, run: &Instance, _worker: usize, deadlines: &Deadlines) -> Outcome {
+        let work = match run.case.with.session {
+            Some(SessionKind::Discovery | SessionKind::NamedDiscovery) => Work::Discover,
+            _ if run.case.has_need(Need::Writes) => Work::Write,
+            _ => Work::Read,
+        };
+        match self.play(&run.case, work, deadlines) {
+            Ok((mut outcome, by_exit_status)) => {
+                if by_exit_status && let Some(reason) = self.control(work, deadlines) {
+                    outcome.findings.pop();
+                    outcome.stop = Some(Stop::Inconclusive(reason));
+                }
+                outcome
+            }
+            Err(error) => Stop::Inconclusive(format!("{error:#}")).into(),
+        }
+    }
+}
+
+fn serving(case: &Case) -> impl Iterator<Item = &Serving> {
+    Step::walk(&case.steps).filter_map(|step| match step {
+        Step::Target(serving) => Some(serving),
+        _ => None,
+    })
+}
+
+fn invitation(case: &Case) -> Option<Invitation> {
+    serving(case).find_map(|step| match step {
+        Serving::Invite(invitation) => Some(*invitation),
+        _ => None,
+    })
+}

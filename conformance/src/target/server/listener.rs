@@ -1,0 +1,60 @@
+//! Where initiators connect.
+
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
+
+use crate::transport::{Link, StreamLink, Transport};
+
+/// One portal.
+pub(crate) trait Listener: Send + Sync {
+    fn address(&self) -> SocketAddr;
+
+    /// A connection that has come, and the address that it came to, without blocking.
+    fn accept(&self, send_timeout: Duration) -> Option<(Box<dyn Link>, SocketAddr)>;
+
+    /// It is readable when a connection may have come.
+    fn waker(&self) -> BorrowedFd<'_>;
+}
+
+/// A transport's way to listen.
+#[derive(Clone, Copy)]
+pub(crate) struct Fabric {
+    pub transport: Transport,
+    pub listen: fn(SocketAddr) -> io::Result<Box<dyn Listener>>,
+}
+
+impl Fabric {
+    pub(crate) const TCP: Self = Self { transport: Transport::Tcp, listen: TcpPortal::listen };
+}
+
+struct TcpPortal {
+    socket: TcpListener,
+    address: SocketAddr,
+}
+
+impl TcpPortal {
+    fn listen(address: SocketAddr) -> io::Result<Box<dyn Listener>> {
+        let socket = TcpListener::bind(address)?;
+        socket.set_nonblocking(true)?;
+        Ok(Box::new(Self { address: socket.local_addr()?, socket }))
+    }
+}
+
+impl Listener for TcpPortal {
+    fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    fn accept(&self, send_timeout: Duration) -> Option<(Box<dyn Link>, SocketAddr)> {
+        let (socket, _) = self.socket.accept().ok()?;
+        let portal = socket.local_addr().ok()?;
+        let portal = SocketAddr::new(portal.ip().to_canonical(), portal.port());
+        Some((Box::new(StreamLink::over_tcp(socket, send_timeout).ok()?), portal))
+    }
+
+    fn waker(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}

@@ -1,0 +1,216 @@
+//! Puts the target on the network, one move at a time, with the monitor watching.
+
+mod driver;
+mod expectation;
+mod job;
+mod listener;
+mod plain;
+mod script;
+mod witness;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::os::fd::BorrowedFd;
+use std::time::{Duration, Instant};
+
+use fabricheck_codec::iscsi::{Digests, Pdu};
+use fabricheck_model::{ConnectionId, EventKind, Party};
+
+pub(crate) use driver::{Host, TARGET_NAME};
+pub(crate) use job::Exec;
+pub(crate) use listener::{Fabric, Listener};
+
+use super::{Action, Setup, Target};
+use crate::transport::{self, Arrival, Closing, Link, Transport};
+use witness::Witness;
+
+const MAX_CONNECTIONS: usize = 256;
+/// How many PDUs are read ahead of the target.
+const MAX_INBOX: usize = 256;
+
+struct Server<'a> {
+    target: Target,
+    witness: Witness,
+    transport: Transport,
+    listeners: Vec<&'a dyn Listener>,
+    send_timeout: Duration,
+    peers: BTreeMap<ConnectionId, Peer>,
+    /// How many connections there have been. The latest has this number.
+    accepted: u32,
+    /// What the monitor has seen and the target has not: a PDU, or the end of its connection.
+    inbox: VecDeque<(ConnectionId, Option<Pdu>)>,
+}
+
+struct Peer {
+    link: Box<dyn Link>,
+    digests: Digests,
+    /// We have ended our side.
+    closed: bool,
+    /// When it was accepted, or when we closed it.
+    since: Instant,
+}
+
+/// The server's next piece of work. The PDU is `None` for the end of the connection.
+#[derive(Clone)]
+struct Move {
+    connection: ConnectionId,
+    by: Party,
+    pdu: Option<Pdu>,
+}
+
+impl<'a> Server<'a> {
+    fn new(
+        setup: Setup,
+        transport: Transport,
+        listeners: Vec<&'a dyn Listener>,
+        send_timeout: Duration,
+    ) -> Self {
+        Self {
+            witness: Witness::new(&setup),
+            target: Target::new(setup),
+            transport,
+            listeners,
+            send_timeout,
+            peers: BTreeMap::new(),
+            accepted: 0,
+            inbox: VecDeque::new(),
+        }
+    }
+
+    /// Takes in what has come, without blocking. `heard` gets each PDU, and `None` for each close.
+    fn gather(&mut self, mut heard: impl FnMut(ConnectionId, Option<&Pdu>)) {
+        // Connections that we know come first: a close must be seen before the login that follows it.
+        let arrived = self.arrivals();
+        for id in self.peers.keys().copied().collect::<Vec<_>>() {
+            while self.inbox.len() < MAX_INBOX
+                && let Some(peer) = self.peers.get_mut(&id)
+                && let Some(arrival) = peer.link.receive(peer.digests)
+            {
+                let by = Party::Initiator;
+                match arrival {
+                    Arrival::Pdu(pdu) => {
+                        heard(id, Some(&pdu));
+                        self.witness.see(id, EventKind::Sent { by, message: pdu.clone() });
+                        self.inbox.push_back((id, Some(pdu)));
+                    }
+                    Arrival::Closed { reset } => {
+                        heard(id, None);
+                        self.witness.see(id, EventKind::Closed { by, reset });
+                        self.inbox.push_back((id, None));
+                    }
+                    Arrival::Garbled(reason) => {
+                        self.witness.see(id, EventKind::Garbled { by, reason });
+                        self.close(id, Closing::Rst);
+                    }
+                    Arrival::Breach { rule, expected, got } => {
+                        self.witness.blame(rule, expected, got)
+                    }
+                    Arrival::Placed { .. } => {}
+                }
+            }
+        }
+
+        for (link, portal) in arrived {
+            self.accepted += 1;
+            let id = ConnectionId(self.accepted);
+            let peer = Peer { link, digests: Digests::NONE, closed: false, since: Instant::now() };
+            self.peers.insert(id, peer);
+            self.target.accept(id, portal);
+            let (transport, portal) = (self.transport.into(), portal.to_string());
+            self.witness.see(id, EventKind::Opened { transport, portal });
+        }
+    }
+
+    fn arrivals(&self) -> Vec<(Box<dyn Link>, std::net::SocketAddr)> {
+        let waiting =
+            self.listeners.iter().filter_map(|listener| listener.accept(self.send_timeout));
+        waiting.take(MAX_CONNECTIONS.saturating_sub(self.peers.len())).collect()
+    }
+
+    /// Sleeps until something may have come.
+    fn sleep(&self, other: Option<BorrowedFd<'_>>, limit: Duration) {
+        let listeners = self.listeners.iter().filter(|_| self.peers.len() < MAX_CONNECTIONS);
+        let peers = self.peers.values().filter(|_| self.inbox.len() < MAX_INBOX);
+        let wakers = listeners.map(|listener| listener.waker());
+        transport::wait(
+            wakers.chain(peers.flat_map(|peer| peer.link.wakers())).chain(other),
+            limit,
+        );
+    }
+
+    /// The target sends all that it has before it looks at another request.
+    fn next_move(&mut self) -> Option<Move> {
+        if let Some((connection, action)) = self.target.peek() {
+            let pdu = match action {
+                Action::Send(pdu) => Some(pdu.clone()),
+                Action::Close => None,
+            };
+            return Some(Move { connection: *connection, by: Party::Target, pdu });
+        }
+        let (connection, pdu) = self.inbox.front()?.clone();
+        Some(Move { connection, by: Party::Initiator, pdu })
+    }
+
+    /// Takes the next move off its queue. A PDU of the target's now has its numbers.
+    fn take_move(&mut self) -> Option<Move> {
+        match self.target.next_action() {
+            Some((connection, Action::Send(pdu))) => {
+                Some(Move { connection, by: Party::Target, pdu: Some(pdu) })
+            }
+            Some((connection, Action::Close)) => {
+                Some(Move { connection, by: Party::Target, pdu: None })
+            }
+            None => {
+                let (connection, pdu) = self.inbox.pop_front()?;
+                Some(Move { connection, by: Party::Initiator, pdu })
+            }
+        }
+    }
+
+    fn make(&mut self, Move { connection: id, by, pdu }: Move) {
+        match (by, pdu) {
+            (Party::Target, Some(pdu)) => self.send(id, pdu),
+            (Party::Target, None) => self.close(id, Closing::Fin),
+            (Party::Initiator, Some(pdu)) => self.target.receive(id, &pdu),
+            (Party::Initiator, None) => {
+                self.close(id, Closing::Fin);
+                self.peers.remove(&id);
+            }
+        }
+    }
+
+    fn send(&mut self, id: ConnectionId, pdu: Pdu) {
+        let Some(peer) = self.peers.get_mut(&id).filter(|peer| !peer.closed) else { return };
+        peer.digests = self.target.digests(id).unwrap_or(peer.digests);
+        self.witness.see(id, EventKind::Sent { by: Party::Target, message: pdu.clone() });
+        // Any other error is the initiator's reset, which the link will report.
+        if peer.link.send(&pdu).is_err_and(|error| error.kind() == std::io::ErrorKind::TimedOut) {
+            self.close(id, Closing::Rst);
+        }
+    }
+
+    /// Sends what is not a whole PDU. The monitor cannot follow the target's side after it.
+    fn send_bytes(&mut self, id: ConnectionId, bytes: &[u8]) {
+        let Some(peer) = self.peers.get_mut(&id).filter(|peer| !peer.closed) else { return };
+        self.witness.see(id, EventKind::Gap { by: Party::Target });
+        // As above.
+        let _ = peer.link.send_bytes(bytes);
+    }
+
+    fn close(&mut self, id: ConnectionId, how: Closing) {
+        self.target.disconnected(id);
+        let Some(peer) = self.peers.get_mut(&id) else { return };
+        let reset = how == Closing::Rst;
+        if how == Closing::Silence {
+            // Only the initiator's own close can end it now, and we want to see that.
+            return;
+        }
+        if reset || !peer.closed {
+            self.witness.see(id, EventKind::Closed { by: Party::Target, reset });
+            peer.link.close(how);
+            (peer.closed, peer.since) = (true, Instant::now());
+        }
+        if reset {
+            self.peers.remove(&id);
+        }
+    }
+}

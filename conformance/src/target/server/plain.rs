@@ -1,0 +1,52 @@
+//! Serving with no case: any number of initiators, until a signal comes.
+
+use std::time::{Duration, Instant};
+
+use super::Server;
+use crate::suite::{Deadlines, Outcome, Stop, interrupted};
+use crate::transport::Closing;
+
+/// How long a connection may take to log in.
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
+const TICK: Duration = Duration::from_millis(200);
+
+impl Server<'_> {
+    pub(super) fn serve_until_interrupted(mut self, deadlines: &Deadlines) -> Outcome {
+        let mut next_tick = Instant::now();
+        while !interrupted() {
+            self.gather(|_, _| {});
+            let mut idle = true;
+            while let Some(next) = self.take_move() {
+                self.make(next);
+                idle = false;
+            }
+            if Instant::now() >= next_tick {
+                self.drop_laggards(deadlines);
+                next_tick = Instant::now() + TICK;
+            } else if idle {
+                self.sleep(None, TICK);
+            }
+        }
+        self.gather(|_, _| {});
+        let stop =
+            (self.accepted == 0).then(|| Stop::Inconclusive("no initiator connected".into()));
+        self.witness.into_outcome(stop)
+    }
+
+    /// Ends the connections that do not log in, do not close, or owe a move for too long.
+    fn drop_laggards(&mut self, deadlines: &Deadlines) {
+        // Each initiator gets all our patience, whatever an earlier one did.
+        let patient = || Deadlines::new(deadlines.timeout, deadlines.patience);
+        if let Some((owed, _)) = self.witness.overdue(&patient()) {
+            self.close(owed.connection, Closing::Rst);
+        }
+        let lagging = self.peers.iter().filter_map(|(&id, peer)| match peer.since.elapsed() {
+            age if peer.closed => (age > 2 * deadlines.longest()).then_some((id, Closing::Rst)),
+            age => (age > LOGIN_TIMEOUT && self.target.agreed(id).is_none())
+                .then_some((id, Closing::Fin)),
+        });
+        for (id, how) in lagging.collect::<Vec<_>>() {
+            self.close(id, how);
+        }
+    }
+}

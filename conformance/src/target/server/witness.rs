@@ -1,0 +1,147 @@
+//! Tells the monitor of each event, and keeps what a report needs.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use fabricheck_codec::iscsi::Pdu;
+use fabricheck_model::{ConnectionId, Event, EventKind, Monitor, Obligation, Party, Rule};
+
+use crate::report::{Exchange, Finding, Verdict};
+use crate::suite::{Deadlines, Miss, Outcome, Stop};
+use crate::target::Setup;
+
+/// How many PDUs are kept from before the first finding, or from the end if there is none.
+const HISTORY: usize = 200;
+
+pub(super) struct Witness {
+    monitor: Monitor,
+    start: Instant,
+    frame: u64,
+    recent: VecDeque<(u64, ConnectionId, Party, Pdu)>,
+    /// What led up to each finding.
+    exchanges: Vec<Exchange>,
+    /// One for each rule, and how often it was broken.
+    findings: Vec<(Finding, u64)>,
+    /// Nothing is held against an initiator that we have told to stop.
+    pub judging: bool,
+}
+
+impl Witness {
+    pub fn new(setup: &Setup) -> Self {
+        let mut monitor = Monitor::new();
+        let accounts =
+            [(Party::Initiator, &setup.initiator_account), (Party::Target, &setup.target_account)];
+        for (owner, account) in accounts {
+            account.iter().for_each(|account| monitor.set_secret(owner, account.secret.as_bytes()));
+        }
+        Self {
+            monitor,
+            start: Instant::now(),
+            frame: 0,
+            recent: VecDeque::new(),
+            exchanges: Vec::new(),
+            findings: Vec::new(),
+            judging: true,
+        }
+    }
+
+    /// Records an event. What either end sends or closes has reached the other at once.
+    pub fn see(&mut self, connection: ConnectionId, kind: EventKind<Pdu>) {
+        if !self.judging {
+            return;
+        }
+        self.frame += 1;
+        let (frame, at) = (self.frame, self.start.elapsed());
+        if let EventKind::Sent { by, message } = &kind {
+            self.recent.push_back((frame, connection, *by, message.clone()));
+            self.recent.drain(..self.recent.len().saturating_sub(HISTORY));
+        }
+        let delivery = match kind {
+            EventKind::Sent { by, .. } | EventKind::Closed { by, .. } => {
+                Some(EventKind::Delivered { to: by.peer(), through: frame })
+            }
+            _ => None,
+        };
+        for kind in [Some(kind), delivery].into_iter().flatten() {
+            self.monitor.observe(&Event { connection, frame, at, kind });
+        }
+
+        self.monitor.take_notes();
+        self.monitor.take_unjudged();
+        for finding in self.monitor.take_findings() {
+            if finding.blame != Some(Party::Target) {
+                self.add(finding.into());
+            }
+        }
+    }
+
+    /// Holds something against the initiator that the monitor cannot know.
+    pub fn blame(&mut self, rule: &'static Rule, expected: String, got: String) {
+        self.add(Finding {
+            rule,
+            verdict: if rule.fails() { Verdict::Failed } else { Verdict::Warned },
+            blame: Some(Party::Initiator),
+            message: format!("expected {expected}, got {got}"),
+            expected: Some(expected),
+            got: Some(got),
+            frame: None,
+            extra: Default::default(),
+        });
+    }
+
+    /// Whether nothing has been found.
+    pub fn is_content(&self) -> bool {
+        self.findings.is_empty()
+    }
+
+    /// The moves that the initiator owes, oldest first.
+    pub fn owed(&self) -> impl Iterator<Item = Obligation> + use<> {
+        self.monitor.owed().into_iter().filter(|owed| owed.party == Party::Initiator)
+    }
+
+    /// A move that has been waited for long enough. It is a finding if it had all our patience.
+    pub fn overdue(&mut self, deadlines: &Deadlines) -> Option<(Obligation, Miss)> {
+        let age = |owed: &Obligation| self.start.elapsed().saturating_sub(owed.since);
+        let owed =
+            self.owed().find(|owed| self.judging && age(owed) > deadlines.limit(owed.rule))?;
+        let waited = age(&owed);
+        let miss = deadlines.missed(owed.rule, waited);
+        if miss == Miss::Hang {
+            self.add(owed.missed(nothing_in(waited)).into());
+        }
+        Some((owed, miss))
+    }
+
+    pub fn into_outcome(mut self, stop: Option<Stop>) -> Outcome {
+        if self.findings.is_empty() {
+            self.keep_history();
+        }
+        let counted = |(mut finding, count): (Finding, u64)| {
+            finding.extra.extend((count > 1).then(|| ("count".to_owned(), count.into())));
+            finding
+        };
+        let findings = self.findings.into_iter().map(counted).collect();
+        Outcome { findings, stop, exchanges: self.exchanges, ..Outcome::default() }
+    }
+
+    fn add(&mut self, finding: Finding) {
+        let kind = |finding: &Finding| (finding.rule, finding.verdict);
+        match self.findings.iter_mut().find(|(known, _)| kind(known) == kind(&finding)) {
+            Some((_, count)) => *count += 1,
+            None => {
+                self.findings.push((finding, 1));
+                self.keep_history();
+            }
+        }
+    }
+
+    fn keep_history(&mut self) {
+        self.exchanges.extend(self.recent.drain(..).map(|(frame, connection, by, pdu)| {
+            Exchange::of_pdu(frame, format!("#{}", connection.0), by, &pdu)
+        }));
+    }
+}
+
+pub(super) fn nothing_in(waited: Duration) -> String {
+    format!("nothing of the kind in {:.0} s", waited.as_secs_f64())
+}

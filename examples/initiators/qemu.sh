@@ -1,0 +1,16 @@
+#!/bin/sh
+# Drives QEMU's iSCSI driver: fabricheck serve --exec examples/initiators/qemu.sh
+# On Debian it needs qemu-utils and qemu-block-extra. QEMU does no discovery.
+set -eu
+
+case $FABRICHECK_WORK in
+write)
+    set -- -c 'write -P 1 0 512' -c 'write -P 2 4k 12k' -c 'write -P 3 1M 400k' \
+        -c 'read -P 2 4k 12k' -c 'read -P 3 1M 400k'
+    ;;
+*)
+    set -- -c 'read -P 0 0 64k' -c 'aio_read 1M 4k' -c 'aio_read 2M 4k' -c 'aio_read 3M 4k' \
+        -c aio_flush -c 'read -P 0 4M 400k'
+    ;;
+esac
+exec qemu-io --format raw "$@" "$FABRICHECK_URL"
