@@ -20,6 +20,8 @@ pub struct Key {
     pub normal_only: bool,
     /// RFC 3720 did not have it, and its peers use the same version number.
     pub after_3720: bool,
+    /// It belongs to iSER, which a peer need not support.
+    pub iser: bool,
 }
 
 /// When a key may be sent.
@@ -86,6 +88,7 @@ impl Key {
             any_stage: false,
             normal_only: false,
             after_3720: false,
+            iser: false,
         }
     }
 
@@ -103,6 +106,10 @@ impl Key {
 
     const fn normal_only(self) -> Self {
         Self { normal_only: true, ..self }
+    }
+
+    const fn iser(self) -> Self {
+        Self { iser: true, ..self.after_3720() }
     }
 
     const fn after_3720(self) -> Self {
@@ -161,22 +168,20 @@ const KEYS: &[Key] = {
         Key::new("OFMarker", Login, Obsolete),
         Key::new("IFMarkInt", Login, Obsolete),
         Key::new("OFMarkInt", Login, Obsolete),
-        Key::new("RDMAExtensions", LeadingLogin, And).default("No").normal_only().after_3720(),
-        Key::new("TargetRecvDataSegmentLength", Login, LENGTH).default("8192").after_3720(),
-        Key::new("InitiatorRecvDataSegmentLength", Login, LENGTH).default("8192").after_3720(),
+        Key::new("RDMAExtensions", LeadingLogin, And).default("No").normal_only().iser(),
+        Key::new("TargetRecvDataSegmentLength", Login, LENGTH).default("8192").iser(),
+        Key::new("InitiatorRecvDataSegmentLength", Login, LENGTH).default("8192").iser(),
         Key::new("MaxOutstandingUnexpectedPDUs", LeadingLogin, DeclaredNumber(0, u32::MAX))
             .default("0")
-            .after_3720(),
-        Key::new("MaxAHSLength", LeadingLogin, DeclaredNumber(0, u32::MAX))
-            .default("256")
-            .after_3720(),
+            .iser(),
+        Key::new("MaxAHSLength", LeadingLogin, DeclaredNumber(0, u32::MAX)).default("256").iser(),
         Key::new("TaggedBufferForSolicitedDataOnly", LeadingLogin, Declared)
             .default("No")
             .sent_by(Initiator)
-            .after_3720(),
+            .iser(),
         Key::new("iSERHelloRequired", LeadingLogin, Declared)
             .default("No")
             .sent_by(Initiator)
-            .after_3720(),
+            .iser(),
     ]
 };

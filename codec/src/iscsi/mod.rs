@@ -16,7 +16,7 @@ pub use ahs::Ahs;
 pub use body::*;
 pub use field::Field;
 pub use framer::Framer;
-pub use pdu::{Digests, Pdu};
+pub use pdu::{Digests, Pdu, digest};
 pub use text::Text;
 
 /// The length of the basic header segment.

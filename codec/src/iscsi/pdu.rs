@@ -185,11 +185,11 @@ impl Pdu {
     }
 
     fn header_crc(&self) -> u32 {
-        crc32c::crc32c_append(crc32c::crc32c(&self.header), &self.ahs)
+        crc32c::crc32c_append(digest(&self.header), &self.ahs)
     }
 
     fn data_crc(&self) -> u32 {
-        crc32c::crc32c_append(crc32c::crc32c(&self.data), self.sent_padding())
+        crc32c::crc32c_append(digest(&self.data), self.sent_padding())
     }
 
     fn layout(&self) -> Option<&'static Layout> {
@@ -214,6 +214,11 @@ impl fmt::Display for Pdu {
         }
         Ok(())
     }
+}
+
+/// The CRC32C of `bytes`, as a digest field holds it.
+pub fn digest(bytes: &[u8]) -> u32 {
+    crc32c::crc32c(bytes)
 }
 
 pub(super) fn padding_for(length: usize) -> usize {

@@ -1,0 +1,553 @@
+//! Ties connections into nexuses, and runs what they do through the specification.
+
+use std::fmt::Display;
+
+use fabricheck_codec::iscsi::{Body, Pdu};
+use rustc_hash::FxHashMap;
+
+use super::Monitor;
+use super::link::Phase;
+use super::scene::Demand;
+use crate::spec::{Cause, Refusal, Reply, Request, Seen, TaskEvent, TaskState, Tracker, Tsih};
+use crate::{ConnectionId, Note, Party};
+
+/// How many nexuses without a connection are remembered, and how many past sessions in each.
+const MAX_DORMANT: usize = 1024;
+const MAX_PAST_SESSIONS: usize = 8;
+const MAX_NOTES: usize = 4096;
+
+pub(super) type NexusId = u64;
+
+/// What a PDU means beyond its own connection and session.
+pub(super) enum Effect {
+    LoginStarts {
+        identity: Identity,
+        tsih: u16,
+        cid: u16,
+    },
+    /// `summary` is for the timeline.
+    LoginSucceeds {
+        tsih: u16,
+        leading: bool,
+        summary: String,
+    },
+    LoginFails(u16),
+    Sees(Seen),
+    Notes(String),
+    Unframes {
+        poisoned: Option<(Party, Body)>,
+    },
+    Misses,
+    ColdResets,
+}
+
+/// The portal stands in for the portal group, which is not known when a login starts.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub(super) struct Identity {
+    pub initiator: String,
+    pub isid: u64,
+    pub target: Option<String>,
+    pub portal: String,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Nexuses {
+    ids: FxHashMap<Identity, NexusId>,
+    records: FxHashMap<NexusId, Record>,
+    next_id: NexusId,
+}
+
+#[derive(Debug)]
+struct Record {
+    identity: Identity,
+    tracker: Tracker,
+    /// The tracker has followed every session that this nexus can have.
+    complete: bool,
+    epoch: u64,
+    links: Vec<ConnectionId>,
+    /// Oldest first.
+    sessions: Vec<Past>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Past {
+    tsih: u16,
+    id: ConnectionId,
+    tracked: bool,
+    logged_out: bool,
+}
+
+impl Nexuses {
+    pub fn epoch(&self, id: Option<NexusId>) -> u64 {
+        id.and_then(|id| self.records.get(&id)).map_or(0, |record| record.epoch)
+    }
+
+    /// No login or logout is under way that could end other connections.
+    pub fn is_quiet(&self, id: NexusId) -> bool {
+        let mut states =
+            self.records.get(&id).into_iter().flat_map(|record| record.tracker.states());
+        states.all(|nexus| {
+            nexus.connections().iter().all(|c| c.request.is_none() && c.reply.is_none())
+        })
+    }
+
+    /// Whether the identity has had a session before this one.
+    pub fn has_past(&self, id: Option<NexusId>) -> bool {
+        id.and_then(|id| self.records.get(&id)).is_some_and(|record| !record.sessions.is_empty())
+    }
+
+    pub fn target_name(&self, id: Option<NexusId>) -> Option<&str> {
+        self.records.get(&id?)?.identity.target.as_deref()
+    }
+
+    /// The latest session that was given this TSIH.
+    pub fn session(&self, id: Option<NexusId>, tsih: u16) -> Option<ConnectionId> {
+        self.records.get(&id?)?.past(tsih).map(|past| past.id)
+    }
+
+    /// A session may span portals, so a TSIH that is unknown on this one is looked for on the others.
+    fn find(&self, identity: &Identity, tsih: u16) -> Option<NexusId> {
+        let own = self.ids.get(identity).copied();
+        if tsih == 0 || self.session(own, tsih).is_some() {
+            return own;
+        }
+        let spans = |record: &Record| {
+            let same = Identity { portal: identity.portal.clone(), ..record.identity.clone() }
+                == *identity;
+            same && record.past(tsih).is_some()
+        };
+        self.records
+            .iter()
+            .find(|(_, record)| record.identity.isid == identity.isid && spans(record))
+            .map(|(&id, _)| id)
+            .or(own)
+    }
+}
+
+impl Record {
+    fn past(&self, tsih: u16) -> Option<&Past> {
+        self.sessions.iter().rfind(|past| past.tsih == tsih)
+    }
+
+    fn tracks(&self, link: ConnectionId) -> bool {
+        self.tracker.states().any(|nexus| nexus.connection(link).is_some())
+    }
+
+    fn may_hold(&self, session: ConnectionId) -> bool {
+        self.tracker.states().any(|nexus| nexus.session(session).is_some())
+    }
+}
+
+impl Monitor {
+    pub(super) fn apply(&mut self, id: ConnectionId, effect: Effect, pdu: &Pdu) {
+        match effect {
+            Effect::LoginStarts { identity, tsih, cid } => {
+                self.start_login(id, identity, tsih, cid, pdu)
+            }
+            Effect::LoginSucceeds { tsih, leading, summary } => {
+                self.admit(id, tsih, leading, summary, pdu)
+            }
+            Effect::LoginFails(status) => self.refuse(id, status, pdu),
+            Effect::Sees(seen) => self.see(seen, pdu),
+            Effect::Notes(text) => self.note(id, text),
+            Effect::Unframes { poisoned } => self.unframe(id, poisoned),
+            Effect::Misses => self.miss(id),
+            Effect::ColdResets => self.reset_cold(id),
+        }
+    }
+
+    fn start_login(
+        &mut self,
+        id: ConnectionId,
+        identity: Identity,
+        tsih: u16,
+        cid: u16,
+        pdu: &Pdu,
+    ) {
+        let nexus = self.nexuses.find(&identity, tsih).unwrap_or_else(|| self.add_nexus(identity));
+        let (Some(link), Some(record)) =
+            (self.links.get_mut(&id), self.nexuses.records.get_mut(&nexus))
+        else {
+            return;
+        };
+        link.nexus = Some(nexus);
+        let others = record.links.clone();
+        record.links.push(id);
+        let (past, complete) = (record.past(tsih).copied(), record.complete && self.complete);
+
+        let named = match past {
+            _ if tsih == 0 => Some(Tsih::New),
+            Some(past) => past.tracked.then_some(Tsih::Of(past.id)),
+            None => complete.then_some(Tsih::Unknown),
+        };
+        match past {
+            Some(Past { logged_out: true, .. }) if complete => self.report(
+                id,
+                Party::Initiator,
+                Demand::of("7143-8.3.1-a", "TSIH 0, as it logged that session out"),
+                pdu,
+            ),
+            Some(past) => self.judge_return(id, past.id),
+            None if named == Some(Tsih::Unknown) => self.report(
+                id,
+                Party::Initiator,
+                Demand::of("7143-11.12.6-a", "TSIH 0, or one that the target gave"),
+                pdu,
+            ),
+            None => {}
+        }
+
+        for other in others {
+            let Some(other) = self.links.get_mut(&other) else { continue };
+            let rule = match past {
+                _ if tsih == 0 => "7143-6.3.5-c",
+                Some(past) if past.id == other.session && other.cid == Some(cid) => "7143-6.3.4-e",
+                _ => continue,
+            };
+            // Even a reinstatement that fails may cost the old connection.
+            other.troubled = true;
+            other.arm(
+                other.next_stat_sn,
+                Demand::of(rule, "no new command on what it has begun to reinstate"),
+                true,
+            );
+        }
+        match named {
+            Some(tsih) => self.feed(nexus, Seen::Request(id, Request::Login { tsih, cid }), pdu),
+            // A connection that is not followed can end others unseen.
+            None => self.resynchronise(nexus),
+        }
+    }
+
+    fn admit(&mut self, id: ConnectionId, tsih: u16, leading: bool, summary: String, pdu: &Pdu) {
+        let nexus = self.links[&id].nexus;
+        let limits = self.sessions[&id].terms.limits();
+        let joined = self.nexuses.session(nexus, tsih).filter(|_| !leading);
+        self.note(id, summary);
+
+        if let Some(record) =
+            nexus.and_then(|nexus| self.nexuses.records.get_mut(&nexus)).filter(|_| leading)
+        {
+            let before = record.sessions.last().and_then(|past| self.sessions.get(&past.id));
+            let tags =
+                before.map(|session| session.tasks.keys().copied().collect()).unwrap_or_default();
+            self.sessions.entry(id).and_modify(|session| session.inherited_tags = tags);
+            record.sessions.push(Past { tsih, id, tracked: record.tracks(id), logged_out: false });
+        }
+        if let Some(session) = joined.filter(|session| self.sessions.contains_key(session)) {
+            self.judge_continuation(id, session, pdu);
+            self.join(id, session);
+        }
+        let link = &self.links[&id];
+        self.implicit_logout(link.session, link.cid.unwrap_or_default(), id);
+        self.see(Seen::Reply(id, Reply::Accepted(limits)), pdu);
+        if let Some(nexus) = nexus {
+            self.prune(nexus);
+        }
+    }
+
+    fn join(&mut self, id: ConnectionId, into: ConnectionId) {
+        let (Some(own), Some(link)) = (self.sessions.remove(&id), self.links.get_mut(&id)) else {
+            return;
+        };
+        let Some(session) = self.sessions.get_mut(&into) else { return };
+        link.session = into;
+        session.links.push(id);
+        session.single = false;
+        session.numbers.join(&own.numbers);
+
+        if own.credentials.is_some()
+            && session.credentials.is_some()
+            && own.credentials != session.credentials
+        {
+            let demand = Demand::of(
+                "7143-9.2-c",
+                "a refusal of a connection that authenticates unlike its session",
+            );
+            self.report(id, Party::Target, demand, "a successful login");
+        }
+    }
+
+    fn refuse(&mut self, id: ConnectionId, status: u16, pdu: &Pdu) {
+        use fabricheck_codec::iscsi::codes::login_status::*;
+        self.note(id, format!("login refused with status {status:#06x}"));
+        let link = &self.links[&id];
+        let Some(record) = link.nexus.and_then(|nexus| self.nexuses.records.get(&nexus)) else {
+            return;
+        };
+
+        let asked = record.tracker.states().find_map(|nexus| nexus.connection(id).copied());
+        let reply = match status {
+            // Another portal may be in another portal group, where the session is rightly unknown.
+            _ if record.identity.portal != link.portal => Reply::Refused,
+            NO_SUCH_SESSION => Reply::NoSuchSession,
+            TOO_MANY_CONNECTIONS => Reply::TooManyConnections,
+            _ => Reply::Refused,
+        };
+        match asked.map(|connection| connection.session) {
+            Some(Some(session)) if session != id => self.judge_denial(id, session, reply, pdu),
+            Some(None)
+                if matches!(
+                    status,
+                    INITIATOR_ERROR | TOO_MANY_CONNECTIONS | CANNOT_JOIN_SESSION
+                ) =>
+            {
+                let rule = if record.sessions.is_empty() { "7143-6.3.1-b" } else { "7143-6.3.1-c" };
+                self.report(
+                    id,
+                    Party::Target,
+                    Demand::of(rule, "status 0x020a for a TSIH that names no session").lenient(),
+                    pdu,
+                );
+            }
+            _ => {}
+        }
+        self.see(Seen::Reply(id, reply), pdu);
+    }
+
+    /// Puts an event through the specification, if its connection is being followed.
+    pub(super) fn see(&mut self, seen: Seen, got: impl Display) {
+        let id = seen.connection();
+        let Some(link) = self.links.get(&id) else { return };
+        let Some(nexus) = link.nexus else { return };
+        // What the target sent before a reset may still show after it.
+        let stale = link.reset_by.is_some() && !matches!(seen, Seen::Closes(..));
+
+        if !stale && self.nexuses.records.get(&nexus).is_some_and(|record| record.tracks(id)) {
+            self.feed(nexus, seen, got);
+        } else if !stale
+            && matches!(
+                seen,
+                Seen::Request(..) | Seen::Reply(_, Reply::Accepted(_)) | Seen::ResetsNexus(_)
+            )
+        {
+            self.resynchronise(nexus);
+        }
+    }
+
+    fn feed(&mut self, nexus: NexusId, seen: Seen, got: impl Display) {
+        let Some(record) = self.nexuses.records.get_mut(&nexus) else { return };
+        record.epoch += u64::from(!matches!(seen, Seen::Serves(_)));
+
+        match record.tracker.observe(&self.spec, seen) {
+            Ok(taken) => {
+                self.transitions.iter_mut().for_each(|transitions| transitions.extend(&taken));
+                if let Seen::Reply(id, Reply::LoggedOut) = seen {
+                    let session = self.links[&id].session;
+                    let over = !record.may_hold(session);
+                    record
+                        .sessions
+                        .iter_mut()
+                        .filter(|past| past.id == session)
+                        .for_each(|past| past.logged_out = over);
+                }
+                self.follow(nexus, seen.connection());
+            }
+            Err(Refusal::Violation(violation)) => {
+                self.report(seen.connection(), Party::Target, violation.into(), got);
+                self.resynchronise(nexus);
+            }
+            Err(Refusal::Overflow) => {
+                self.unjudged.push(
+                    "too many logins and logouts of one session were under way at once to follow",
+                );
+                self.resynchronise(nexus);
+            }
+        }
+    }
+
+    /// Acts on each connection that the last event, which was on `source`, has ended.
+    fn follow(&mut self, nexus: NexusId, source: ConnectionId) {
+        for id in self.nexuses.records[&nexus].links.clone() {
+            let record = &self.nexuses.records[&nexus];
+            let Some(link) = self.links.get_mut(&id).filter(|_| record.tracks(id)) else {
+                continue;
+            };
+            link.contested = !record.tracker.surely_serves(id);
+            let known = link.ended.is_some();
+            let in_cleanup =
+                record.tracker.states().all(|state| state.connection(id).is_some_and(|c| !c.open));
+            let Some(cause) = record.tracker.ended(id).filter(|_| !known && !in_cleanup) else {
+                continue;
+            };
+            link.ended = Some(cause);
+
+            if cause.demands_close() {
+                let (demand, now) = (self.silence_after(id, source, cause), self.now);
+                self.links
+                    .entry(id)
+                    .and_modify(|link| link.owe_close(Party::Target, demand, now, false));
+            }
+            if id != source {
+                self.after_end_elsewhere(id, cause);
+            }
+        }
+    }
+
+    /// The specification knows nothing of session types, but the RFC has rules of its own for discovery.
+    fn silence_after(&self, id: ConnectionId, source: ConnectionId, cause: Cause) -> Demand {
+        let is_discovery = |id| {
+            self.links
+                .get(id)
+                .and_then(|link| self.sessions.get(&link.session))
+                .is_some_and(|s| s.terms.discovery)
+        };
+        let named = self.links[&id]
+            .nexus
+            .is_some_and(|nexus| self.nexuses.records[&nexus].identity.target.is_some());
+        let demand = Demand::from(cause.violation());
+        match cause {
+            Cause::SessionReinstated if !named => Demand { rule: "7143-7.4.2.1-a", ..demand },
+            Cause::SessionReinstated if is_discovery(&id) || is_discovery(&source) => {
+                Demand { rule: "7143-7.4.2.2-a", ..demand }
+            }
+            _ => demand,
+        }
+    }
+
+    fn after_end_elsewhere(&mut self, id: ConnectionId, cause: Cause) {
+        match cause {
+            Cause::SessionReinstated | Cause::LostRace => {
+                self.note(id, "session replaced by reinstatement".into())
+            }
+            Cause::ConnectionReinstated => {
+                self.note(id, "connection replaced by reinstatement".into())
+            }
+            _ => {}
+        }
+        self.end_tasks(id, TaskEvent::TerminatedElsewhere);
+    }
+
+    /// Applies the end of a connection to the tasks on it.
+    pub(super) fn end_tasks(&mut self, id: ConnectionId, event: TaskEvent) {
+        let Some(session_id) = self.links.get(&id).map(|link| link.session) else { return };
+        let Some(mut session) = self.sessions.remove(&session_id) else { return };
+        for task in session
+            .tasks
+            .values_mut()
+            .filter(|task| task.link == id && task.state != TaskState::Ended)
+        {
+            self.step_task(task, event);
+        }
+        self.sessions.insert(session_id, session);
+    }
+
+    /// Forgets what the specification knew of a nexus. Only sessions that start from now are followed.
+    pub(super) fn resynchronise(&mut self, nexus: NexusId) {
+        let Some(record) = self.nexuses.records.get_mut(&nexus) else { return };
+        (record.tracker, record.complete) = (Tracker::default(), false);
+        record.sessions.iter_mut().for_each(|past| past.tracked = false);
+        for id in &record.links {
+            self.links.entry(*id).and_modify(|link| {
+                (link.ended, link.contested, link.troubled) = (None, false, true)
+            });
+        }
+    }
+
+    /// Every connection to the same target, of whatever initiator, has to close.
+    fn reset_cold(&mut self, id: ConnectionId) {
+        let target_of = |monitor: &Self, id: &ConnectionId| {
+            let identity = &monitor.nexuses.records.get(&monitor.links[id].nexus?)?.identity;
+            Some((identity.portal.clone(), identity.target.clone()?))
+        };
+        let target = target_of(self, &id);
+        let hit: Vec<ConnectionId> = self
+            .links
+            .keys()
+            .filter(|&other| *other == id || target.is_some() && target_of(self, other) == target)
+            .copied()
+            .collect();
+
+        for link in self.links.values_mut() {
+            link.troubled = true;
+            if hit.contains(&link.id) && matches!(link.phase, Phase::FullFeature) {
+                link.contested = true;
+                link.owe_close(
+                    Party::Target,
+                    Demand::of("7143-11.5.1-d", "a close after the cold reset"),
+                    self.now,
+                    false,
+                );
+            }
+        }
+    }
+
+    fn add_nexus(&mut self, identity: Identity) -> NexusId {
+        if self.nexuses.records.len() >= self.links.len() + 2 * MAX_DORMANT {
+            self.evict_dormant();
+        }
+        let id = self.nexuses.next_id;
+        self.nexuses.next_id += 1;
+        self.nexuses.ids.insert(identity.clone(), id);
+        let (tracker, links, sessions) = Default::default();
+        self.nexuses
+            .records
+            .insert(id, Record { identity, tracker, complete: true, epoch: 0, links, sessions });
+        id
+    }
+
+    fn evict_dormant(&mut self) {
+        let mut dormant: Vec<NexusId> = self
+            .nexuses
+            .records
+            .iter()
+            .filter(|(_, record)| record.links.is_empty())
+            .map(|(&id, _)| id)
+            .collect();
+        dormant.sort_unstable();
+        for record in
+            dormant.iter().take(MAX_DORMANT).filter_map(|id| self.nexuses.records.remove(id))
+        {
+            self.nexuses.ids.remove(&record.identity);
+            record.sessions.iter().for_each(|past| drop(self.sessions.remove(&past.id)));
+        }
+        self.complete = false;
+    }
+
+    pub(super) fn leave_nexus(&mut self, nexus: NexusId, id: ConnectionId, session: ConnectionId) {
+        let Some(record) = self.nexuses.records.get_mut(&nexus) else { return };
+        record.links.retain(|&other| other != id);
+        if !record.sessions.iter().any(|past| past.id == session)
+            && self.sessions.get(&session).is_some_and(|s| s.links.is_empty())
+        {
+            self.sessions.remove(&session);
+        }
+        self.prune(nexus);
+    }
+
+    /// Frees the sessions that have no connection and cannot get one.
+    fn prune(&mut self, nexus: NexusId) {
+        let Some(record) = self.nexuses.records.get_mut(&nexus) else { return };
+        let excess = record.sessions.len().saturating_sub(MAX_PAST_SESSIONS);
+        for (index, past) in record.sessions.iter().enumerate() {
+            let over = index < excess || past.tracked && !record.may_hold(past.id);
+            if over && self.sessions.get(&past.id).is_some_and(|session| session.links.is_empty()) {
+                self.sessions.remove(&past.id);
+            }
+        }
+        record.sessions.drain(..excess);
+    }
+
+    pub(super) fn note(&mut self, id: ConnectionId, text: String) {
+        let Some(link) = self.links.get(&id) else { return };
+        let session = match link.nexus.and_then(|nexus| self.nexuses.records.get(&nexus)) {
+            Some(Record { identity: Identity { initiator, isid, target, portal }, .. }) => {
+                format!(
+                    "{initiator} ISID {isid:012x} -> {} at {portal}",
+                    target.as_deref().unwrap_or("discovery")
+                )
+            }
+            None => format!("connection {} to {}", id.0, link.portal),
+        };
+        if self.notes.len() >= 2 * MAX_NOTES {
+            self.notes.drain(..MAX_NOTES);
+        }
+        self.notes.push(Note {
+            session,
+            connection: id,
+            frame: self.now.frame,
+            at: self.now.at,
+            text,
+        });
+    }
+}

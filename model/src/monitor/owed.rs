@@ -1,0 +1,229 @@
+//! Who owes what at this moment.
+
+use fabricheck_codec::SerialNumber;
+use fabricheck_codec::iscsi::Body;
+
+use super::link::{Link, Payment, Phase};
+use super::scene::Demand;
+use super::session::{Session, Task};
+use super::tmf::ends_many_tasks;
+use super::{Moment, Monitor};
+use crate::spec::TaskState;
+use crate::{ConnectionId, Due, Obligation, Party, Rule};
+
+impl Monitor {
+    /// Who owes what now, oldest first.
+    pub fn owed(&self) -> Vec<Obligation> {
+        let mut owed = Vec::new();
+        for link in self.links.values().filter(|link| link.reset_by.is_none()) {
+            owed_on(link, &mut owed);
+        }
+        for session in self.sessions.values().filter(|session| !session.links.is_empty()) {
+            self.owed_in(session, &mut owed);
+        }
+        owed.sort_by_key(|obligation| {
+            (obligation.frame, obligation.connection, obligation.rule.id)
+        });
+        owed
+    }
+
+    fn owed_in(&self, session: &Session, owed: &mut Vec<Obligation>) {
+        // A login or logout that is under way may have ended everything, and then it is what is owed.
+        let serving = |id: &ConnectionId| {
+            self.links.get(id).filter(|link| link.is_up() && !link.is_due_to_close())
+        };
+        let settled = |link: &Link| link.nexus.is_none_or(|nexus| self.nexuses.is_quiet(nexus));
+        let arrived = |task: &Task| {
+            serving(&task.link)
+                .is_some_and(|link| link.delivered[Party::Target] >= task.since.frame)
+        };
+        let first_missing = first_missing(session, arrived);
+        let awaits_data = session.active_tasks().any(|task| task.writing.awaits_data());
+
+        for (&itt, task) in session.tasks.iter().filter(|(_, task)| task.state == TaskState::Active)
+        {
+            let Some(link) = serving(&task.link) else { continue };
+            let is_logout = matches!(task.request, Body::LogoutRequest(_));
+            if !is_logout && (!settled(link) || link.logging_out || session.logout.is_some()) {
+                continue;
+            }
+            if let Some(since) = task
+                .writing
+                .asked_since()
+                .filter(|since| link.delivered[Party::Initiator] >= since.frame)
+            {
+                let demand = self.data_demand(session, task);
+                owed.extend(demand.map(|demand| {
+                    obligation(link, Party::Initiator, Due::Data, demand, since, Some(itt))
+                }));
+            }
+
+            let in_order = task.cmd_sn.is_none_or(|number| {
+                first_missing.is_some_and(|missing| number.is_before(missing))
+            });
+            let held_up = match task.request {
+                Body::ScsiCommand(_) => {
+                    awaits_data
+                        || task.since.frame <= self.aborted_through
+                        || is_managed(session, task)
+                }
+                Body::TmfRequest(request) => {
+                    let waits_for_commands =
+                        first_missing.is_none_or(|missing| missing.is_before(request.cmd_sn));
+                    let waits_for_acknowledgement =
+                        task.tmf.as_ref().is_some_and(|facts| facts.unacknowledged(self).is_some());
+                    awaits_data
+                        || ends_many_tasks(request.function)
+                            && (waits_for_commands || waits_for_acknowledgement)
+                }
+                _ => false,
+            };
+            let excused = task.broken_by[Party::Initiator] && task.answer.is_none();
+            if arrived(task) && in_order && !held_up && !excused {
+                let (due, usual) = usual_answer(&task.request);
+                owed.push(obligation(
+                    link,
+                    Party::Target,
+                    due,
+                    task.answer.unwrap_or(usual),
+                    task.since,
+                    Some(itt),
+                ));
+            }
+        }
+
+        let closed =
+            session.numbers.closed_since.filter(|_| session.whole && session.tasks.is_empty());
+        if let (Some(since), Some(link)) =
+            (closed, session.links.iter().find_map(serving).filter(|link| settled(link)))
+        {
+            let demand = Demand::of(
+                "7143-11.4.11-a",
+                "a NOP-In that opens the CmdSN window, as nothing is in flight",
+            );
+            owed.push(obligation(link, Party::Target, Due::Credit, demand, since, None));
+        }
+    }
+
+    fn data_demand(&self, session: &Session, task: &Task) -> Option<Demand> {
+        let managing = |many: bool| {
+            session.active_tasks().any(|other| matches!(other.request, Body::TmfRequest(tmf) if ends_many_tasks(tmf.function) == many))
+        };
+        if task.broken_by.0.contains(&true) || managing(false) {
+            None
+        } else if managing(true) {
+            (!session.terms.fast_abort).then_some(Demand::of(
+                "7143-4.2.3.3-b",
+                "the data for an R2T of a task that it is ending",
+            ))
+        } else {
+            (task.since.frame > self.aborted_through)
+                .then_some(Demand::of("7143-11.8-a", "the data that an R2T asked for"))
+        }
+    }
+}
+
+impl Link {
+    fn is_due_to_close(&self) -> bool {
+        self.debts.iter().any(|debt| debt.payment == Payment::Close)
+    }
+}
+
+fn owed_on(link: &Link, owed: &mut Vec<Obligation>) {
+    let mut add = |party: Party, due, demand, since: Moment, on_delivery: bool| {
+        let is_owed =
+            link.closed[party].is_none() && (!on_delivery || link.delivered[party] >= since.frame);
+        if is_owed {
+            owed.push(obligation(link, party, due, demand, since, None));
+        }
+        is_owed
+    };
+
+    for party in [Party::Initiator, Party::Target] {
+        let mut owes_close = false;
+        for debt in link.debts.iter().filter(|debt| debt.party == party) {
+            if debt.payment == Payment::Close || link.is_up() && !link.is_due_to_close() {
+                let is_owed =
+                    add(party, debt.payment.due(), debt.demand, debt.since, debt.on_delivery);
+                owes_close |= is_owed && debt.payment == Payment::Close;
+            }
+        }
+        if let Some(since) = link.closed[party.peer()].filter(|_| !owes_close) {
+            add(
+                party,
+                Due::Close,
+                Demand::of("progress-close", "a close, as the other end has closed"),
+                since,
+                true,
+            );
+        }
+    }
+
+    if let Phase::Login(login) = &link.phase
+        && let Some(since) = login.awaited_since()
+        && !link.is_closing()
+        && !link.is_due_to_close()
+    {
+        add(
+            Party::Target,
+            Due::Login,
+            Demand::of("progress-login", "a Login Response"),
+            since,
+            true,
+        );
+    }
+}
+
+/// The lowest CmdSN that the target may still be waiting for.
+fn first_missing(session: &Session, arrived: impl Fn(&Task) -> bool) -> Option<SerialNumber> {
+    let mut missing = session.numbers.window?.expected;
+    let received = session
+        .active_tasks()
+        .filter(|task| arrived(task) && !task.beyond_window && !task.broken_by[Party::Initiator]);
+    let mut numbers: Vec<SerialNumber> = received.filter_map(|task| task.cmd_sn).collect();
+    numbers.sort_by_key(|number| number.ahead_of(missing));
+    for number in numbers {
+        missing += u32::from(number == missing);
+    }
+    Some(missing)
+}
+
+/// Task management that is under way may end the task without a word.
+fn is_managed(session: &Session, task: &Task) -> bool {
+    session.active_tasks().any(|other| {
+        matches!(other.request, Body::TmfRequest(_)) && other.since.frame > task.since.frame
+    })
+}
+
+fn usual_answer(request: &Body) -> (Due, Demand) {
+    match request {
+        Body::NopOut(_) => (Due::Answer, Demand::of("7143-11.19-a", "a NOP-In")),
+        Body::TmfRequest(_) => (Due::Answer, Demand::of("7143-11.5.1-a", "a TMF Response")),
+        Body::TextRequest(_) => (Due::Answer, Demand::of("progress-command", "a Text Response")),
+        Body::LogoutRequest(_) => (Due::Logout, Demand::of("progress-logout", "a Logout Response")),
+        _ => (Due::Answer, Demand::of("progress-command", "the status of the command")),
+    }
+}
+
+fn obligation(
+    link: &Link,
+    party: Party,
+    due: Due,
+    demand: Demand,
+    since: Moment,
+    itt: Option<u32>,
+) -> Obligation {
+    Obligation {
+        party,
+        due,
+        rule: Rule::named(demand.rule),
+        connection: link.id,
+        frame: since.frame,
+        since: since.at,
+        what: itt.map_or_else(
+            || demand.expected.into(),
+            |itt| format!("{} (ITT {itt:#x})", demand.expected),
+        ),
+        lenient: demand.lenient,
+    }
+}

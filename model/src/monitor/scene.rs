@@ -1,0 +1,301 @@
+//! The judging of one PDU: what is at hand, how blame is laid, and what a breach excuses.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use fabricheck_codec::iscsi::{Body, Pdu};
+
+use super::lifecycle::Effect;
+use super::link::{Debt, Link, Payment, Phase};
+use super::session::{Session, Task};
+use super::{Ends, Monitor};
+use crate::spec::{ConnectionEvent, Row, TaskEvent, Violation};
+use crate::{ConnectionId, Finding, Level, Party, Rule};
+
+/// The breaches that leave a PDU's meaning plain, and so excuse nothing in the peer. Any other
+/// breach of a MUST excuses the peer for the rest of that task or login, apart from what the RFC
+/// demands in answer to that very breach.
+const EXCUSE_NOTHING: &[&str] = &[
+    "7143-11-a",
+    "7143-4.2.2.1-a",
+    "7143-4.2.2.1-b",
+    "7143-4.2.2.1-d",
+    "7143-4.2.2.1-f",
+    "7143-6.2-c",
+    "7143-6.2.2-b",
+    "7143-6.3-e",
+    "7143-6.3.1-e",
+    "7143-6.3.4-e",
+    "7143-6.3.5-c",
+    "7143-7.5-c",
+    "7143-8.3.1-a",
+    "7143-11.4.9-a",
+    "7143-11.12.6-a",
+    "7143-11.13.3-a",
+    "7143-11.13.4-a",
+    "7143-12-a",
+    "7143-12.1.3-a",
+    "7143-13-b",
+    "7143-13.23-a",
+    "7143-13.25-a",
+];
+
+/// What a rule asks of an end in a given situation.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Demand {
+    pub rule: &'static str,
+    pub expected: &'static str,
+    pub lenient: bool,
+}
+
+impl Demand {
+    pub const fn of(rule: &'static str, expected: &'static str) -> Self {
+        Self { rule, expected, lenient: false }
+    }
+
+    /// For where the RFC can be read to allow it: only a warning.
+    pub const fn lenient(self) -> Self {
+        Self { lenient: true, ..self }
+    }
+}
+
+impl From<Violation> for Demand {
+    fn from(Violation { rule, expected, lenient }: Violation) -> Self {
+        Self { rule, expected, lenient }
+    }
+}
+
+/// The connection and session are out of the monitor's maps while their PDU is judged.
+pub(super) struct Scene<'a> {
+    pub monitor: &'a mut Monitor,
+    pub link: &'a mut Link,
+    pub session: &'a mut Session,
+    pub by: Party,
+    pub pdu: &'a Pdu,
+    /// Who has broken a rule in the task or login that this PDU is part of.
+    pub broken_by: Ends<bool>,
+    /// What this PDU's breach demands of its receiver.
+    pub provocation: Option<Demand>,
+    pub effects: Vec<Effect>,
+}
+
+impl Monitor {
+    pub(super) fn judge_pdu(&mut self, id: ConnectionId, by: Party, pdu: &Pdu) {
+        let Some(mut link) = self.links.remove(&id) else { return };
+        let mut session =
+            self.sessions.remove(&link.session).unwrap_or_else(|| Box::new(Session::unknown(id)));
+
+        let (broken_by, effects) = (Ends::default(), Vec::new());
+        let mut scene = Scene {
+            monitor: self,
+            link: &mut link,
+            session: &mut session,
+            by,
+            pdu,
+            broken_by,
+            provocation: None,
+            effects,
+        };
+        scene.judge();
+        let effects = scene.effects;
+
+        self.sessions.insert(link.session, session);
+        self.links.insert(id, link);
+        for effect in effects {
+            self.apply(id, effect, pdu);
+        }
+    }
+
+    pub(super) fn report(
+        &mut self,
+        connection: ConnectionId,
+        party: Party,
+        demand: Demand,
+        got: impl Display,
+    ) {
+        self.file(
+            connection,
+            party,
+            demand.rule,
+            demand.expected.into(),
+            got.to_string(),
+            demand.lenient,
+        );
+    }
+
+    pub(super) fn file(
+        &mut self,
+        connection: ConnectionId,
+        party: Party,
+        rule: &'static str,
+        expected: String,
+        got: String,
+        lenient: bool,
+    ) {
+        let (rule, frame) = (Rule::named(rule), self.now.frame);
+        self.findings.push(Finding {
+            rule,
+            blame: Some(party),
+            connection,
+            frame,
+            expected,
+            got,
+            lenient,
+        });
+    }
+
+    /// Moves a task along the specification's table, and says whether that has such a row.
+    pub(super) fn step_task(&mut self, task: &mut Task, event: TaskEvent) -> bool {
+        let Some(row) = self.spec.task_step(task.state, event) else { return false };
+        task.state = row.to;
+        if let Some(transitions) = &mut self.transitions {
+            transitions.push((task.since.frame, Row::Task(*row)));
+        }
+        true
+    }
+}
+
+impl Scene<'_> {
+    fn judge(&mut self) {
+        let body = self.pdu.body();
+        if matches!(self.link.phase, Phase::Unseen) {
+            self.pick_up(body);
+        }
+        match self.link.phase {
+            Phase::Connected | Phase::Login(_) | Phase::Refused => self.before_full_feature(body),
+            Phase::FullFeature if self.by == Party::Initiator => self.initiator_pdu(body),
+            Phase::FullFeature => self.target_pdu(body),
+            Phase::Unframed { poisoned } => self.unframed_pdu(body, poisoned),
+            Phase::Unseen => {}
+        }
+    }
+
+    /// A connection whose start was missed is judged whole if what comes first starts a login.
+    fn pick_up(&mut self, body: Body) {
+        let starts_login = matches!(body, Body::LoginRequest(request) if request.csg == 0 || request.exp_stat_sn.0 == 0)
+            && self.pdu.text().get("InitiatorName").is_some();
+        if starts_login {
+            self.link.phase = Phase::Connected;
+            self.link.digests = Some(Default::default());
+        } else {
+            self.link.phase = Phase::FullFeature;
+        }
+    }
+
+    /// Blames the sender of this PDU.
+    pub fn breach(&mut self, rule: &'static str, expected: impl Display, got: impl Display) {
+        self.blame(self.by, rule, expected, got);
+    }
+
+    /// Blames `party`, unless its peer has excused it.
+    pub fn blame(
+        &mut self,
+        party: Party,
+        rule: &'static str,
+        expected: impl Display,
+        got: impl Display,
+    ) {
+        if !self.broken_by[party.peer()] {
+            self.monitor.file(
+                self.link.id,
+                party,
+                rule,
+                expected.to_string(),
+                got.to_string(),
+                false,
+            );
+        }
+        if Rule::named(rule).level == Level::Must && !EXCUSE_NOTHING.contains(&rule) {
+            self.broken_by[party] = true;
+        }
+        self.link.troubled = true;
+    }
+
+    /// Warns of the sender, where the RFC can be read to allow what it did.
+    pub fn doubt(&mut self, rule: &'static str, expected: impl Display, got: impl Display) {
+        if !self.broken_by[self.by.peer()] {
+            self.monitor.file(
+                self.link.id,
+                self.by,
+                rule,
+                expected.to_string(),
+                got.to_string(),
+                true,
+            );
+        }
+    }
+
+    /// Blames the sender for not meeting a demand that nothing excuses.
+    pub fn defy(&mut self, demand: Demand) {
+        self.monitor.report(self.link.id, self.by, demand, self.pdu);
+    }
+
+    /// Blames the sender for a header that no correct peer sends. Its receiver ought to notice.
+    pub fn format_error(&mut self, rule: &'static str, expected: impl Display) {
+        self.breach(rule, expected, self.pdu);
+        self.provocation.get_or_insert(
+            Demand::of("7143-7.7-a", "a PDU with a format error not to be taken as good").lenient(),
+        );
+    }
+
+    pub fn reserved_code(&mut self, field: &str) {
+        self.breach("7143-7.7-a", format_args!("a defined value of {field}"), self.pdu);
+        self.provocation =
+            Some(Demand::of("7143-11-c", "a reserved code to be treated as a protocol error"));
+    }
+
+    /// Makes the receiver of this PDU owe something, once the PDU has reached it.
+    pub fn charge(&mut self, payment: Payment, demand: Demand, allowed: Option<Duration>) {
+        let (party, since) = (self.by.peer(), self.monitor.now);
+        self.link.owe(Debt { party, payment, demand, since, on_delivery: true, allowed });
+    }
+
+    /// Settles the sender's debts that `paid` picks, and returns the last of them.
+    pub fn pay(&mut self, paid: impl Fn(Payment) -> bool) -> Option<Debt> {
+        let mut last = None;
+        while let Some(index) =
+            self.link.debts.iter().position(|debt| debt.party == self.by && paid(debt.payment))
+        {
+            let debt = *last.insert(self.link.debts.remove(index));
+            let taken = self.monitor.now.at.saturating_sub(debt.since.at);
+            // The grace covers the way there and back.
+            if debt.allowed.is_some_and(|allowed| taken > allowed + Duration::from_secs(1)) {
+                let got = format_args!("{} after {:.1} s", self.pdu.name(), taken.as_secs_f64());
+                self.monitor.report(self.link.id, self.by, debt.demand, got);
+            }
+        }
+        last
+    }
+
+    /// Moves the initiator's side of the connection along the specification's table.
+    pub fn step_initiator(&mut self, event: ConnectionEvent) {
+        match self.monitor.spec.connection_step(Party::Initiator, self.link.initiator, event) {
+            Some(row) => self.link.initiator = row.to,
+            None if self.by == Party::Initiator => {
+                let expected =
+                    format!("a step that a connection in state {:?} allows", self.link.initiator);
+                self.breach("7143-8.1.3-a", expected, self.pdu);
+            }
+            None => {}
+        }
+    }
+
+    pub fn is_captured_whole(&self) -> bool {
+        self.pdu.data.len() == self.pdu.data_length()
+    }
+
+    /// One of the connections of this PDU's session, this one included.
+    pub fn link(&self, id: ConnectionId) -> Option<&Link> {
+        if id == self.link.id {
+            Some(self.link)
+        } else {
+            self.monitor.links.get(&id).map(Box::as_ref)
+        }
+    }
+}
+
+/// A peer's text, short and escaped.
+pub(super) fn quoted(text: &str) -> String {
+    let short: String = text.chars().take(80).collect();
+    format!("{short:?}{}", if short.len() < text.len() { "..." } else { "" })
+}
