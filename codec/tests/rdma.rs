@@ -55,7 +55,7 @@ fn packet(opcode: Opcode, psn: Psn, payload: &[u8]) -> Packet<'_> {
     Packet { bth, payload, payload_length: payload.len(), ..Packet::default() }
 }
 
-fn drain(reassembler: &mut Reassembler) -> Vec<Transfer> {
+fn drain(reassembler: &mut Reassembler<u64>) -> Vec<Transfer> {
     std::iter::from_fn(|| reassembler.pop()).map(|message| message.transfer).collect()
 }
 

@@ -12,16 +12,18 @@ const MTUS: [u32; 5] = [256, 512, 1024, 2048, 4096];
 ///
 /// A packet that comes early waits for those before it, until the caller knows that they are lost
 /// to it ([`skip_gap`](Self::skip_gap)) or [`MAX_EARLY`](Self::MAX_EARLY) packets wait.
+///
+/// `M` is a mark that the caller gives each packet, such as a frame number.
 #[derive(Debug, Default)]
-pub struct Reassembler {
+pub struct Reassembler<M> {
     next: Option<Psn>,
     mtu: Option<u32>,
     /// The last request, if it was a Read and the MTU is unknown: the next PSN depends on the MTU.
     unsized_read: Option<(Psn, u32)>,
     /// In order of PSN.
-    early: VecDeque<Piece<Vec<u8>>>,
+    early: VecDeque<Piece<Vec<u8>, M>>,
     send: Option<Partial>,
-    ready: VecDeque<Message>,
+    ready: VecDeque<Message<M>>,
 }
 
 /// How a packet relates to those before it.
@@ -36,12 +38,12 @@ pub enum Arrival {
 
 /// A whole request, or the news that some were missed.
 #[derive(Clone, Debug, Eq, PartialEq)]
-pub struct Message {
+pub struct Message<M> {
     pub transfer: Transfer,
     /// The PSN whose acknowledgement shows that the receiver has it.
     pub psn: Psn,
-    /// What the caller pushed with the packet that completed it, such as a frame number.
-    pub mark: u64,
+    /// The mark of the packet that completed it.
+    pub mark: M,
 }
 
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -61,14 +63,14 @@ pub enum Transfer {
 }
 
 #[derive(Debug)]
-struct Piece<Data> {
+struct Piece<Data, M> {
     opcode: Opcode,
     psn: Psn,
     reth: Option<Reth>,
     invalidated_key: Option<u32>,
     data: Data,
     length: usize,
-    mark: u64,
+    mark: M,
 }
 
 #[derive(Debug, Default)]
@@ -77,7 +79,7 @@ struct Partial {
     length: usize,
 }
 
-impl Reassembler {
+impl<M: Copy + Default> Reassembler<M> {
     /// The most packets that wait for an earlier one.
     pub const MAX_EARLY: usize = 256;
     /// The most bytes kept of one Send.
@@ -89,7 +91,7 @@ impl Reassembler {
     }
 
     /// Takes a packet from this side. Collect what it completes with [`pop`](Self::pop).
-    pub fn push(&mut self, packet: &Packet<'_>, mark: u64) -> Arrival {
+    pub fn push(&mut self, packet: &Packet<'_>, mark: M) -> Arrival {
         let (opcode, psn) = (packet.bth.opcode, packet.bth.psn);
         let data = match opcode.operation() {
             Operation::Send => packet.payload,
@@ -118,7 +120,7 @@ impl Reassembler {
         Arrival::Early
     }
 
-    pub fn pop(&mut self) -> Option<Message> {
+    pub fn pop(&mut self) -> Option<Message<M>> {
         self.ready.pop_front()
     }
 
@@ -129,7 +131,9 @@ impl Reassembler {
 
     /// Whether the packet with this PSN has been taken or skipped.
     pub fn has_passed(&self, psn: Psn) -> bool {
-        self.next.is_some_and(|next| psn.since(next) < 0)
+        let after_read =
+            self.unsized_read.map(|(read, length)| read.plus(packets(length, MTUS[0])));
+        after_read.or(self.next).is_some_and(|next| psn.since(next) < 0)
     }
 
     /// Whether packets wait for an earlier one.
@@ -140,8 +144,13 @@ impl Reassembler {
     /// Gives up on the packets before the first one that waits, if any does.
     pub fn skip_gap(&mut self) {
         let Some(&Piece { psn, mark, .. }) = self.early.front() else { return };
+        self.skip_through(psn.plus(u32::MAX), mark);
+    }
+
+    /// Gives up on the packets up to and including `psn`.
+    pub fn skip_through(&mut self, psn: Psn, mark: M) {
         self.ready.push_back(Message { transfer: Transfer::Gap, psn, mark });
-        (self.next, self.unsized_read, self.send) = (Some(psn), None, None);
+        (self.next, self.unsized_read, self.send) = (Some(psn.plus(1)), None, None);
         self.take_early();
     }
 
@@ -163,7 +172,7 @@ impl Reassembler {
         }
     }
 
-    fn take(&mut self, piece: Piece<impl AsRef<[u8]>>) {
+    fn take(&mut self, piece: Piece<impl AsRef<[u8]>, M>) {
         let Piece { opcode, psn, mark, .. } = piece;
         (self.next, self.unsized_read) = (Some(psn.plus(1)), None);
         if !opcode.is_last() {
@@ -183,7 +192,7 @@ impl Reassembler {
         self.ready.extend(transfer.map(|transfer| Message { transfer, psn, mark }));
     }
 
-    fn join(&mut self, piece: &Piece<impl AsRef<[u8]>>) -> Option<Transfer> {
+    fn join(&mut self, piece: &Piece<impl AsRef<[u8]>, M>) -> Option<Transfer> {
         if piece.opcode.is_first() {
             self.send = Some(Partial::default());
         }

@@ -1,1 +1,28 @@
-//! The iser module.
+//! The rules that iSER (RFC 7145) adds to iSCSI.
+//!
+//! The [`Monitor`] here judges the iSER layer alone, and hands back the enclosed PDUs for the
+//! [iSCSI monitor](crate::Monitor).
+//!
+//! ```
+//! use fabricheck_model::{ConnectionId, Event, EventKind, Party, Transport, iser};
+//!
+//! let event = |frame, kind| Event { connection: ConnectionId(1), frame, at: Default::default(), kind };
+//! let mut monitor = iser::Monitor::new();
+//! monitor.observe(&event(1, EventKind::Opened { transport: Transport::Iser, portal: "a:3260".into() }));
+//! let message = iser::Message::send(vec![0xf0; 76]);
+//! monitor.observe(&event(2, EventKind::Sent { by: Party::Initiator, message }));
+//! assert_eq!(monitor.take_findings()[0].rule.id, "7145-9.2-a");
+//! ```
+
+mod header;
+mod hello;
+mod link;
+mod login;
+mod monitor;
+mod tasks;
+mod unexpected;
+
+pub use header::enclosed_pdu;
+pub use monitor::Monitor;
+
+pub use crate::srp::Message;

@@ -18,11 +18,28 @@ impl Breach {
         let (expected, got) = (expected.to_string(), got.to_string());
         Self { rule: Rule::named(rule), expected, got, lenient: false }
     }
+
+    pub(crate) fn lenient_if(self, lenient: bool) -> Self {
+        Self { lenient, ..self }
+    }
+
+    fn into_finding(self, now: Moment, blame: Option<Party>) -> Finding {
+        let Self { rule, expected, got, lenient } = self;
+        Finding {
+            rule,
+            blame,
+            connection: now.connection,
+            frame: now.frame,
+            expected,
+            got,
+            lenient,
+        }
+    }
 }
 
 /// `require!(condition, rule, expected…; got…)` returns a [`Breach`] unless the condition holds.
 macro_rules! require {
-    ($condition:expr, $rule:literal, $($expected:expr),+; $($got:expr),+) => {
+    ($condition:expr, $rule:expr, $($expected:expr),+; $($got:expr),+) => {
         let holds: bool = $condition;
         if !holds {
             let (expected, got) = (format_args!($($expected),+).to_string(), format_args!($($got),+).to_string());
@@ -63,6 +80,8 @@ pub(crate) struct Verdicts {
     pub findings: Vec<Finding>,
     pub notes: Vec<Note>,
     pub unjudged: Vec<&'static str>,
+    pub departures: Vec<Finding>,
+    departed: Vec<(&'static str, Option<Party>)>,
 }
 
 impl Verdicts {
@@ -73,21 +92,15 @@ impl Verdicts {
         party: Party,
         outcome: Result<T, Breach>,
     ) -> Option<T> {
-        let Moment { connection, frame, .. } = now;
-        outcome
-            .map_err(|Breach { rule, expected, got, lenient }| {
-                let blame = Some(party);
-                self.findings.push(Finding {
-                    rule,
-                    blame,
-                    connection,
-                    frame,
-                    expected,
-                    got,
-                    lenient,
-                });
-            })
-            .ok()
+        outcome.map_err(|breach| self.findings.push(breach.into_finding(now, Some(party)))).ok()
+    }
+
+    /// Records a breach that is common practice, the first time that it is seen.
+    pub(crate) fn depart(&mut self, now: Moment, blame: Option<Party>, breach: Breach) {
+        if !self.departed.contains(&(breach.rule.id, blame)) {
+            self.departed.push((breach.rule.id, blame));
+            self.departures.push(breach.lenient_if(true).into_finding(now, blame));
+        }
     }
 
     pub(crate) fn note(&mut self, now: Moment, session: &str, text: String) {

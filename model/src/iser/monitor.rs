@@ -1,0 +1,95 @@
+//! Judges the iSER layer at both ends of any number of connections.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+
+use fabricheck_codec::iscsi::Pdu;
+
+use super::Message;
+use super::link::Link;
+use crate::srp::verdicts::{Moment, Verdicts};
+use crate::{ConnectionId, Event, EventKind, Finding, Obligation, Party};
+
+/// Applies the rules of RFC 7145. Those of RFC 7143 are the [iSCSI monitor](crate::Monitor)'s.
+#[derive(Debug, Default)]
+pub struct Monitor {
+    links: BTreeMap<ConnectionId, Link>,
+    verdicts: Verdicts,
+}
+
+impl Monitor {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Returns the event to pass on to the iSCSI monitor, if there is one.
+    pub fn observe(&mut self, event: &Event<Message>) -> Option<Event<Pdu>> {
+        let (now, out) = (Moment::of(event), &mut self.verdicts);
+        if matches!(event.kind, EventKind::Opened { .. }) {
+            self.links.insert(event.connection, Link::new());
+        }
+        let link = self.links.get_mut(&event.connection)?;
+
+        let kind = match &event.kind {
+            &EventKind::Sent { by, ref message } => match (by, message) {
+                (_, Message::Send { data, length, invalidated_key }) => {
+                    link.send(now, by, (data, *length), *invalidated_key, out)?
+                }
+                (Party::Target, Message::Write(transfer) | Message::Read(transfer)) => {
+                    link.transfer(now, transfer, matches!(message, Message::Write(_)), out);
+                    return None;
+                }
+                _ => return None,
+            },
+            &EventKind::Delivered { to, through } => {
+                link.delivered[to as usize] = link.delivered[to as usize].max(through);
+                EventKind::Delivered { to, through }
+            }
+            &EventKind::Closed { by, reset } => {
+                link.close(now, by, out);
+                if reset || link.closed == [true; 2] {
+                    self.links.remove(&event.connection);
+                }
+                EventKind::Closed { by, reset }
+            }
+            &EventKind::Gap { by } => {
+                link.lose_track();
+                EventKind::Gap { by }
+            }
+            EventKind::Garbled { by, reason } => {
+                link.lose_track();
+                EventKind::Garbled { by: *by, reason: reason.clone() }
+            }
+            EventKind::Opened { transport, portal } => {
+                EventKind::Opened { transport: *transport, portal: portal.clone() }
+            }
+        };
+        Some(Event { connection: event.connection, frame: event.frame, at: event.at, kind })
+    }
+
+    /// The findings since the last call, against both ends. A tester drops those against itself.
+    pub fn take_findings(&mut self) -> Vec<Finding> {
+        take(&mut self.verdicts.findings)
+    }
+
+    /// Where plain traffic departs from the RFC as Linux's does, and all who talk to Linux must.
+    ///
+    /// These are kept apart from the findings, so that they do not mark every conversation. A monitor
+    /// reports each once, as a warning.
+    pub fn take_departures(&mut self) -> Vec<Finding> {
+        take(&mut self.verdicts.departures)
+    }
+
+    /// Why something could not be judged, once for each time since the last call.
+    pub fn take_unjudged(&mut self) -> Vec<&'static str> {
+        take(&mut self.verdicts.unjudged)
+    }
+
+    /// Who owes what now, oldest first.
+    pub fn owed(&self) -> Vec<Obligation> {
+        let mut owed = Vec::new();
+        self.links.values().for_each(|link| link.owed(&mut owed));
+        owed.sort_by_key(|obligation| obligation.frame);
+        owed
+    }
+}
