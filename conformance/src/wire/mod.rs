@@ -1,1 +1,169 @@
-//! The wire module.
+//! Link-layer frames to events for the monitors, for the lab's cable and for captures alike.
+//!
+//! Only an acknowledgement proves delivery, so a frame that the cable drops is observed like any other.
+
+mod guess;
+mod monitors;
+mod observed;
+mod packet;
+mod queue;
+mod roce;
+mod tcp;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fabricheck_codec::iscsi::Header;
+use fabricheck_model::{ConnectionId, Party};
+
+pub(crate) use monitors::Monitors;
+pub(crate) use observed::Observed;
+use packet::Packet;
+pub(crate) use packet::{Frame, Start};
+use queue::Queue;
+
+/// The most connections, of TCP and of RoCE each, that are followed at once.
+pub(crate) const MAX_CONNECTIONS: usize = 4096;
+/// How many frames a packet may come late in a capture, and still be put in its place.
+const REORDERING: u64 = 256;
+
+/// What one frame means, for a cable that must decide whether to pass it.
+#[derive(Clone, Debug)]
+pub(crate) struct Sighting {
+    pub connection: ConnectionId,
+    pub from: Party,
+    /// Resent data starts and completes nothing.
+    pub starts: Vec<Unit>,
+    pub completes: Vec<Unit>,
+}
+
+/// One step of a protocol, at which a cable can be cut.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Unit {
+    /// An iSCSI PDU, over TCP or iSER. It starts in the frame that completes its header.
+    Pdu(Header),
+    /// An SRP IU of this type.
+    Iu(u8),
+    /// A CM message, by its abbreviation.
+    Cm(&'static str),
+    RdmaWrite,
+    RdmaRead,
+    Syn,
+    Fin,
+    Reset,
+}
+
+/// A reason why part of the traffic cannot be judged.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Blindness {
+    Gap,
+    MissedStart,
+    CutShort,
+    Disorder,
+    TooManyConnections,
+    TooManyBytes,
+}
+
+pub(crate) struct Observer {
+    tcp: tcp::Flows,
+    roce: roce::Connections,
+    queue: Queue,
+}
+
+impl Observer {
+    /// For a cable, which shows every frame in order. Events are ready at once.
+    pub(crate) fn for_cable() -> Self {
+        Self::new(Queue::new(false))
+    }
+
+    /// For a capture, which may lack frames or hold them out of order. Events lag until that is known.
+    pub(crate) fn for_capture() -> Self {
+        Self::new(Queue::new(true))
+    }
+
+    fn new(queue: Queue) -> Self {
+        Self { tcp: tcp::Flows::default(), roce: roce::Connections::default(), queue }
+    }
+
+    /// Takes the next frame. Only an observer for a cable has sightings.
+    pub(crate) fn see(&mut self, frame: &Frame<'_>) -> Option<Sighting> {
+        let stamp = self.queue.begin(frame.number, frame.at);
+        match frame.packet() {
+            Packet::Tcp(segment) => self.tcp.see(&segment, stamp, &mut self.queue),
+            Packet::Roce(datagram) => self.roce.see(&datagram, stamp, &mut self.queue),
+            Packet::CutShort => self.queue.blind(Blindness::CutShort),
+            Packet::Other => {}
+        }
+        if frame.number.is_multiple_of(REORDERING / 2) {
+            self.give_up(frame.number.saturating_sub(REORDERING));
+        }
+        self.queue.take_sighting()
+    }
+
+    /// Says that the cable passed the last frame. That is the only proof that a CM message arrived.
+    pub(crate) fn passed(&mut self) {
+        self.roce.passed(&mut self.queue);
+    }
+
+    /// Says that no frame follows, so that nothing is waited for any more.
+    pub(crate) fn finish(&mut self) {
+        self.give_up(u64::MAX);
+        self.queue.finish();
+    }
+
+    pub(crate) fn next_event(&mut self) -> Option<Observed> {
+        self.queue.pop()
+    }
+
+    /// How often each kind of blindness struck.
+    pub(crate) fn blindness(&self) -> &BTreeMap<Blindness, u64> {
+        self.queue.blindness()
+    }
+
+    /// For each open connection, the time up to which all that each party sent is known to have been seen.
+    pub(crate) fn heard_until(&self) -> BTreeMap<ConnectionId, [Duration; 2]> {
+        self.tcp.heard_until().chain(self.roce.heard_until()).collect()
+    }
+
+    /// The time of the last frame, on the clock of the events.
+    pub(crate) fn now(&self) -> Duration {
+        self.queue.now().at
+    }
+
+    /// Stops waiting for the packets that have been missed since `frame` or before.
+    fn give_up(&mut self, frame: u64) {
+        self.tcp.give_up(frame, &mut self.queue);
+        self.roce.give_up(frame, &mut self.queue);
+    }
+}
+
+impl Blindness {
+    /// Whether a limit of ours is the cause, and not the capture.
+    pub(crate) fn is_limit(self) -> bool {
+        matches!(self, Self::TooManyConnections | Self::TooManyBytes)
+    }
+
+    pub(crate) fn reason(self) -> &'static str {
+        match self {
+            Self::Gap => "packets are missing from the capture",
+            Self::MissedStart => "a connection began before the capture, or its start is missing",
+            Self::CutShort => "the snap length cut off something that the rules need",
+            Self::Disorder => "a request and its answer seem to have changed places in the capture",
+            Self::TooManyConnections => {
+                "more than 4096 connections were open at once, so an idle one was dropped"
+            }
+            Self::TooManyBytes => {
+                "more than 16 MiB waited for missing packets or the rest of a PDU, so some were skipped"
+            }
+        }
+    }
+}
+
+/// The older half of a full table, idle and finished entries first, by `(in use, last frame)`.
+fn stalest<K>(entries: impl Iterator<Item = (K, (bool, u64))>) -> Vec<K> {
+    let mut entries: Vec<_> = entries.collect();
+    entries.sort_by_key(|&(_, age)| age);
+    let unused = entries.partition_point(|(_, (in_use, _))| !in_use);
+    entries.truncate((unused / 2).max(MAX_CONNECTIONS / 64));
+    entries.into_iter().map(|(key, _)| key).collect()
+}

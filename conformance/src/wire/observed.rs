@@ -1,0 +1,153 @@
+//! An event of any of the three protocols, and how a report shows it.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use fabricheck_codec::iscsi::{HEADER_LENGTH, Pdu};
+use fabricheck_codec::srp::{Iu, LoginRequest, RdmaLoginRequest};
+use fabricheck_codec::{Span, iser};
+use fabricheck_model::srp::Message;
+use fabricheck_model::{ConnectionId, Event, EventKind, Party};
+
+use crate::report::Exchange;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Observed {
+    Tcp(Event<Pdu>),
+    Iser(Event<Message>),
+    Srp(Event<Message>),
+}
+
+macro_rules! any_event {
+    ($observed:expr, $event:ident => $body:expr) => {
+        match $observed {
+            Observed::Tcp($event) => $body,
+            Observed::Iser($event) | Observed::Srp($event) => $body,
+        }
+    };
+}
+
+impl Observed {
+    pub(crate) fn connection(&self) -> ConnectionId {
+        any_event!(self, event => event.connection)
+    }
+
+    pub(crate) fn frame(&self) -> u64 {
+        any_event!(self, event => event.frame)
+    }
+
+    pub(crate) fn at(&self) -> Duration {
+        any_event!(self, event => event.at)
+    }
+
+    /// The target's address, if this opens a connection.
+    pub(crate) fn opens(&self) -> Option<&str> {
+        any_event!(self, event => match &event.kind {
+            EventKind::Opened { portal, .. } => Some(portal),
+            _ => None,
+        })
+    }
+
+    /// Who closes, and whether that ends both sides.
+    pub(crate) fn closes(&self) -> Option<(Party, bool)> {
+        any_event!(self, event => match event.kind {
+            EventKind::Closed { by, reset } => Some((by, reset)),
+            _ => None,
+        })
+    }
+
+    /// The arrow of a sequence diagram, for a message or a close.
+    pub(crate) fn exchange(&self) -> Option<Exchange> {
+        let (frame, connection) = (self.frame(), format!("#{}", self.connection().0));
+        let arrow = |from, summary: &str| {
+            let (connection, summary) = (connection.clone(), summary.to_owned());
+            Exchange { frame, connection, from, summary, fields: Vec::new(), dropped: false }
+        };
+        Some(match (self, self.closes()) {
+            (Self::Tcp(Event { kind: EventKind::Sent { by, message }, .. }), _) => {
+                Exchange::of_pdu(frame, &connection, *by, message)
+            }
+            (Self::Iser(Event { kind: EventKind::Sent { by, message }, .. }), _) => {
+                iser_exchange(arrow(*by, ""), message)
+            }
+            (Self::Srp(Event { kind: EventKind::Sent { by, message }, .. }), _) => {
+                srp_exchange(arrow(*by, ""), message)
+            }
+            (Self::Tcp(_), Some((by, reset))) => arrow(by, if reset { "RST" } else { "FIN" }),
+            (_, Some((by, false))) => arrow(by, "disconnect"),
+            _ => return None,
+        })
+    }
+
+    /// Moves the event's time up to `floor`, and returns it.
+    pub(super) fn not_before(&mut self, floor: Duration) -> Duration {
+        any_event!(self, event => {
+            event.at = event.at.max(floor);
+            event.at
+        })
+    }
+}
+
+fn iser_exchange(arrow: Exchange, message: &Message) -> Exchange {
+    let Message::Send { data, .. } = message else { return transport_exchange(arrow, message) };
+    let Ok(header) = iser::Header::parse(data) else { return transport_exchange(arrow, message) };
+    let fields = named_values(header.fields(), data, "iser_");
+    let summary = match (&header, fabricheck_model::iser::enclosed_pdu(data)) {
+        (iser::Header::Hello(hello), _) => format!("iSER Hello ird={}", hello.ird),
+        (iser::Header::HelloReply(reply), _) => {
+            format!("iSER HelloReply flags={:#04x} ord={}", reply.flags, reply.ord)
+        }
+        (_, Some(pdu)) => {
+            let mut exchange = Exchange::of_pdu(arrow.frame, arrow.connection, arrow.from, &pdu);
+            exchange.fields.extend(fields);
+            return exchange;
+        }
+        (_, None) => format!("iSER header and fewer than {HEADER_LENGTH} bytes"),
+    };
+    Exchange { summary, fields, ..arrow }
+}
+
+fn srp_exchange(arrow: Exchange, message: &Message) -> Exchange {
+    let iu = match message {
+        Message::Connect { private_data, rdma_cm: true } => RdmaLoginRequest::parse(private_data)
+            .ok()
+            .map(|request| Iu::LoginRequest(LoginRequest::from(request))),
+        Message::Connect { private_data: data, .. }
+        | Message::Accept { private_data: data }
+        | Message::Reject { private_data: Some(data) }
+        | Message::Send { data, .. } => Iu::parse(data).ok(),
+        _ => None,
+    };
+    let Some(iu) = iu else { return transport_exchange(arrow, message) };
+    let fields = named_values(iu.fields(), &iu.encode().into(), "");
+    Exchange { summary: iu.to_string(), fields, ..arrow }
+}
+
+fn transport_exchange(arrow: Exchange, message: &Message) -> Exchange {
+    let (verb, place) = match message {
+        Message::Write(place) => ("Write", place),
+        Message::Read(place) => ("Read", place),
+        Message::Send { length, .. } => {
+            return Exchange { summary: format!("Send of {length} bytes"), ..arrow };
+        }
+        Message::Connect { .. } => return Exchange { summary: "connect".into(), ..arrow },
+        Message::Accept { .. } => return Exchange { summary: "accept".into(), ..arrow },
+        _ => return Exchange { summary: "reject".into(), ..arrow },
+    };
+    let (address, key, length) = (place.address, place.key, place.length);
+    Exchange {
+        summary: format!("RDMA {verb} address={address:#x} key={key:#x} length={length}"),
+        ..arrow
+    }
+}
+
+/// The fixed fields in hex. Reserved ones are shown only if they are not zero.
+fn named_values(spans: &[Span], data: &Bytes, prefix: &str) -> Vec<(String, String)> {
+    let value = |span: &Span| {
+        let bytes = data.get(span.offset..span.offset + span.length)?;
+        let idle = span.name.starts_with("reserved") && bytes.iter().all(|&byte| byte == 0);
+        (!idle && !bytes.is_empty())
+            .then(|| (format!("{prefix}{}", span.name), format!("0x{}", hex::encode(bytes))))
+    };
+    spans.iter().filter_map(value).collect()
+}

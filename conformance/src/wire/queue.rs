@@ -1,0 +1,161 @@
+//! Where events wait until nothing can come before them.
+//!
+//! A capture shows that a packet is missing or late only some frames on. The monitors must hear of it
+//! before they judge what followed from that packet, so events are sorted here within a window.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use fabricheck_model::{ConnectionId, Party};
+
+use super::{Blindness, Observed, REORDERING, Sighting, Unit};
+
+const WINDOW_FRAMES: u64 = 2 * REORDERING;
+const WINDOW_EVENTS: usize = 16 * 1024;
+const WINDOW_BYTES: usize = 8 << 20;
+/// A clock that goes back further than this was reset, or two captures were joined.
+const LONGEST_STEP_BACK: Duration = Duration::from_secs(1);
+
+/// When a frame was seen.
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) struct Stamp {
+    pub at: Duration,
+    pub frame: u64,
+}
+
+/// An event's place in the queue: with the frame of a stamp, or just before it.
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) struct Place(Stamp, bool);
+
+impl Stamp {
+    pub(super) fn place(self) -> Place {
+        Place(self, true)
+    }
+
+    pub(super) fn just_before(self) -> Place {
+        Place(self, false)
+    }
+}
+
+pub(super) struct Queue {
+    /// Frames may be missing or out of order.
+    pub is_capture: bool,
+    finished: bool,
+    /// Each with the bytes that it holds.
+    events: VecDeque<(Place, usize, Observed)>,
+    bytes: usize,
+    now: Stamp,
+    clock_offset: Duration,
+    released: Duration,
+    connections: u32,
+    blindness: BTreeMap<Blindness, u64>,
+    sighting: Option<Sighting>,
+}
+
+impl Queue {
+    pub(super) fn new(is_capture: bool) -> Self {
+        Self {
+            is_capture,
+            finished: false,
+            events: VecDeque::new(),
+            bytes: 0,
+            now: Stamp::default(),
+            clock_offset: Duration::ZERO,
+            released: Duration::ZERO,
+            connections: 0,
+            blindness: BTreeMap::new(),
+            sighting: None,
+        }
+    }
+
+    pub(super) fn begin(&mut self, frame: u64, at: Duration) -> Stamp {
+        let mut at = at.saturating_add(self.clock_offset);
+        if at.saturating_add(LONGEST_STEP_BACK) < self.now.at {
+            self.clock_offset = self.clock_offset.saturating_add(self.now.at - at);
+            at = self.now.at;
+        }
+        self.now = Stamp { at, frame };
+        self.now
+    }
+
+    pub(super) fn now(&self) -> Stamp {
+        self.now
+    }
+
+    pub(super) fn new_connection(&mut self) -> ConnectionId {
+        self.connections = self.connections.wrapping_add(1);
+        ConnectionId(self.connections)
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, place: Place, bytes: usize, event: Observed) {
+        self.bytes += bytes;
+        if self.events.back().is_none_or(|(last, ..)| *last <= place) || !self.is_capture {
+            self.events.push_back((place, bytes, event));
+        } else {
+            let index = self.events.partition_point(|(other, ..)| *other <= place);
+            self.events.insert(index, (place, bytes, event));
+        }
+    }
+
+    #[inline]
+    pub(super) fn pop(&mut self) -> Option<Observed> {
+        let (Place(stamp, _), ..) = self.events.front()?;
+        let settled =
+            !self.is_capture || self.finished || stamp.frame + WINDOW_FRAMES <= self.now.frame;
+        if !settled && self.events.len() <= WINDOW_EVENTS && self.bytes <= WINDOW_BYTES {
+            return None;
+        }
+        let (_, bytes, mut event) = self.events.pop_front()?;
+        self.bytes -= bytes;
+        self.released = event.not_before(self.released);
+        Some(event)
+    }
+
+    pub(super) fn finish(&mut self) {
+        self.finished = true;
+    }
+
+    pub(super) fn blind(&mut self, why: Blindness) {
+        *self.blindness.entry(why).or_default() += 1;
+    }
+
+    pub(super) fn blindness(&self) -> &BTreeMap<Blindness, u64> {
+        &self.blindness
+    }
+
+    /// Says whose the current frame is, before or after its units.
+    #[inline]
+    pub(super) fn sight(&mut self, connection: ConnectionId, from: Party) {
+        if !self.is_capture {
+            let (starts, completes) =
+                self.sighting.take().map(|seen| (seen.starts, seen.completes)).unwrap_or_default();
+            self.sighting = Some(Sighting { connection, from, starts, completes });
+        }
+    }
+
+    #[inline]
+    pub(super) fn starts(&mut self, unit: Unit) {
+        if let Some(sighting) = &mut self.sighting {
+            sighting.starts.push(unit);
+        }
+    }
+
+    #[inline]
+    pub(super) fn completes(&mut self, unit: Unit) {
+        if let Some(sighting) = &mut self.sighting {
+            sighting.completes.push(unit);
+        }
+    }
+
+    /// The current frame is the whole unit.
+    pub(super) fn holds(&mut self, unit: Unit) {
+        self.starts(unit);
+        self.completes(unit);
+    }
+
+    #[inline]
+    pub(super) fn take_sighting(&mut self) -> Option<Sighting> {
+        self.sighting.take()
+    }
+}

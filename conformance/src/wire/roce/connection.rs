@@ -1,0 +1,491 @@
+//! One reliable connection, as events of iSER or SRP if that is what it carries.
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use bytes::Bytes;
+use fabricheck_codec::roce::{self, Arrival, Operation, Packet, Psn, Reassembler, Transfer, cm};
+use fabricheck_codec::{iser, srp};
+use fabricheck_model::srp::Message;
+use fabricheck_model::{ConnectionId, Event, EventKind, Party, Transport};
+
+use super::turns::Turns;
+use crate::wire::queue::{Place, Queue, Stamp};
+use crate::wire::{Blindness, Observed, Unit, guess};
+
+/// A PSN further than this from where it should be belongs to a later use of the queue pair.
+const FURTHEST_JUMP: i32 = 1 << 18;
+const MAX_UNDELIVERED: usize = 1024;
+
+pub(super) struct Connection {
+    id: ConnectionId,
+    ends: [SocketAddr; 2],
+    /// Known once it proves to be storage; the monitors hear of it from then on.
+    transport: Option<Transport>,
+    initiator: usize,
+    /// The CM messages so far, while the transport is unknown.
+    held: Vec<(Stamp, usize, Message)>,
+    requested: bool,
+    accepted: bool,
+    /// Both queue pairs are known.
+    pub is_paired: bool,
+    mtu: Option<u32>,
+    sides: [Side; 2],
+    turns: Turns,
+    pub first_frame: u64,
+    pub last_frame: u64,
+}
+
+#[derive(Default)]
+struct Side {
+    reassembler: Reassembler<Stamp>,
+    /// The last PSN that the peer acknowledged.
+    acknowledged: Option<Psn>,
+    /// The first frame that showed a packet of this side to be missing.
+    missed_since: Option<Stamp>,
+    /// The last PSN and the frame of each Send that the peer has not acknowledged.
+    undelivered: VecDeque<(Psn, u64)>,
+    /// The frame of the last CM message that gave rise to an event.
+    cm_frame: Option<u64>,
+    /// What the Send in progress is.
+    unit: Option<Unit>,
+    place: Place,
+    closed: Option<Stamp>,
+    heard: Duration,
+}
+
+impl Connection {
+    pub(super) fn new(id: ConnectionId, ends: [SocketAddr; 2], frame: u64) -> Self {
+        Self {
+            id,
+            ends,
+            transport: None,
+            initiator: 0,
+            held: Vec::new(),
+            requested: false,
+            accepted: false,
+            is_paired: false,
+            mtu: None,
+            sides: Default::default(),
+            turns: Turns::default(),
+            first_frame: frame,
+            last_frame: frame,
+        }
+    }
+
+    pub(super) fn party(&self, side: usize) -> Party {
+        if side == self.initiator { Party::Initiator } else { Party::Target }
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.sides.iter().all(|side| side.closed.is_some())
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.transport.is_some() && !self.is_over()
+    }
+
+    pub(super) fn waits(&self) -> bool {
+        self.turns.has_doubts() || self.sides.iter().any(|side| side.missed_since.is_some())
+    }
+
+    pub(super) fn heard_until(&self) -> [Duration; 2] {
+        [self.sides[self.initiator].heard, self.sides[1 - self.initiator].heard]
+    }
+
+    /// Whether a packet from `side` belongs here, and not to a later use of the same queue pair.
+    pub(super) fn admits(&self, side: usize, packet: &Packet<'_>) -> bool {
+        let is_response = matches!(
+            packet.bth.opcode.operation(),
+            Operation::Acknowledge | Operation::ReadResponse
+        );
+        let requester = &self.sides[if is_response { 1 - side } else { side }];
+        requester
+            .reassembler
+            .next_psn()
+            .is_none_or(|next| packet.bth.psn.since(next).abs() < FURTHEST_JUMP)
+    }
+
+    pub(super) fn manage(
+        &mut self,
+        side: usize,
+        message: &cm::Message,
+        stamp: Stamp,
+        queue: &mut Queue,
+    ) {
+        self.last_frame = stamp.frame;
+        match message {
+            cm::Message::Request(request) if !self.requested && !self.accepted => {
+                self.request(request, stamp, queue);
+            }
+            cm::Message::Reply(reply) if !self.is_paired => {
+                self.is_paired = self.requested;
+                if !std::mem::replace(&mut self.accepted, true) {
+                    self.sides[0].reassembler = Reassembler::new(reply.starting_psn, self.mtu);
+                    self.answer(
+                        Message::Accept { private_data: reply.private_data.clone() },
+                        stamp,
+                        queue,
+                    );
+                }
+            }
+            cm::Message::Reject(reject) if !self.is_over() => {
+                let private_data =
+                    (reject.reason == cm::Reject::CONSUMER).then(|| reject.private_data.clone());
+                if side == 1 && !self.accepted {
+                    self.answer(Message::Reject { private_data }, stamp, queue);
+                }
+                self.close(side, true, stamp, queue);
+            }
+            cm::Message::ReceiptAck(_) | cm::Message::ReadyToUse(_) => {
+                self.cm_arrived(1 - side, stamp, queue)
+            }
+            cm::Message::DisconnectRequest(_) => self.close(side, false, stamp, queue),
+            cm::Message::DisconnectReply(_) => {
+                // A DREP shows that there was a DREQ, even if the capture does not.
+                self.close(1 - side, false, stamp, queue);
+                self.cm_arrived(1 - side, stamp, queue);
+                self.close(side, false, stamp, queue);
+            }
+            _ => {}
+        }
+    }
+
+    /// The last CM message of `side` has reached its peer.
+    pub(super) fn cm_arrived(&mut self, side: usize, stamp: Stamp, queue: &mut Queue) {
+        if let Some(through) = self.sides[side].cm_frame.take() {
+            self.delivered(side, through, stamp, queue);
+        }
+    }
+
+    /// A side has left the connection without a DREQ that we saw.
+    pub(super) fn vanish(&mut self, side: usize, queue: &mut Queue) {
+        if self.sides[side].closed.is_none() {
+            self.gap(side, queue.now(), queue);
+            self.close(side, false, queue.now(), queue);
+        }
+    }
+
+    pub(super) fn transfer(
+        &mut self,
+        side: usize,
+        packet: &Packet<'_>,
+        stamp: Stamp,
+        queue: &mut Queue,
+    ) {
+        self.last_frame = stamp.frame;
+        if !std::mem::replace(&mut self.accepted, true) {
+            self.miss_start(stamp, queue);
+        }
+        if let Some(aeth) = packet.aeth {
+            let through =
+                if aeth.is_ack() { packet.bth.psn } else { packet.bth.psn.plus(u32::MAX) };
+            self.acknowledge(1 - side, through, stamp, queue);
+        }
+        let is_send = packet.bth.opcode.operation() == Operation::Send;
+        if self.transport.is_none() && is_send && packet.bth.opcode.is_first() {
+            self.recognise(side, packet.payload, stamp, queue);
+        }
+
+        queue.sight(self.id, self.party(side));
+        match self.sides[side].reassembler.push(packet, stamp) {
+            Arrival::InOrder => {
+                self.sides[side].heard = stamp.at;
+                self.turns.went_on(side);
+                if !queue.is_capture {
+                    self.sight_units(side, packet, queue);
+                }
+            }
+            Arrival::Early => _ = self.sides[side].missed_since.get_or_insert(stamp),
+            Arrival::Resent | Arrival::NotARequest => return,
+        }
+        self.take_messages(side, queue);
+    }
+
+    /// Skips what has been missed since `frame`, unless it may still be resent.
+    pub(super) fn give_up(&mut self, frame: u64, queue: &mut Queue) {
+        for side in 0..2 {
+            while let Some(since) =
+                self.sides[side].missed_since.filter(|since| since.frame <= frame)
+            {
+                let own = &mut self.sides[side];
+                let received = own.acknowledged.filter(|&psn| !own.reassembler.has_passed(psn));
+                match received {
+                    _ if own.reassembler.has_gap() && (received.is_some() || frame == u64::MAX) => {
+                        own.reassembler.skip_gap();
+                    }
+                    Some(psn) => own.reassembler.skip_through(psn, since),
+                    None => break,
+                }
+                self.take_messages(side, queue);
+            }
+        }
+        if let Some(side) = self.turns.give_up(frame) {
+            queue.blind(Blindness::Gap);
+            self.gap(side, queue.now(), queue);
+        }
+    }
+
+    fn request(&mut self, request: &cm::Request, stamp: Stamp, queue: &mut Queue) {
+        (self.requested, self.mtu) = (true, request.mtu());
+        self.sides[1].reassembler = Reassembler::new(request.starting_psn, self.mtu);
+        self.ends[1].set_port(request.port().unwrap_or(0));
+
+        let header = request.port().and_then(|_| cm::IpHeader::parse(&request.private_data).ok());
+        let (rdma_cm, private_data) = match header {
+            Some(header) => (true, header.private_data),
+            None => (false, request.private_data.clone()),
+        };
+        let login = match rdma_cm {
+            true => srp::RdmaLoginRequest::parse(&private_data).map(Into::into),
+            false => srp::LoginRequest::parse(&private_data),
+        };
+        let is_iser = guess::ISCSI_PORTS.contains(&self.ends[1].port())
+            || guess::is_iser_private_data(&private_data);
+        self.cm_message(0, Message::Connect { private_data, rdma_cm }, stamp, queue);
+        if login.is_ok_and(|login| guess::is_srp_login(&login)) {
+            self.open(Transport::Srp, stamp, queue);
+        } else if is_iser {
+            self.open(Transport::Iser, stamp, queue);
+        }
+    }
+
+    /// The passive side accepts or rejects.
+    fn answer(&mut self, message: Message, stamp: Stamp, queue: &mut Queue) {
+        let is_srp = match &message {
+            Message::Accept { private_data } => guess::is_srp_answer(private_data),
+            Message::Reject { private_data } => {
+                private_data.as_deref().is_some_and(guess::is_srp_answer)
+            }
+            _ => false,
+        };
+        if is_srp && self.transport.is_none() {
+            self.open(Transport::Srp, stamp, queue);
+        }
+        if self.requested {
+            self.cm_arrived(0, stamp, queue);
+            self.cm_message(1, message, stamp, queue);
+        }
+    }
+
+    fn cm_message(&mut self, side: usize, message: Message, stamp: Stamp, queue: &mut Queue) {
+        self.sides[side].cm_frame = Some(stamp.frame);
+        if self.transport.is_none() {
+            return self.held.push((stamp, side, message));
+        }
+        self.emit(
+            side,
+            stamp,
+            stamp.place(),
+            EventKind::Sent { by: self.party(side), message },
+            queue,
+        );
+        // No transfer comes before the CM exchange, whatever the timestamps say.
+        self.sides[1 - side].place = self.sides[1 - side].place.max(self.sides[side].place);
+    }
+
+    fn recognise(&mut self, side: usize, send: &[u8], stamp: Stamp, queue: &mut Queue) {
+        let iser = guess::iser_sender(send).map(|sender| (Transport::Iser, sender));
+        let srp = || guess::srp_sender(send).map(|sender| (Transport::Srp, sender));
+        // An SRP connection whose CM exchange was seen has been recognised by that.
+        let Some((transport, sender)) = iser.or_else(|| srp().filter(|_| self.held.len() < 2))
+        else {
+            return;
+        };
+        self.initiator = if sender == Party::Initiator { side } else { 1 - side };
+        self.open(transport, stamp, queue);
+    }
+
+    fn open(&mut self, transport: Transport, stamp: Stamp, queue: &mut Queue) {
+        self.transport = Some(transport);
+        let held = std::mem::take(&mut self.held);
+        let first = held.first().map_or(stamp, |&(first, ..)| first);
+        let portal = match self.ends[1 - self.initiator] {
+            end if end.port() == 0 => end.ip().to_string(),
+            end => end.to_string(),
+        };
+        self.emit(0, first, first.just_before(), EventKind::Opened { transport, portal }, queue);
+        self.sides[1].place = self.sides[0].place;
+
+        let is_whole = self.requested && (self.is_paired || !self.accepted) && self.initiator == 0;
+        if is_whole {
+            held.into_iter()
+                .for_each(|(stamp, side, message)| self.cm_message(side, message, stamp, queue));
+        } else {
+            self.miss_start(stamp, queue);
+        }
+    }
+
+    fn miss_start(&mut self, stamp: Stamp, queue: &mut Queue) {
+        if self.transport.is_some() {
+            queue.blind(Blindness::MissedStart);
+            (0..2).for_each(|side| self.gap(side, stamp, queue));
+        }
+    }
+
+    fn close(&mut self, side: usize, reset: bool, stamp: Stamp, queue: &mut Queue) {
+        if self.sides[side].closed.is_some() {
+            return;
+        }
+        // It takes no place among the side's events, since Sends that come late still go before it.
+        let place = stamp.place().max(self.sides[side].place);
+        self.push(place, stamp, EventKind::Closed { by: self.party(side), reset }, queue);
+        (self.sides[side].closed, self.sides[side].cm_frame) = (Some(stamp), Some(stamp.frame));
+        if reset {
+            self.sides[1 - side].closed.get_or_insert(stamp);
+        }
+    }
+
+    fn acknowledge(&mut self, side: usize, through: Psn, stamp: Stamp, queue: &mut Queue) {
+        let own = &mut self.sides[side];
+        if own.acknowledged.is_none_or(|last| through.since(last) > 0) {
+            own.acknowledged = Some(through);
+        }
+        if own.reassembler.next_psn().is_some() && !own.reassembler.has_passed(through) {
+            own.missed_since.get_or_insert(stamp);
+        }
+        self.turns.acknowledged(side, through);
+        self.deliver(side, stamp, queue);
+    }
+
+    fn deliver(&mut self, side: usize, stamp: Stamp, queue: &mut Queue) {
+        let own = &mut self.sides[side];
+        let Some(through) = own.acknowledged else { return };
+        let count = own.undelivered.partition_point(|(psn, _)| psn.since(through) <= 0);
+        if let Some(frame) = own.undelivered.drain(..count).map(|(_, frame)| frame).max() {
+            self.delivered(side, frame, stamp, queue);
+        }
+    }
+
+    fn delivered(&self, side: usize, through: u64, stamp: Stamp, queue: &mut Queue) {
+        let place = stamp.place().max(self.sides[side].place);
+        self.push(place, stamp, EventKind::Delivered { to: self.party(1 - side), through }, queue);
+    }
+
+    fn take_messages(&mut self, side: usize, queue: &mut Queue) {
+        while let Some(message) = self.sides[side].reassembler.pop() {
+            if self.transport.is_some() {
+                self.take(side, message, queue);
+            }
+        }
+        let own = &mut self.sides[side];
+        let is_behind = own.acknowledged.is_some_and(|psn| !own.reassembler.has_passed(psn));
+        if own.missed_since.is_some() && !own.reassembler.has_gap() && !is_behind {
+            own.missed_since = None;
+            self.deliver(side, queue.now(), queue);
+        }
+    }
+
+    fn take(&mut self, side: usize, message: roce::Message<Stamp>, queue: &mut Queue) {
+        let roce::Message { transfer, psn, mark: stamp } = message;
+        // A packet was sent before whatever showed it to be missing, and before its side's DREQ.
+        let own = &self.sides[side];
+        let is_late = own.missed_since.filter(|_| stamp == queue.now());
+        let bounds = [is_late, own.closed].into_iter().flatten().map(Stamp::just_before);
+        let place = bounds.fold(stamp.place(), Place::min);
+
+        let message = match transfer {
+            Transfer::Gap => {
+                queue.blind(Blindness::Gap);
+                return self.gap(side, stamp, queue);
+            }
+            Transfer::Write(place) => Message::Write(place),
+            Transfer::Read(place) => Message::Read(place),
+            Transfer::Send { data, length, invalidated_key } => {
+                self.check_turn(side, &data, psn, stamp, place, queue);
+                let undelivered = &mut self.sides[side].undelivered;
+                if undelivered.len() == MAX_UNDELIVERED {
+                    undelivered.pop_front();
+                }
+                undelivered.push_back((psn, stamp.frame));
+                Message::Send { data, length, invalidated_key }
+            }
+        };
+        self.emit(side, stamp, place, EventKind::Sent { by: self.party(side), message }, queue);
+    }
+
+    fn check_turn(
+        &mut self,
+        side: usize,
+        data: &Bytes,
+        psn: Psn,
+        stamp: Stamp,
+        place: Place,
+        queue: &mut Queue,
+    ) {
+        if let (true, Some(transport)) = (queue.is_capture, self.transport)
+            && let Some(consequence) = self.turns.send(transport, side, data, psn, stamp)
+            && consequence.place() < place.max(self.sides[side].place)
+        {
+            queue.blind(Blindness::Disorder);
+            for side in 0..2 {
+                self.push(
+                    consequence.just_before(),
+                    stamp,
+                    EventKind::Gap { by: self.party(side) },
+                    queue,
+                );
+                self.push(place, stamp, EventKind::Gap { by: self.party(side) }, queue);
+            }
+        }
+    }
+
+    /// What is missing may have been sent at any time from the side's last event until `stamp`.
+    fn gap(&mut self, side: usize, stamp: Stamp, queue: &mut Queue) {
+        let (since, by) = (self.sides[side].place, self.party(side));
+        self.push(since, stamp, EventKind::Gap { by }, queue);
+        self.push(since.max(stamp.just_before()), stamp, EventKind::Gap { by }, queue);
+    }
+
+    fn sight_units(&mut self, side: usize, packet: &Packet<'_>, queue: &mut Queue) {
+        let opcode = packet.bth.opcode;
+        if opcode.is_first() {
+            self.sides[side].unit = match (opcode.operation(), self.transport) {
+                (Operation::Write, _) => Some(Unit::RdmaWrite),
+                (Operation::ReadRequest, _) => Some(Unit::RdmaRead),
+                (Operation::Send, Some(Transport::Srp)) => {
+                    packet.payload.first().copied().map(Unit::Iu)
+                }
+                (Operation::Send, _) => {
+                    let enclosed = packet.payload.get(iser::Header::LENGTH..);
+                    enclosed.and_then(<[u8]>::first_chunk).copied().map(Unit::Pdu)
+                }
+                _ => None,
+            };
+        }
+        let Some(unit) = self.sides[side].unit else { return };
+        if opcode.is_first() {
+            queue.starts(unit);
+        }
+        if opcode.is_last() {
+            queue.completes(unit);
+        }
+    }
+
+    /// An event of one side, which never overtakes that side's earlier ones.
+    fn emit(
+        &mut self,
+        side: usize,
+        stamp: Stamp,
+        place: Place,
+        kind: EventKind<Message>,
+        queue: &mut Queue,
+    ) {
+        self.sides[side].place = self.sides[side].place.max(place);
+        self.push(self.sides[side].place, stamp, kind, queue);
+    }
+
+    fn push(&self, place: Place, stamp: Stamp, kind: EventKind<Message>, queue: &mut Queue) {
+        let held = match &kind {
+            EventKind::Sent { message: Message::Send { data, .. }, .. } => data.len(),
+            _ => 0,
+        };
+        let event = Event { connection: self.id, frame: stamp.frame, at: stamp.at, kind };
+        match self.transport {
+            Some(Transport::Srp) => queue.push(place, held, Observed::Srp(event)),
+            Some(_) => queue.push(place, held, Observed::Iser(event)),
+            None => {}
+        }
+    }
+}
