@@ -99,7 +99,7 @@ impl<'a> Checker<'a> {
 
     fn expect(&self, expect: &Expect) -> Result<(), String> {
         self.known(&[&expect.on, &expect.task])?;
-        let cannot_fail = expect.or_skip.is_some() || expect.conditions() == "{}";
+        let cannot_fail = expect.or_skip.is_some() || expect.phrase().is_empty();
         if self.case.rules.is_empty() && expect.rule.is_none() && !cannot_fail {
             return Err("name the rule that this checks, here or in the case's `rules`".into());
         }

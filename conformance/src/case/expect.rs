@@ -67,9 +67,34 @@ impl Expect {
         })
     }
 
-    /// The conditions alone, for a message.
-    pub fn conditions(&self) -> String {
-        spelling(&Self { on: None, task: None, rule: None, or_skip: None, ..self.clone() })
+    /// Whether `test` holds for this, or for one of its alternatives.
+    pub fn mentions(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || self.any_of.iter().any(|it| it.mentions(test))
+    }
+
+    /// The conditions in words, to follow "expected". Empty if there are none.
+    pub fn phrase(&self) -> String {
+        let either = |flag: Option<bool>, yes: &str, no: &str| {
+            flag.map(|it| if it { yes } else { no }.to_owned())
+        };
+        let pdu = self.pdu.map(|kind| {
+            let fields = self.fields.iter().map(|(name, it)| format!(" {name}={}", it.written));
+            [kind.blank().name().to_owned()].into_iter().chain(fields).collect()
+        });
+        let keys = self.keys.iter().map(|(key, value)| match value {
+            Some(value) => format!("{key}={}", value.0),
+            None => format!("no {key}"),
+        });
+        let alternatives: Vec<_> = self.any_of.iter().map(Self::phrase).collect();
+        let parts = [
+            either(self.answered, "an answer", "no answer"),
+            either(self.success, "success", "no success"),
+            pdu,
+            self.sense.as_ref().map(|sense| format!("sense={}", sense.written)),
+            either(self.closed, "a close", "a connection that stays open"),
+            (!alternatives.is_empty()).then(|| alternatives.join(", or ")),
+        ];
+        parts.into_iter().flatten().chain(keys).collect::<Vec<_>>().join(" and ")
     }
 }
 

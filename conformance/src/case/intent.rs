@@ -212,7 +212,7 @@ options! {
 
 impl Command {
     /// Any command but a few well-known harmless ones might change the medium.
-    pub(super) fn may_write(&self) -> bool {
+    pub fn may_write(&self) -> bool {
         // TEST UNIT READY, REQUEST SENSE, INQUIRY, the MODE SENSEs, READ CAPACITY, the READs, REPORT LUNS.
         const HARMLESS: [u8; 11] = [0, 0x03, 0x12, 0x1a, 0x5a, 0x25, 0x08, 0x28, 0xa8, 0x88, 0xa0];
         self.write > 0

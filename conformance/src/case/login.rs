@@ -27,6 +27,8 @@ options! {
         route: Option<Route>,
         /// Keys to offer beside or in place of the usual ones, each in its proper stage. `null` leaves one out.
         keys: Keys,
+        /// Keys to offer, and to skip the case if the result is another value. For a list, the first entry.
+        insist: Keys,
         /// Keys for the first request, whatever its stage.
         first_keys: Keys,
         /// Offer no operational keys but those in `keys`.

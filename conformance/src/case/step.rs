@@ -108,6 +108,8 @@ impl Step {
             | (Need::Writes | Need::Disruptive, Self::Logout(Logout { set, .. })) => {
                 set.can_change_command()
             }
+            (Need::MutualChap, Self::Login(login)) => login.chap.mutual,
+            (Need::Chap, Self::Login(login)) => login.chap != Chap::default(),
             (Need::OtherInitiators, Self::Login(login)) => login.initiator != 0,
             _ => false,
         }

@@ -1,10 +1,37 @@
 //! `fabricheck run`.
 
+use crate::case::Against;
+use crate::initiator::{TargetArgs, Tester};
 use crate::report::Exit;
+use crate::suite::{Options, Suite};
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+#[command(after_help = EXAMPLES)]
+#[command(mut_arg("url", |url| url.required(false).required_unless_present("list")))]
+pub(super) struct Args {
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    options: Options,
+}
 
-pub(super) fn main(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+const EXAMPLES: &str = "\
+Examples:
+  fabricheck run iscsi://127.0.0.1/iqn.2001-04.com.example:disk/1
+  fabricheck run iscsi://127.0.0.1/iqn.2001-04.com.example:disk/1 logout/ 7143-6.3.5-a --allow-writes
+  fabricheck run lab:tcp --out results
+  fabricheck run --list";
+
+pub(super) fn main(Args { mut target, mut options }: Args) -> anyhow::Result<Exit> {
+    // A list needs no target, so its first argument may be a selector.
+    let is_selector = |word: &mut String| !word.contains("://") && !word.starts_with("lab:");
+    if options.list {
+        options.selectors.splice(..0, target.url.take_if(is_selector));
+    }
+    Suite::select(&options, Against::Target, target.transport()?)?.run(|deadlines| {
+        let mut tester = Tester::new(target.open()?, deadlines)?;
+        tester.command = [vec!["run".into()], target.words()].concat();
+        tester.share = options.share();
+        Ok(tester)
+    })
 }

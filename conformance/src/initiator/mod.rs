@@ -1,1 +1,26 @@
-//! The initiator module.
+//! The scripted initiator: it does a case's steps against a target, and tells the monitor all that it sees.
+//!
+//! It holds no expectations of its own. What the target owes, and what it did wrong, comes from the monitor.
+
+mod chap;
+mod disk;
+mod driver;
+mod ending;
+mod endpoint;
+mod expect;
+mod journal;
+mod login;
+mod negotiation;
+mod player;
+mod receive;
+mod requests;
+mod scsi;
+mod state;
+mod survey;
+mod text;
+mod url;
+mod waiting;
+
+pub(crate) use driver::Tester;
+pub(crate) use endpoint::{Credentials, Endpoint, TargetArgs};
+pub(crate) use player::{Halt, Player};

@@ -58,6 +58,13 @@ pub(crate) struct Shard {
 }
 
 impl Options {
+    /// Where this process's workers stand among those of all shards: the first one's number, and the total.
+    pub fn share(&self) -> (usize, usize) {
+        let (jobs, shard) =
+            (usize::from(self.jobs.get()), self.shard.unwrap_or(Shard { index: 1, count: 1 }));
+        ((shard.index - 1) * jobs, shard.count * jobs)
+    }
+
     /// The first flag that `case` needs and was not given.
     pub(super) fn missing_flag(&self, case: &Case, owns_peer: bool) -> Option<&'static str> {
         self.flags_for(case, owns_peer).find(|&(_, given)| !given).map(|(flag, _)| flag)
@@ -93,7 +100,7 @@ impl FromStr for Shard {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         text.split_once('/')
             .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)))
-            .filter(|(index, count)| (1..=*count).contains(index))
+            .filter(|(index, count)| (1..=*count).contains(index) && *count <= 10_000)
             .map(|(index, count)| Self { index, count })
             .ok_or("expected I/N with I from 1 to N, such as 2/4")
     }

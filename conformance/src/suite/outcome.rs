@@ -32,6 +32,13 @@ impl Stop {
     }
 }
 
+impl std::fmt::Display for Stop {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self::Skipped(reason) | Self::Inconclusive(reason)) = self;
+        f.write_str(reason)
+    }
+}
+
 impl Outcome {
     /// The worst of the findings and of the way that the case ended.
     pub fn verdict(&self) -> Verdict {
@@ -48,7 +55,7 @@ impl Outcome {
             id: id.to_owned(),
             title: title.to_owned(),
             verdict: self.verdict(),
-            reason: self.stop.map(|(Stop::Skipped(reason) | Stop::Inconclusive(reason))| reason),
+            reason: self.stop.map(|stop| stop.to_string()),
             seconds: 0.0,
             exchanges: self.exchanges,
             findings: self.findings,

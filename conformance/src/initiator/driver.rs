@@ -1,0 +1,203 @@
+//! Runs whole cases against one target.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, OnceLock};
+
+use anyhow::Result;
+
+use super::survey::Survey;
+use super::{Endpoint, Halt, Player};
+use crate::case::{Case, Damage, DigestChoice, Instance, Login, Need, Route, Step, TaskPoint};
+use crate::suite::{Deadlines, Driver, Outcome, Stop};
+use crate::transport::Transport;
+
+/// A target that has let us in once.
+pub(crate) struct Tester {
+    endpoint: Endpoint,
+    survey: Survey,
+    /// For the endpoint's CHAP twin, once a case needs it.
+    twin_survey: OnceLock<Result<Survey, String>>,
+    admits_others: OnceLock<bool>,
+    breakdown: Mutex<Option<Outcome>>,
+    /// The command line that reaches the target again.
+    pub command: Vec<String>,
+    /// Which part of the LUN the first worker has, and how many parts there are.
+    pub share: (usize, usize),
+}
+
+impl Tester {
+    pub fn new(endpoint: Endpoint, deadlines: &Deadlines) -> Result<Self> {
+        let mut survey = Survey::take(&endpoint, deadlines)?;
+        Ok(Self {
+            breakdown: Mutex::new(survey.breakdown.take()),
+            endpoint,
+            survey,
+            twin_survey: OnceLock::new(),
+            admits_others: OnceLock::new(),
+            command: Vec::new(),
+            share: (0, 1),
+        })
+    }
+
+    /// A conversation to be led one step at a time, and ended with `finish`.
+    pub fn player(&self, deadlines: &Deadlines) -> Player<'_> {
+        Player::new(&self.endpoint, deadlines, self.survey.disk)
+    }
+
+    /// Whether the target lets in an initiator name other than the usual one.
+    pub fn admits_other_initiators(&self, deadlines: &Deadlines) -> bool {
+        *self.admits_others.get_or_init(|| {
+            self.player(deadlines).login(&Login { initiator: 1, ..Login::default() }).is_ok()
+        })
+    }
+
+    pub fn play(&self, case: &Case, worker: usize, deadlines: &Deadlines) -> Outcome {
+        if let Some(outcome) = self.breakdown.lock().ok().and_then(|mut it| it.take()) {
+            return outcome;
+        }
+        let mut player = match self.player_for(case, deadlines) {
+            Ok(player) => player,
+            Err(stop) => return stop.into(),
+        };
+        player.area = player.area.map(|disk| disk.share(self.share.0 + worker, self.share.1));
+        (player.setting, player.rule) = (case.with, case.rules.first().copied());
+
+        let steps = Step::unroll(&case.steps);
+        let halt = steps.iter().enumerate().find_map(|(index, (number, step))| {
+            let is_judged = match steps.get(index + 1) {
+                Some((_, Step::Expect(next))) => next.on.is_none() && next.task.is_none(),
+                _ => false,
+            };
+            match player.perform(step).err()? {
+                Halt::Refused(_) if case.keep_going || (is_judged && player.latest.is_some()) => {
+                    None
+                }
+                Halt::Refused(reason) => {
+                    Some(Halt::Refused(format!("step {number} ({}): {reason}", step.verb())))
+                }
+                halt => Some(halt),
+            }
+        });
+        player.finish(halt)
+    }
+
+    /// A player for the target that meets the case's needs.
+    fn player_for(&self, case: &Case, deadlines: &Deadlines) -> Result<Player<'_>, Stop> {
+        let skip = |reason: &str| Err(Stop::Skipped(reason.into()));
+        let needs_chap = case.has_need(Need::Chap) || case.has_need(Need::MutualChap);
+        let (endpoint, survey) = match self.endpoint.chap_twin.as_deref().filter(|_| needs_chap) {
+            None => (&self.endpoint, &self.survey),
+            Some(twin) => {
+                let take = || Survey::take(twin, deadlines).map_err(|error| error.to_string());
+                let survey = self.twin_survey.get_or_init(take).as_ref();
+                (twin, survey.map_err(|error| Stop::Inconclusive(error.clone()))?)
+            }
+        };
+
+        if needs_chap && endpoint.credentials.is_none() {
+            skip("needs a CHAP user and secret")
+        } else if needs_chap && !survey.uses_chap && survey.breakdown.is_none() {
+            skip("the target does not ask for CHAP")
+        } else if case.has_need(Need::MutualChap) && endpoint.target_credentials.is_none() {
+            skip("needs the target's CHAP name and secret")
+        } else if !needs_chap && survey.uses_chap && cuts_security_short(case) {
+            skip("needs a target that asks for no authentication")
+        } else if case.has_need(Need::OtherInitiators) && !self.admits_other_initiators(deadlines) {
+            skip("the target admits only one of our initiator names")
+        } else {
+            Ok(Player::new(endpoint, deadlines, survey.disk))
+        }
+    }
+}
+
+impl Driver for Tester {
+    fn command(&self) -> Vec<String> {
+        self.command.clone()
+    }
+
+    fn about(&self) -> BTreeMap<String, String> {
+        let mut about = self.endpoint.about.clone();
+        let name = self.survey.identity.clone().unwrap_or_else(|| self.endpoint.target.clone());
+        about.entry("peer".into()).or_insert(name);
+        about.insert("transport".into(), self.endpoint.connector.transport().to_string());
+        about
+    }
+
+    fn owns_peer(&self) -> bool {
+        self.endpoint.owned
+    }
+
+    fn max_jobs(&self) -> usize {
+        self.share.1 - self.share.0
+    }
+
+    fn cannot(&self, case: &Case) -> Option<String> {
+        let transport = self.endpoint.connector.transport();
+        if !case.runs_over(transport) {
+            return Some(format!("the case is not for {transport}"));
+        }
+        if case.has_need(Need::Cable) {
+            return Some("needs the lab's cable, which `pair` has".into());
+        }
+        let is_foreign = |step: &&Step| {
+            use Step::*;
+            matches!(step, Cut(_) | Restore(_) | Fault(_) | Target(_) | Iser(_) | Srp(_))
+        };
+        if let Some(step) = Step::walk(&case.steps).find(is_foreign) {
+            return Some(format!("`run` has no `{}` step over {transport}", step.verb()));
+        }
+        let lack = (transport == Transport::Iser).then(|| lacking_in_iser(case)).flatten();
+        lack.map(|lack| format!("iSER has no {lack}"))
+    }
+
+    fn run(&self, run: &Instance, worker: usize, deadlines: &Deadlines) -> Outcome {
+        self.play(&run.case, worker, deadlines)
+    }
+
+    fn restore(&self) -> Result<bool> {
+        self.endpoint.connector.restore()
+    }
+}
+
+fn routes(case: &Case) -> impl Iterator<Item = (Route, &Login)> {
+    Step::walk(&case.steps).filter_map(|step| match step {
+        Step::Login(login) => Some((login.route.or(case.with.route).unwrap_or_default(), &**login)),
+        _ => None,
+    })
+}
+
+/// Whether a login of the case could not get through CHAP.
+fn cuts_security_short(case: &Case) -> bool {
+    routes(case).any(|(route, login)| {
+        route == Route::SkipSecurity || login.keys.get("AuthMethod").is_some()
+    })
+}
+
+/// What the case takes for granted that only TCP has.
+fn lacking_in_iser(case: &Case) -> Option<&'static str> {
+    if case.with.digests.is_some_and(|digests| digests != DigestChoice::None) {
+        return Some("digests");
+    }
+    if routes(case).any(|(route, _)| route == Route::SkipOperational) {
+        return Some("login without the operational stage");
+    }
+    Step::walk(&case.steps).find_map(|step| {
+        let (stop, damage) = match step {
+            Step::Read(io) => (io.stop_after, io.damage),
+            Step::Write(io) => (io.stop_after.filter(|&it| it != TaskPoint::FirstData), io.damage),
+            Step::Command(it) => (it.stop_after, it.damage),
+            Step::Login(it) => (None, it.damage),
+            Step::Logout(it) => (None, it.damage),
+            Step::Ping(it) => (None, it.damage),
+            Step::Send(it) if it.pdu.is_none() => return Some("byte stream"),
+            Step::Send(it) => (None, it.damage),
+            _ => (None, None),
+        };
+        match (stop, damage) {
+            (Some(TaskPoint::R2t | TaskPoint::FirstData), _) => Some("R2T or Data-In PDUs"),
+            (_, Some(Damage::HalfHeader | Damage::Unfinished)) => Some("byte stream"),
+            (_, Some(Damage::HeaderDigest | Damage::DataDigest)) => Some("digests"),
+            _ => None,
+        }
+    })
+}

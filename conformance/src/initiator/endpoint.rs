@@ -1,0 +1,189 @@
+//! Which target to test, and how to get in.
+
+use std::collections::BTreeMap;
+use std::net::ToSocketAddrs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+
+use super::url::Url;
+use crate::case::read_text;
+use crate::report::BadInput;
+use crate::transport::{Connector, TcpConnector, Transport};
+
+/// No real initiator has this name, so our logins cannot reinstate a user's session.
+const INITIATOR_NAME: &str = "iqn.2026-12.invalid.fabricheck:tester";
+
+/// One LUN of one target behind one portal.
+#[derive(Clone)]
+pub(crate) struct Endpoint {
+    pub connector: Arc<dyn Connector>,
+    pub target: String,
+    pub lun: u16,
+    pub initiator: String,
+    /// What we prove ourselves with.
+    pub credentials: Option<Credentials>,
+    /// What the target proves itself with.
+    pub target_credentials: Option<Credentials>,
+    /// A second target that demands CHAP, for the cases that need it.
+    pub chap_twin: Option<Box<Endpoint>>,
+    /// The target is ours to spoil.
+    pub owned: bool,
+    /// For the report.
+    pub about: BTreeMap<String, String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Credentials {
+    pub name: String,
+    pub secret: String,
+}
+
+/// The arguments that name a target.
+#[derive(clap::Args)]
+pub(crate) struct TargetArgs {
+    /// iscsi://[user[%secret]@]host[:port]/target-iqn/lun, iser://… alike, srp://…, or lab:tcp, lab:iser, lab:srp
+    #[arg(value_name = "URL", required = true)]
+    pub url: Option<String>,
+    /// The name to log in with
+    #[arg(long, value_name = "IQN", default_value = INITIATOR_NAME)]
+    initiator_name: String,
+    /// Read the CHAP secret of the URL's user from this file [env: FABRICHECK_CHAP_SECRET]
+    #[arg(long, value_name = "FILE")]
+    chap_secret_file: Option<PathBuf>,
+    /// For mutual CHAP, read the secret of the URL's ?target_user= from this file [env: FABRICHECK_TARGET_SECRET]
+    #[arg(long, value_name = "FILE")]
+    target_secret_file: Option<PathBuf>,
+    /// Use the credentials only with this second target on the same portal, and run the CHAP cases there
+    #[arg(long, value_name = "IQN")]
+    chap_target: Option<String>,
+}
+
+impl Endpoint {
+    /// A target that asks for no credentials.
+    pub fn new(connector: Arc<dyn Connector>, target: impl Into<String>, lun: u16) -> Self {
+        Self {
+            connector,
+            target: target.into(),
+            lun,
+            initiator: INITIATOR_NAME.to_owned(),
+            credentials: None,
+            target_credentials: None,
+            chap_twin: None,
+            owned: false,
+            about: BTreeMap::new(),
+        }
+    }
+
+    /// Our `number`th initiator name.
+    pub(super) fn initiator_name(&self, number: u8) -> String {
+        match number {
+            0 => self.initiator.clone(),
+            _ => format!("{INITIATOR_NAME}-{number}"),
+        }
+    }
+
+    /// The LUN field: peripheral addressing below 256, flat space above.
+    pub(super) fn lun_field(&self) -> u64 {
+        u64::from(if self.lun < 256 { self.lun } else { self.lun | 0x4000 }) << 48
+    }
+
+    /// `text` with the names in use in place of `<target>` and `<initiator>`.
+    pub(super) fn expand(&self, text: &str) -> String {
+        text.replace("<target>", &self.target).replace("<initiator>", &self.initiator)
+    }
+}
+
+impl TargetArgs {
+    pub fn transport(&self) -> Result<Transport> {
+        match self.url.as_deref() {
+            None | Some("lab:tcp") => Ok(Transport::Tcp),
+            Some("lab:iser") => Ok(Transport::Iser),
+            Some(url) if url == "lab:srp" || url.starts_with("srp://") => Ok(Transport::Srp),
+            Some(_) => Ok(self.parse()?.transport),
+        }
+    }
+
+    /// Finds the target, or boots it.
+    pub fn open(&self) -> Result<Endpoint> {
+        let url = self.parse()?;
+        let address = (url.host.to_socket_addrs().ok().and_then(|mut found| found.next()))
+            .with_context(|| BadInput("the URL's host is not known".into()))?;
+        let connector = match url.transport {
+            Transport::Tcp => Arc::new(TcpConnector(address)),
+            transport => bail!("this binary cannot speak {transport}"),
+        };
+
+        let mut plain = Endpoint::new(connector, &url.target, url.lun);
+        plain.initiator.clone_from(&self.initiator_name);
+        plain.about.insert("url".into(), url.to_string());
+        let (file, target_file) = (&self.chap_secret_file, &self.target_secret_file);
+        let guarded = Endpoint {
+            credentials: credentials(url.user, url.secret, file.as_deref(), "chap")?,
+            target_credentials: credentials(
+                url.target_user,
+                url.target_secret,
+                target_file.as_deref(),
+                "target",
+            )?,
+            ..plain.clone()
+        };
+        Ok(match self.chap_target.clone() {
+            Some(target) => {
+                Endpoint { chap_twin: Some(Box::new(Endpoint { target, ..guarded })), ..plain }
+            }
+            None => guarded,
+        })
+    }
+
+    /// These arguments again, without the secrets.
+    pub fn words(&self) -> Vec<String> {
+        let url = self.parse().map(|url| url.to_string()).ok().or_else(|| self.url.clone());
+        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let flags = [
+            (
+                "--initiator-name",
+                Some(self.initiator_name.clone()).filter(|it| it != INITIATOR_NAME),
+            ),
+            ("--chap-secret-file", path(&self.chap_secret_file)),
+            ("--target-secret-file", path(&self.target_secret_file)),
+            ("--chap-target", self.chap_target.clone()),
+        ];
+        let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
+        url.into_iter().chain(flags.flatten()).collect()
+    }
+
+    fn parse(&self) -> Result<Url> {
+        Url::parse(self.url.as_deref().unwrap_or_default()).or_else(|cause| {
+            bail!(BadInput(format!(
+                "bad URL: {cause}; expected iscsi://[user[%secret]@]host[:port]/target-iqn/lun"
+            )))
+        })
+    }
+}
+
+/// The secret comes from the URL, or else the file, or else the environment.
+fn credentials(
+    name: Option<String>,
+    in_url: Option<String>,
+    file: Option<&Path>,
+    kind: &str,
+) -> Result<Option<Credentials>> {
+    let Some(name) = name else {
+        if in_url.is_some() || file.is_some() {
+            bail!(BadInput(format!("a {kind} secret is given, but the URL names no user for it")));
+        }
+        return Ok(None);
+    };
+    let variable = format!("FABRICHECK_{}_SECRET", kind.to_uppercase());
+    let in_file = file.map(read_text).transpose().context(BadInput("bad secret file".into()))?;
+    let in_file = in_file.map(|text| text.trim_end_matches(['\r', '\n']).to_owned());
+    let secret =
+        in_url.or(in_file).or_else(|| std::env::var(&variable).ok()).with_context(|| {
+            BadInput(format!(
+                "the URL names a user with no secret: set {variable} or --{kind}-secret-file"
+            ))
+        })?;
+    Ok(Some(Credentials { name, secret }))
+}

@@ -1,0 +1,154 @@
+//! The `expect` step.
+
+use std::time::Instant;
+
+use fabricheck_model::Rule;
+
+use super::player::{Halt, Played, Player};
+use super::state::Phase;
+use crate::case::{Expect, Negotiate, Ping, SessionKind, spelling};
+use crate::suite::{Miss, Stop};
+
+/// What an expectation is about.
+#[derive(Clone, Copy)]
+struct Subject {
+    connection: usize,
+    task: Option<usize>,
+}
+
+impl Player<'_> {
+    pub(super) fn expect(&mut self, expect: &Expect) -> Played {
+        let subject = self.subject(expect)?;
+        let latest = self.latest;
+        let verdict = self.weigh(expect, subject);
+        self.latest = latest;
+        let Some(got) = verdict? else { return Ok(()) };
+
+        if let Some(reason) = &expect.or_skip {
+            return Err(Halt::Stop(Stop::Skipped(reason.clone())));
+        }
+        let frame = subject.task.and_then(|task| self.tasks[task].answer.as_ref());
+        let frame = self.journal.frame_of(subject.connection, frame);
+        self.journal.accuse(self.rule_of(expect), frame, expect.phrase(), got);
+        Err(Halt::Broken)
+    }
+
+    fn rule_of(&self, expect: &Expect) -> &'static Rule {
+        expect.rule.or(self.rule).map_or_else(|| Rule::named("progress-command"), |rule| rule.0)
+    }
+
+    fn subject(&self, expect: &Expect) -> Played<Subject> {
+        let (connection, task) = match (&expect.task, &expect.on) {
+            (Some(name), _) => {
+                self.find_task(name).map(|it| (self.tasks[it].connection, Some(it)))?
+            }
+            (None, Some(_)) => {
+                self.find(&expect.on).map(|it| (it, self.connections[it].last_task))?
+            }
+            (None, None) => self.latest.ok_or_else(|| {
+                Halt::Refused("the step before it did not reach the target".into())
+            })?,
+        };
+        Ok(Subject { connection, task })
+    }
+
+    /// What came in place of what was expected, if anything did.
+    fn weigh(&mut self, expect: &Expect, subject: Subject) -> Played<Option<String>> {
+        let Subject { connection, task } = subject;
+        if expect.mentions(&|it| it.closed == Some(false) || it.answered == Some(false)) {
+            self.mark(connection)?;
+        }
+        let holds = |player: &Self| player.holds(expect, subject);
+        let wants_close = expect.mentions(&|it| it.closed == Some(true));
+        let is_decided = |player: &Self| {
+            let may_close = wants_close && player.connections[connection].is_open();
+            holds(player) || !(may_close || task.is_some_and(|task| player.is_pending(task)))
+        };
+
+        let start = Instant::now();
+        if !self.listen(self.deadlines.timeout, is_decided)? {
+            // A connection that still serves requests is not just slow to close.
+            if wants_close
+                && !task.is_some_and(|it| self.is_pending(it))
+                && self.mark(connection)?
+            {
+                return Ok((!holds(self)).then(|| "a connection that still answers".into()));
+            }
+            let rule = self.rule_of(expect);
+            let left = self.deadlines.limit(rule).saturating_sub(start.elapsed());
+            if expect.or_skip.is_none() && !self.listen(left, is_decided)? {
+                return match self.deadlines.missed(rule, start.elapsed()) {
+                    Miss::Hang => Ok(Some(self.nothing_in_time())),
+                    Miss::Unproven => Err(self.unproven(&expect.phrase(), rule.id)),
+                };
+            }
+        }
+        Ok((!holds(self)).then(|| self.observed(expect, subject)))
+    }
+
+    /// Sends a request behind all that went before, to see which answer comes first. True if it is answered.
+    fn mark(&mut self, connection: usize) -> Played<bool> {
+        let it = &self.connections[connection];
+        if !it.is_logged_in() {
+            return Ok(false);
+        }
+        let (on, last_task) = (Some(it.name.clone()), it.last_task);
+        let outcome = if self.sessions[it.session].kind == SessionKind::Normal {
+            self.ping(&Ping { on, ..Ping::default() })
+        } else {
+            let keys = [("SendTargets", "<target>")].into_iter().collect();
+            self.negotiate(&Negotiate { on, keys, ..Negotiate::default() })
+        };
+        self.connections[connection].last_task = last_task;
+        match outcome {
+            Err(Halt::Refused(_)) => Ok(false),
+            other => other.map(|()| true),
+        }
+    }
+
+    fn holds(&self, expect: &Expect, subject: Subject) -> bool {
+        let task = subject.task.map(|task| &self.tasks[task]);
+        let replies = task.map_or([None; 2], |it| [it.answer.as_ref(), it.interim.as_ref()]);
+        let is_closed = self.connections[subject.connection].phase == Phase::ClosedByTarget;
+        // What is absent so far counts only once nothing more can come.
+        let is_settled = subject.task.is_none_or(|task| !self.is_pending(task));
+        let succeeded = task.is_some_and(|it| it.succeeded());
+        let fits_text = || {
+            let keys = task.map(|it| it.keys()).unwrap_or_default();
+            is_settled && expect.fits_text(&keys, |text| self.endpoint.expand(text))
+        };
+
+        expect.closed.is_none_or(|closed| closed == is_closed)
+            && expect.success.is_none_or(|success| is_settled && success == succeeded)
+            && expect.answered.is_none_or(|answered| answered == replies[0].is_some())
+            && replies.into_iter().any(|pdu| expect.fits_pdu(pdu))
+            && (expect.keys.0.is_empty() || fits_text())
+            && expect.sense.as_ref().is_none_or(|allowed| {
+                task.and_then(|it| it.sense()).is_some_and(|sense| allowed.contains(sense.into()))
+            })
+            && (expect.any_of.is_empty() || expect.any_of.iter().any(|it| self.holds(it, subject)))
+    }
+
+    /// What happened, with the fields and keys that the expectation looks at.
+    fn observed(&self, expect: &Expect, subject: Subject) -> String {
+        let mut phrase = self.describe(subject.connection, subject.task);
+        let Some(task) = subject.task.map(|task| &self.tasks[task]) else { return phrase };
+        let (pdu, keys) = (task.answer.as_ref().or(task.interim.as_ref()), task.keys());
+        for (name, _) in
+            expect.fields.iter().filter(|(name, _)| !phrase.contains(name)).collect::<Vec<_>>()
+        {
+            let value = pdu.and_then(|pdu| Some(pdu.field(name)?.read(&pdu.header)));
+            phrase.extend(value.map(|value| format!(", {name}={value}")));
+        }
+        for (key, _) in expect.keys.iter() {
+            phrase += &match keys.get(key) {
+                Some(_) if key == "CHAP_R" => format!(", a {key}"),
+                Some(value) => {
+                    format!(", {key}={}", spelling(&value.chars().take(255).collect::<String>()))
+                }
+                None => format!(", no {key}"),
+            };
+        }
+        phrase
+    }
+}

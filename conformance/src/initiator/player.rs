@@ -1,0 +1,378 @@
+//! Does one step at a time, over any number of connections.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytes::Bytes;
+use fabricheck_codec::SerialNumber;
+use fabricheck_codec::iscsi::{Digests, NO_TAG, Pdu};
+use fabricheck_model::{EventKind, Monitor, Party};
+use rustc_hash::FxHashMap;
+
+use super::Endpoint;
+use super::disk::{Area, Writes};
+use super::journal::Journal;
+use super::state::{Connection, Phase, Session, Task, Work};
+use crate::case::{Damage, Name, Overrides, RuleId, SessionKind, Setting, Step};
+use crate::report::Finding;
+use crate::suite::{Deadlines, Stop};
+use crate::transport::Closing;
+
+/// One conversation with a target. Dropping it closes its connections.
+pub(crate) struct Player<'a> {
+    pub(super) endpoint: &'a Endpoint,
+    pub(super) deadlines: Deadlines,
+    pub(super) setting: Setting,
+    /// What a failed `expect` breaks, unless it says otherwise.
+    pub(super) rule: Option<RuleId>,
+    pub(super) area: Option<Area>,
+    pub(super) writes: Writes,
+    pub(super) journal: Journal,
+    pub(super) sessions: Vec<Session>,
+    pub(super) connections: Vec<Connection>,
+    pub(super) tasks: Vec<Task>,
+    pub(super) by_tag: FxHashMap<u32, usize>,
+    pub(super) task_names: FxHashMap<Name, usize>,
+    /// The connection of the last step, and its task if it got as far as one.
+    pub(super) latest: Option<(usize, Option<usize>)>,
+    /// How many PDUs have come for no open task.
+    pub(super) strays: usize,
+}
+
+/// Why a step did not do what it set out to do.
+#[derive(Debug)]
+pub(crate) enum Halt {
+    /// The target turned it down, or an earlier step left it nothing to act on. The player can go on.
+    Refused(String),
+    /// The target missed a move that it owed. The finding is recorded.
+    Hang,
+    /// An `expect` did not hold. The finding is recorded.
+    Broken,
+    Stop(Stop),
+}
+
+pub(super) type Played<T = ()> = Result<T, Halt>;
+
+/// The options that every step with a request has.
+pub(super) struct Manner<'s> {
+    pub name: Option<&'s Name>,
+    pub set: &'s Overrides,
+    pub damage: Option<Damage>,
+}
+
+impl Manner<'_> {
+    pub const USUAL: Manner<'static> =
+        Manner { name: None, set: &crate::case::Ordered(Vec::new()), damage: None };
+}
+
+macro_rules! manner {
+    ($step:expr) => {
+        $crate::initiator::player::Manner {
+            name: $step.name.as_ref(),
+            set: &$step.set,
+            damage: $step.damage,
+        }
+    };
+}
+pub(super) use manner;
+
+impl<'a> Player<'a> {
+    pub(super) fn new(endpoint: &'a Endpoint, deadlines: &Deadlines, area: Option<Area>) -> Self {
+        let mut monitor = Monitor::new();
+        let secrets = [
+            (Party::Initiator, &endpoint.credentials),
+            (Party::Target, &endpoint.target_credentials),
+        ];
+        for (owner, credentials) in secrets {
+            credentials.iter().for_each(|it| monitor.set_secret(owner, it.secret.as_bytes()));
+        }
+        Self {
+            endpoint,
+            deadlines: deadlines.clone(),
+            setting: Setting::default(),
+            rule: None,
+            area,
+            writes: Writes::new(),
+            journal: Journal::new(monitor),
+            sessions: Vec::new(),
+            connections: Vec::new(),
+            tasks: Vec::new(),
+            by_tag: FxHashMap::default(),
+            task_names: FxHashMap::default(),
+            latest: None,
+            strays: 0,
+        }
+    }
+
+    pub fn perform(&mut self, step: &Step) -> Result<(), Halt> {
+        self.pump();
+        if !matches!(step, Step::Expect(_)) {
+            self.latest = None;
+        }
+        match step {
+            Step::Connect(it) => self.connect(it.name.as_ref()).map(drop),
+            Step::Login(it) => self.login(it),
+            Step::Logout(it) => self.logout(it),
+            Step::Close(it) => {
+                let connection = self.pick(&it.on)?;
+                self.close(connection, it.by.or(self.setting.close).unwrap_or_default());
+                Ok(())
+            }
+            Step::Ping(it) => self.ping(it),
+            Step::Read(it) => self.read_or_write(it, false),
+            Step::Write(it) => self.read_or_write(it, true),
+            Step::Command(it) => self.command(it),
+            Step::Load(it) => self.load(it),
+            Step::Text(it) => self.negotiate(it),
+            Step::Tmf(it) => self.manage(it),
+            Step::Snack(it) => self.snack(it),
+            Step::Resume(it) => self.resume(it),
+            Step::Send(it) => self.send_raw(it),
+            Step::Expect(it) => self.expect(it),
+            Step::Pause(it) => self.pause(it),
+            other => {
+                Err(Halt::Stop(Stop::Skipped(format!("`run` has no `{}` step", other.verb()))))
+            }
+        }
+    }
+
+    /// What the target has done wrong so far.
+    pub fn findings(&self) -> &[Finding] {
+        &self.journal.findings
+    }
+
+    /// The connection with this name, or with none the last one opened.
+    pub(super) fn find(&self, name: &Option<Name>) -> Played<usize> {
+        let is_meant = |it: &Connection| name.as_ref().is_none_or(|name| *name == it.name);
+        (self.connections.iter().rposition(is_meant))
+            .ok_or_else(|| Halt::Refused("there is no such connection".into()))
+    }
+
+    pub(super) fn find_task(&self, name: &Name) -> Played<usize> {
+        let task = self.task_names.get(name).copied();
+        task.ok_or_else(|| Halt::Refused(format!("the task `{name}` was never started")))
+    }
+
+    /// As `find`, for the connection that a step acts on.
+    pub(super) fn pick(&mut self, name: &Option<Name>) -> Played<usize> {
+        let connection = self.find(name)?;
+        self.latest = Some((connection, None));
+        Ok(connection)
+    }
+
+    pub(super) fn pick_logged_in(&mut self, name: &Option<Name>) -> Played<usize> {
+        let connection = self.pick(name)?;
+        self.require(connection, Connection::is_logged_in).map(|()| connection)
+    }
+
+    pub(super) fn require(&self, connection: usize, state: fn(&Connection) -> bool) -> Played {
+        match &self.connections[connection] {
+            it if state(it) => Ok(()),
+            it => Err(Halt::Refused(format!("the connection `{}` {}", it.name, it.condition()))),
+        }
+    }
+
+    pub(super) fn session_of(&mut self, connection: usize) -> &mut Session {
+        &mut self.sessions[self.connections[connection].session]
+    }
+
+    /// The connections of the same session, itself included.
+    pub(super) fn siblings(&self, connection: usize) -> Vec<usize> {
+        let session = self.connections[connection].session;
+        (0..self.connections.len()).filter(|&it| self.connections[it].session == session).collect()
+    }
+
+    pub(super) fn connect(&mut self, name: Option<&Name>) -> Played<usize> {
+        let connector = &self.endpoint.connector;
+        let portal = connector.portal();
+        let link = (connector.connect(self.deadlines.longest()))
+            .map_err(|error| Halt::Refused(format!("cannot connect to {portal}: {error}")))?;
+
+        let connection = self.connections.len();
+        self.connections.push(Connection {
+            name: name.cloned().unwrap_or_else(|| format!("#{}", connection + 1)),
+            link: Some(link),
+            phase: Phase::Login,
+            half_closed: false,
+            session: self.sessions.len(),
+            cid: 0,
+            digests: Digests::NONE,
+            segment_limit: 8192,
+            exp_stat_sn: SerialNumber(0),
+            held_stat_sn: None,
+            login: None,
+            last_task: None,
+        });
+        self.sessions.push(Session {
+            initiator: self.endpoint.initiator.clone(),
+            isid: fresh_isid(),
+            tsih: 0,
+            kind: SessionKind::Normal,
+            cmd_sn: SerialNumber(1),
+            max_cmd_sn: SerialNumber(1),
+            next_cid: 1,
+            agreed: Default::default(),
+            may_need_attention: true,
+        });
+        let transport = connector.transport().into();
+        self.journal.record(connection, EventKind::Opened { transport, portal });
+        self.latest = Some((connection, None));
+        Ok(connection)
+    }
+
+    pub(super) fn close(&mut self, connection: usize, how: Closing) {
+        let it = &mut self.connections[connection];
+        let is_due = how == Closing::Rst || it.can_send();
+        let Some(link) = it.link.as_mut().filter(|_| is_due) else { return };
+        link.close(how);
+        let by = Party::Initiator;
+        let event = match how {
+            Closing::Fin => {
+                it.half_closed = true;
+                EventKind::Closed { by, reset: false }
+            }
+            Closing::Rst => {
+                (it.phase, it.link) = (Phase::ClosedByUs, None);
+                EventKind::Closed { by, reset: true }
+            }
+            Closing::Silence => {
+                it.phase = Phase::Silent;
+                EventKind::Gap { by: Party::Target }
+            }
+        };
+        self.session_of(connection).may_need_attention = true;
+        self.journal.record(connection, event);
+    }
+
+    pub(super) fn next_tag(&self) -> u32 {
+        self.tasks.len() as u32 + 1
+    }
+
+    pub(super) fn add_task(&mut self, connection: usize, itt: u32, work: Work) -> usize {
+        let (task, cmd_sn) = (self.tasks.len(), self.session_of(connection).cmd_sn);
+        self.tasks.push(Task {
+            connection,
+            itt,
+            cmd_sn,
+            work,
+            answer: None,
+            interim: None,
+            text: Vec::new(),
+            held: false,
+            abandoned: itt == NO_TAG,
+        });
+        if itt != NO_TAG {
+            self.by_tag.insert(itt, task);
+        }
+        self.connections[connection].last_task = Some(task);
+        self.latest = Some((connection, Some(task)));
+        task
+    }
+
+    /// Sends the first PDU of a new task, once the window has room for it.
+    pub(super) fn start(
+        &mut self,
+        connection: usize,
+        mut pdu: Pdu,
+        work: Work,
+        manner: &Manner,
+    ) -> Played<usize> {
+        let mut trial = pdu.clone();
+        manner.set.apply(&mut trial, 0);
+        if takes_a_number(&trial) && manner.set.get("cmd_sn").is_none() {
+            self.wait_for_window(connection)?;
+        }
+        self.number(connection, &mut pdu, manner.set);
+
+        let write_data = if let Work::Scsi(it) = &work { Some(it.outgoing.clone()) } else { None };
+        let task = self.add_task(connection, pdu.itt(), work);
+        self.tasks[task].cmd_sn = read(&pdu, "cmd_sn").map_or(SerialNumber(0), SerialNumber);
+        self.task_names.extend(manner.name.map(|name| (name.clone(), task)));
+        self.transmit(connection, pdu, manner.damage, write_data);
+        Ok(task)
+    }
+
+    /// Sends a further PDU of a task.
+    pub(super) fn send(&mut self, connection: usize, mut pdu: Pdu, manner: &Manner) {
+        self.number(connection, &mut pdu, manner.set);
+        self.transmit(connection, pdu, manner.damage, None);
+    }
+
+    /// Fills in the sequence numbers, and then what the step sets itself.
+    fn number(&mut self, connection: usize, pdu: &mut Pdu, set: &Overrides) {
+        let acknowledged = self.connections[connection].acknowledged();
+        let session = self.session_of(connection);
+        write(pdu, "cmd_sn", session.cmd_sn.0.into());
+        write(pdu, "exp_stat_sn", acknowledged.0.into());
+        set.apply(pdu, session.max_cmd_sn.0);
+    }
+
+    fn transmit(
+        &mut self,
+        connection: usize,
+        pdu: Pdu,
+        damage: Option<Damage>,
+        data: Option<Bytes>,
+    ) {
+        if !self.connections[connection].can_send() {
+            return;
+        }
+        let pdu = Damage::seal(damage, pdu, self.connections[connection].digests);
+        if let Some(fragment) = damage.and_then(|damage| damage.fragment(&pdu)) {
+            return self.send_bytes(connection, &fragment);
+        }
+        let session = self.session_of(connection);
+        let is_next = read(&pdu, "cmd_sn") == Some(session.cmd_sn.0);
+        if takes_a_number(&pdu) && is_next && pdu.header_digest_holds() {
+            session.cmd_sn += 1;
+        }
+
+        self.journal
+            .record(connection, EventKind::Sent { by: Party::Initiator, message: pdu.clone() });
+        let Some(link) = &mut self.connections[connection].link else { return };
+        let sent = match data {
+            Some(data) => link.send_command(&pdu, &data),
+            None => link.send(&pdu),
+        };
+        // After any other error the link reports the close itself, behind what the target still sent.
+        if sent.is_err_and(|error| error.kind() == std::io::ErrorKind::TimedOut) {
+            self.spoil(connection, "a PDU that the target did not take in whole");
+        }
+    }
+
+    pub(super) fn send_bytes(&mut self, connection: usize, bytes: &[u8]) {
+        self.spoil(connection, &format!("{} bytes that are not a whole PDU", bytes.len()));
+        if let Some(link) = &mut self.connections[connection].link {
+            // A target may well close before it has read them all.
+            let _ = link.send_bytes(bytes);
+        }
+    }
+
+    fn spoil(&mut self, connection: usize, reason: &str) {
+        self.connections[connection].phase = Phase::Spent;
+        let reason = reason.to_owned();
+        self.journal.record(connection, EventKind::Garbled { by: Party::Initiator, reason });
+    }
+}
+
+fn takes_a_number(pdu: &Pdu) -> bool {
+    read(pdu, "immediate") == Some(0) && pdu.field("csg").is_none()
+}
+
+/// A field of up to 32 bits, if this kind of PDU has it.
+pub(super) fn read(pdu: &Pdu, name: &str) -> Option<u32> {
+    pdu.field(name).map(|field| field.read(&pdu.header) as u32)
+}
+
+/// Sets a field, if this kind of PDU has it.
+pub(super) fn write(pdu: &mut Pdu, name: &str, value: u64) {
+    if let Some(field) = pdu.field(name) {
+        field.write(&mut pdu.header, value.into());
+    }
+}
+
+/// An ISID of the random type that no other session of this process has had.
+fn fresh_isid() -> u64 {
+    static NEXT: LazyLock<AtomicU64> = LazyLock::new(|| AtomicU64::new(fastrand::u64(..1 << 39)));
+    0x80 << 40 | NEXT.fetch_add(1, Ordering::Relaxed)
+}

@@ -1,0 +1,155 @@
+//! Every wait of the initiator. The monitor says whether the target owes anything meanwhile.
+
+use std::time::{Duration, Instant};
+
+use fabricheck_model::{Obligation, Party};
+
+use super::player::{Halt, Played, Player};
+use super::state::Connection;
+use crate::case::Pause;
+use crate::suite::{Miss, Stop, interrupted};
+use crate::transport;
+
+/// A signal may go to another thread, so no sleep is longer than this.
+const NAP: Duration = Duration::from_millis(100);
+/// More PDUs than this for no open task are a flood.
+const MAX_STRAYS: usize = 10_000;
+
+impl Player<'_> {
+    /// Handles what comes until `done`, or for at most `limit`. Says whether it is done.
+    pub(super) fn listen(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) -> Played<bool> {
+        let start = Instant::now();
+        // The last round began past the limit, so a pause of this process never counts against the target.
+        let mut is_late = false;
+        while !done(self) {
+            if interrupted() {
+                return Err(Halt::Stop(Stop::interrupted()));
+            }
+            if self.strays > MAX_STRAYS {
+                let flood = format!("the target sent over {MAX_STRAYS} PDUs that nobody asked for");
+                return Err(Halt::Stop(Stop::Inconclusive(flood)));
+            }
+            if is_late {
+                return Ok(false);
+            }
+            let left = limit.saturating_sub(start.elapsed());
+            is_late = left.is_zero();
+            if !self.pump() {
+                let open = self.connections.iter().filter(|it| it.is_open());
+                let links = open.filter_map(|it| it.link.as_ref());
+                transport::wait(links.flat_map(|link| link.wakers()), left.min(NAP));
+            }
+        }
+        Ok(true)
+    }
+
+    /// Waits until `done`: for the timeout, and past it for as long as the target owes a move.
+    pub(super) fn wait(&mut self, done: impl Fn(&Self) -> bool) -> Played<bool> {
+        let start = Instant::now();
+        if self.listen(self.deadlines.timeout, &done)? {
+            return Ok(true);
+        }
+        // What arises later has not been waited for in full, and cannot keep this wait going.
+        let cutoff = self.journal.now();
+        let overdue = |player: &Self| {
+            let mut owed = player.owed();
+            owed.retain(|it| it.since <= cutoff);
+            owed
+        };
+        let limits = overdue(self).into_iter().map(|it| self.deadlines.limit(it.rule));
+        let left = limits.max().unwrap_or_default().saturating_sub(start.elapsed());
+        if self.listen(left, |player| done(player) || overdue(player).is_empty())? {
+            // The move that was owed may have let others follow.
+            return self.listen(left.min(self.deadlines.timeout), &done);
+        }
+        Err(self.give_up(&overdue(self), start.elapsed()))
+    }
+
+    /// Waits until the target owes nothing.
+    pub fn settle(&mut self) -> Result<(), Halt> {
+        self.pump();
+        self.wait(|player| player.owed().is_empty()).map(drop)
+    }
+
+    /// What the target owes on the connections where we would see it.
+    pub(super) fn owed(&self) -> Vec<Obligation> {
+        let mut owed = self.journal.monitor.owed();
+        let is_seen = |it: &Obligation| self.connections[it.connection.0 as usize].is_open();
+        owed.retain(|it| it.party == Party::Target && is_seen(it));
+        owed
+    }
+
+    /// Later obligations may only be stuck behind the first, so that one alone is reported.
+    fn give_up(&mut self, overdue: &[Obligation], waited: Duration) -> Halt {
+        let first = &overdue[0];
+        let misses: Vec<_> =
+            overdue.iter().map(|it| self.deadlines.missed(it.rule, waited)).collect();
+        if misses[0] == Miss::Unproven {
+            return self.unproven(&first.what, first.rule.id);
+        }
+        self.journal.add(first.missed(self.nothing_in_time()).into());
+        Halt::Hang
+    }
+
+    pub(super) fn nothing_in_time(&self) -> String {
+        format!("nothing within {} s", self.deadlines.longest().as_secs_f64())
+    }
+
+    pub(super) fn unproven(&self, what: &str, rule: &str) -> Halt {
+        Halt::Stop(Stop::Inconclusive(format!(
+            "{what} did not come within {} s, and an earlier case has used up the patience for {rule}",
+            self.deadlines.timeout.as_secs_f64()
+        )))
+    }
+
+    /// Waits until the task is over or held, and says so if the target did not grant it.
+    pub(super) fn await_task(&mut self, task: usize) -> Played {
+        self.wait(|player| !player.is_pending(task))?;
+        let it = &self.tasks[task];
+        self.latest = Some((it.connection, Some(task)));
+        if it.succeeded() || (it.held && it.answer.is_none()) {
+            return Ok(());
+        }
+        Err(Halt::Refused(format!("the request got {}", self.describe(it.connection, Some(task)))))
+    }
+
+    pub(super) fn is_pending(&self, task: usize) -> bool {
+        let it = &self.tasks[task];
+        !it.is_over() && !it.held && self.connections[it.connection].is_open()
+    }
+
+    pub(super) fn wait_for_window(&mut self, connection: usize) -> Played {
+        let has_room = |player: &Self| {
+            let it = &player.connections[connection];
+            let session = &player.sessions[it.session];
+            !it.is_logged_in() || !session.cmd_sn.is_after(session.max_cmd_sn)
+        };
+        if !self.wait(has_room)? {
+            return Err(Halt::Refused("the command window is closed".into()));
+        }
+        self.require(connection, Connection::can_send)
+    }
+
+    pub(super) fn pause(&mut self, pause: &Pause) -> Played {
+        self.listen(Duration::from_millis(pause.milliseconds.into()), |_| false).map(drop)
+    }
+
+    /// What became of a request, or else of its connection, as a phrase.
+    pub(super) fn describe(&self, connection: usize, task: Option<usize>) -> String {
+        let is_closed = self.connections[connection].phase == super::state::Phase::ClosedByTarget;
+        let Some(task) = task.map(|task| &self.tasks[task]) else {
+            return if is_closed { "a close" } else { "a connection that stays open" }.into();
+        };
+        let Some(pdu) = task.answer.as_ref().or(task.interim.as_ref()) else {
+            return if is_closed { "a close with no answer" } else { "no answer" }.into();
+        };
+        // Tags and numbers differ from run to run, and the report shows the PDU anyway.
+        let codes = ["response", "status", "reason"].into_iter().filter_map(|name| {
+            let digits = 2 + 2 * pdu.field(name)?.range().len();
+            Some(format!(" {name}={:#0digits$x}", super::player::read(pdu, name)?))
+        });
+        let sense = task.sense().map(|sense| format!(" sense={sense:#08x}"));
+        let close = is_closed.then(|| ", then a close".to_owned());
+        [pdu.name().to_owned()].into_iter().chain(codes).chain(sense).chain(close).collect()
+    }
+}
