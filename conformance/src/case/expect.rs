@@ -14,6 +14,8 @@ options! {
         task: Option<Name>,
         /// The rule that is broken if this does not hold: the case's first, if left out.
         rule: Option<RuleId>,
+        /// The RFC leaves room here, so a miss is only a warning.
+        warn: bool,
         /// If this does not hold, nothing is broken: skip the case for this reason.
         or_skip: Option<String>,
         /// Whether the peer ends the connection. `false` is shown by a ping.

@@ -183,7 +183,13 @@ impl TryFrom<String> for FieldValue {
     fn try_from(text: String) -> Result<Self, String> {
         let offset = |base| {
             let rest: &str = text.strip_prefix(base)?;
-            if rest.is_empty() { Some(0) } else { rest.parse().ok() }
+            let size = |digits| i64::try_from(parse_number(digits)?).ok();
+            match rest.split_at_checked(1) {
+                None => rest.is_empty().then_some(0),
+                Some(("+", digits)) => size(digits),
+                Some(("-", digits)) => size(digits).map(|size| -size),
+                Some(_) => None,
+            }
         };
         (parse_number(&text).map(Self::Fixed))
             .or_else(|| offset("usual").map(Self::Usual))

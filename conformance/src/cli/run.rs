@@ -7,11 +7,11 @@ use crate::suite::{Options, Suite};
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-#[command(mut_arg("url", |url| url.required(false).required_unless_present("list")))]
+#[command(mut_args(list_needs_no_url))]
 pub(super) struct Args {
     #[command(flatten)]
     target: TargetArgs,
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = "Cases")]
     options: Options,
 }
 
@@ -34,4 +34,8 @@ pub(super) fn main(Args { mut target, mut options }: Args) -> anyhow::Result<Exi
         tester.share = options.share();
         Ok(tester)
     })
+}
+
+fn list_needs_no_url(arg: clap::Arg) -> clap::Arg {
+    if arg.get_id() == "url" { arg.required(false).required_unless_present("list") } else { arg }
 }

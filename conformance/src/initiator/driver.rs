@@ -124,7 +124,7 @@ impl Driver for Tester {
     }
 
     fn owns_peer(&self) -> bool {
-        self.endpoint.owned
+        self.endpoint.lab.is_some()
     }
 
     fn max_jobs(&self) -> usize {

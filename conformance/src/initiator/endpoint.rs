@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 
 use super::url::Url;
 use crate::case::read_text;
+use crate::lab::{self, LabOptions, LinuxLab, RelayConnector};
 use crate::report::BadInput;
 use crate::transport::{Connector, TcpConnector, Transport};
 
@@ -28,8 +29,8 @@ pub(crate) struct Endpoint {
     pub target_credentials: Option<Credentials>,
     /// A second target that demands CHAP, for the cases that need it.
     pub chap_twin: Option<Box<Endpoint>>,
-    /// The target is ours to spoil.
-    pub owned: bool,
+    /// The lab, if the target is there, and so is ours to spoil.
+    pub lab: Option<LinuxLab>,
     /// For the report.
     pub about: BTreeMap<String, String>,
 }
@@ -52,12 +53,14 @@ pub(crate) struct TargetArgs {
     /// Read the CHAP secret of the URL's user from this file [env: FABRICHECK_CHAP_SECRET]
     #[arg(long, value_name = "FILE")]
     chap_secret_file: Option<PathBuf>,
-    /// For mutual CHAP, read the secret of the URL's ?target_user= from this file [env: FABRICHECK_TARGET_SECRET]
+    /// For mutual CHAP, read the secret of the URL's ?target_user= from this file [env: FABRICHECK_TARGET_CHAP_SECRET]
     #[arg(long, value_name = "FILE")]
-    target_secret_file: Option<PathBuf>,
+    target_chap_secret_file: Option<PathBuf>,
     /// Use the credentials only with this second target on the same portal, and run the CHAP cases there
     #[arg(long, value_name = "IQN")]
     chap_target: Option<String>,
+    #[command(flatten)]
+    pub lab: LabOptions,
 }
 
 impl Endpoint {
@@ -71,9 +74,22 @@ impl Endpoint {
             credentials: None,
             target_credentials: None,
             chap_twin: None,
-            owned: false,
+            lab: None,
             about: BTreeMap::new(),
         }
+    }
+
+    /// Linux's target in the lab, and its twin.
+    pub fn in_lab(connector: Arc<dyn Connector>) -> Self {
+        let account = |(name, secret): (&str, &str)| {
+            Some(Credentials { name: name.into(), secret: secret.into() })
+        };
+        let twin = Self {
+            credentials: account(lab::INITIATOR_CHAP),
+            target_credentials: account(lab::TARGET_CHAP),
+            ..Self::new(connector.clone(), lab::CHAP_TARGET, lab::LUN)
+        };
+        Self { chap_twin: Some(Box::new(twin)), ..Self::new(connector, lab::TARGET, lab::LUN) }
     }
 
     /// Our `number`th initiator name.
@@ -107,6 +123,11 @@ impl TargetArgs {
 
     /// Finds the target, or boots it.
     pub fn open(&self) -> Result<Endpoint> {
+        if self.url.as_deref() == Some("lab:tcp") {
+            let lab = self.lab.start(Transport::Tcp)?;
+            let endpoint = Endpoint::in_lab(Arc::new(RelayConnector::new(lab.clone())));
+            return Ok(Endpoint { about: lab.about(), lab: Some(lab), ..endpoint });
+        }
         let url = self.parse()?;
         let address = (url.host.to_socket_addrs().ok().and_then(|mut found| found.next()))
             .with_context(|| BadInput("the URL's host is not known".into()))?;
@@ -118,14 +139,14 @@ impl TargetArgs {
         let mut plain = Endpoint::new(connector, &url.target, url.lun);
         plain.initiator.clone_from(&self.initiator_name);
         plain.about.insert("url".into(), url.to_string());
-        let (file, target_file) = (&self.chap_secret_file, &self.target_secret_file);
+        let (file, target_file) = (&self.chap_secret_file, &self.target_chap_secret_file);
         let guarded = Endpoint {
             credentials: credentials(url.user, url.secret, file.as_deref(), "chap")?,
             target_credentials: credentials(
                 url.target_user,
                 url.target_secret,
                 target_file.as_deref(),
-                "target",
+                "target-chap",
             )?,
             ..plain.clone()
         };
@@ -147,11 +168,11 @@ impl TargetArgs {
                 Some(self.initiator_name.clone()).filter(|it| it != INITIATOR_NAME),
             ),
             ("--chap-secret-file", path(&self.chap_secret_file)),
-            ("--target-secret-file", path(&self.target_secret_file)),
+            ("--target-chap-secret-file", path(&self.target_chap_secret_file)),
             ("--chap-target", self.chap_target.clone()),
         ];
         let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
-        url.into_iter().chain(flags.flatten()).collect()
+        url.into_iter().chain(flags.flatten()).chain(self.lab.flags()).collect()
     }
 
     fn parse(&self) -> Result<Url> {
@@ -176,7 +197,7 @@ fn credentials(
         }
         return Ok(None);
     };
-    let variable = format!("FABRICHECK_{}_SECRET", kind.to_uppercase());
+    let variable = format!("FABRICHECK_{}_SECRET", kind.to_uppercase().replace('-', "_"));
     let in_file = file.map(read_text).transpose().context(BadInput("bad secret file".into()))?;
     let in_file = in_file.map(|text| text.trim_end_matches(['\r', '\n']).to_owned());
     let secret =

@@ -4,9 +4,11 @@ use std::time::Instant;
 
 use fabricheck_model::Rule;
 
+use super::journal::accusation;
 use super::player::{Halt, Played, Player};
 use super::state::Phase;
 use crate::case::{Expect, Negotiate, Ping, SessionKind, spelling};
+use crate::report::Verdict;
 use crate::suite::{Miss, Stop};
 
 /// What an expectation is about.
@@ -29,7 +31,11 @@ impl Player<'_> {
         }
         let frame = subject.task.and_then(|task| self.tasks[task].answer.as_ref());
         let frame = self.journal.frame_of(subject.connection, frame);
-        self.journal.accuse(self.rule_of(expect), frame, expect.phrase(), got);
+        let mut finding = accusation(self.rule_of(expect), frame, expect.phrase(), got);
+        if expect.warn {
+            finding.verdict = Verdict::Warned;
+        }
+        self.journal.add(finding);
         Err(Halt::Broken)
     }
 

@@ -76,16 +76,7 @@ impl Journal {
 
     /// Adds a finding that takes more than the traffic to see.
     pub fn accuse(&mut self, rule: &'static Rule, frame: u64, expected: String, got: String) {
-        self.add(report::Finding {
-            rule,
-            verdict: if rule.fails() { Verdict::Failed } else { Verdict::Warned },
-            blame: Some(Party::Target),
-            message: format!("expected {expected}, got {got}"),
-            expected: Some(expected),
-            got: Some(got),
-            frame: Some(frame),
-            extra: Default::default(),
-        });
+        self.add(accusation(rule, frame, expected, got));
     }
 
     /// The frame of `pdu`, or else of the connection's last event.
@@ -104,6 +95,24 @@ impl Journal {
         let from = first.unwrap_or(self.frame).saturating_sub(SHOWN_BEFORE);
         let shown = self.events.iter().filter(|event| event.frame >= from).take(SHOWN);
         shown.filter_map(|event| exchange(event, name(event.connection.0 as usize))).collect()
+    }
+}
+
+pub(super) fn accusation(
+    rule: &'static Rule,
+    frame: u64,
+    expected: String,
+    got: String,
+) -> report::Finding {
+    report::Finding {
+        rule,
+        verdict: if rule.fails() { Verdict::Failed } else { Verdict::Warned },
+        blame: Some(Party::Target),
+        message: format!("expected {expected}, got {got}"),
+        expected: Some(expected),
+        got: Some(got),
+        frame: Some(frame),
+        extra: Default::default(),
     }
 }
 

@@ -1,0 +1,5 @@
+title: A session type that does not exist is refused
+rules: [7143-11.13.5-a, 7143-11.13.5-d]
+steps:
+  - login: {keys: {SessionType: Unheard}}
+  - expect: {}

@@ -1,0 +1,6 @@
+title: A session logout is answered, and then the connection closes
+rules: [7143-11.15-a, 7143-11.13.4-a]
+vary: [digests, session]
+steps:
+  - login: {}
+  - logout: {}

@@ -1,0 +1,9 @@
+title: Below level 2, the tasks of a replaced connection end in silence
+rules: [7143-6.3.4-d, 7143-6.3.4-a]
+keep_going: true
+with: {data: solicited}
+steps:
+  - login: {as: old, keys: {MaxConnections: 2}}
+  - write: {blocks: 8, stop_after: r2t}
+  - login: {as: new, replace: old}
+  - ping: {on: new}
