@@ -188,8 +188,8 @@ impl Player<'_> {
         let it = &mut self.connections[connection];
         let session = &mut self.sessions[it.session];
 
-        let mut agreed: Agreed = session.agreed.clone();
-        agreed.settle(&run.ours, &theirs);
+        let agreed = Agreed::settle(&run.ours, &theirs);
+        let agreed = if session.tsih == 0 { agreed } else { agreed.within(&session.agreed) };
         it.phase = Phase::FullFeature;
         it.digests = Digests {
             header: agreed.is("HeaderDigest", "CRC32C"),
@@ -200,7 +200,7 @@ impl Player<'_> {
             _ => "TargetRecvDataSegmentLength",
         });
         if session.tsih == 0 {
-            (session.tsih, session.agreed) = (tsih, agreed.for_session());
+            (session.tsih, session.agreed) = (tsih, agreed.clone());
             if session.kind == SessionKind::Normal {
                 self.writes.fence(&session.initiator, session.isid, self.journal.frame());
             }

@@ -138,7 +138,8 @@ pub(super) fn answer(name: &str, offer: &str) -> Option<String> {
 impl Agreed {
     /// The results of what both ends said. Where the target's answer breaks the key's result
     /// function, the result is the one that keeps us within our own word.
-    pub fn settle(&mut self, ours: &Text, theirs: &Text) {
+    pub fn settle(ours: &Text, theirs: &Text) -> Self {
+        let mut results = FxHashMap::default();
         for key in Key::all() {
             let said =
                 |text: &Text| text.get(key.name).filter(|it| key.admits(it)).map(String::from);
@@ -155,8 +156,9 @@ impl Agreed {
                 (_, Some(_), theirs) => theirs,
                 (_, None, _) => None,
             };
-            self.0.extend(result.map(|value| (key.name, value)));
+            results.extend(result.map(|value| (key.name, value)));
         }
+        Self(results)
     }
 
     pub fn get(&self, name: &str) -> &str {
@@ -178,15 +180,11 @@ impl Agreed {
             || number(wanted).is_some_and(|it| number(self.get(name)) == Some(it))
     }
 
-    /// The results that hold for the whole session, as a start for one of its connections.
-    pub fn for_session(&self) -> Self {
-        let is_shared = |name| Key::find(name).is_some_and(|key| key.phase == Phase::LeadingLogin);
-        Self(
-            self.0
-                .iter()
-                .filter(|(name, _)| is_shared(name))
-                .map(|(k, v)| (*k, v.clone()))
-                .collect(),
-        )
+    /// The results of a later login, which cannot change those of the session's first.
+    pub fn within(mut self, session: &Self) -> Self {
+        for key in Key::all().iter().filter(|key| key.phase == Phase::LeadingLogin) {
+            self.0.insert(key.name, session.get(key.name).to_owned());
+        }
+        self
     }
 }
