@@ -21,6 +21,8 @@ pub(crate) struct Shelf {
 }
 
 pub(crate) const KERNELS: Shelf = Shelf { name: "kernels", keep: 6 };
+pub(crate) const MODULES: Shelf = Shelf { name: "modules", keep: 16 };
+pub(crate) const SOURCES: Shelf = Shelf { name: "sources", keep: 4 };
 pub(crate) const NOTES: Shelf = Shelf { name: "notes", keep: 32 };
 pub(crate) const PACKAGES: Shelf = Shelf { name: "packages", keep: 16 };
 pub(crate) const SNAPSHOTS: Shelf = Shelf { name: "snapshots", keep: 10 };

@@ -49,10 +49,19 @@ pub(crate) fn kernel_package(name: &str) -> Result<String> {
         return Ok(name.to_owned());
     }
     cache::note((name, cache::stamp(Path::new("/var/lib/apt/lists")).ok()), || {
-        let depends = apt("apt-cache", &["depends", name], Path::new("/"), name)?;
-        let mut names = depends.lines().filter_map(|line| line.trim().strip_prefix("Depends: "));
-        Ok(names.find(|name| name.starts_with("linux-image-")).unwrap_or(name).to_owned())
+        let image = dependencies(name)?.into_iter().find(|name| name.starts_with("linux-image-"));
+        Ok(image.unwrap_or(name.to_owned()))
     })
+}
+
+/// The packages that a package directly depends on.
+pub(crate) fn dependencies(name: &str) -> Result<Vec<String>> {
+    let listing = apt("apt-cache", &["depends", name], Path::new("/"), name)?;
+    Ok(listing
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("Depends: "))
+        .map(String::from)
+        .collect())
 }
 
 fn apt(program: &str, args: &[&str], folder: &Path, wanted: &str) -> Result<String> {

@@ -19,6 +19,16 @@ pub struct Health {
     pub rdma: BTreeMap<String, u64>,
 }
 
+/// Looks at one host over time, which tells a stuck thread from a busy one.
+#[derive(Clone, Debug)]
+pub struct Watch {
+    baseline: Health,
+    latest: Health,
+    /// The blocked threads, each with the time at which its present sleep was first seen.
+    asleep: Vec<(Thread, Instant)>,
+    down: Option<String>,
+}
+
 /// A kernel thread, or the main thread of a process.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 #[non_exhaustive]
@@ -62,35 +72,11 @@ impl Health {
     ///
     /// A thread counts as stuck only if it never woke during the last half of that time.
     pub fn problems_since(&self, host: &dyn Host, patience: Duration) -> Result<Vec<Problem>> {
-        let start = Instant::now();
-        let mut asleep: Vec<(Thread, Instant)> = Vec::new();
+        let (start, mut watch) = (Instant::now(), Watch::new(self.clone()));
         loop {
-            let now = match Self::read(host) {
-                Ok(now) => now,
-                Err(Error::Down { console, .. }) => return Ok(vec![Problem::Down(console)]),
-                Err(error @ Error::TimedOut { .. }) => {
-                    return Ok(vec![Problem::Down(error.to_string())]);
-                }
-                Err(error) => return Err(error),
-            };
-            let since = |thread| {
-                asleep
-                    .iter()
-                    .find(|(seen, _)| seen == thread)
-                    .map_or_else(Instant::now, |seen| seen.1)
-            };
-            let blocked = now.blocked().filter(|thread| !self.threads.contains(thread));
-            asleep = blocked.map(|thread| (thread.clone(), since(thread))).collect();
-
-            let mut problems = now.leaks_since(self);
-            if (asleep.is_empty() && problems.is_empty()) || start.elapsed() >= patience {
-                asleep.retain(|(_, since)| since.elapsed() >= patience / 2);
-                if let Some(time) = asleep.iter().map(|(_, since)| since.elapsed()).min() {
-                    let threads = asleep.into_iter().map(|(thread, _)| thread).collect();
-                    problems.insert(0, Problem::Stuck { threads, time });
-                }
-                problems.extend(now.warnings_since(self).into_iter().map(Problem::Warning));
-                return Ok(problems);
+            watch.look(host)?;
+            if watch.is_settled() || start.elapsed() >= patience {
+                return Ok(watch.problems(patience / 2));
             }
             thread::sleep(
                 (start.elapsed() / 4).clamp(Duration::from_millis(200), Duration::from_secs(3)),
@@ -167,6 +153,65 @@ impl Health {
             log: log.lines().map(String::from).collect(),
             rdma: counts,
         }
+    }
+}
+
+impl Watch {
+    /// Starts from a look at the host when it was healthy.
+    pub fn new(baseline: Health) -> Self {
+        Self { latest: baseline.clone(), baseline, asleep: Vec::new(), down: None }
+    }
+
+    /// Takes another look.
+    pub fn look(&mut self, host: &dyn Host) -> Result<()> {
+        self.down = None;
+        match Health::read(host) {
+            Ok(health) => self.latest = health,
+            Err(Error::Down { console, .. }) => self.down = Some(console),
+            Err(error @ Error::TimedOut { .. }) => self.down = Some(error.to_string()),
+            Err(error) => return Err(error),
+        }
+        let time = |thread| {
+            self.asleep
+                .iter()
+                .find(|(seen, _)| seen == thread)
+                .map_or_else(Instant::now, |seen| seen.1)
+        };
+        let blocked =
+            self.latest.blocked().filter(|thread| !self.baseline.threads.contains(thread));
+        self.asleep = blocked.map(|thread| (thread.clone(), time(thread))).collect();
+        Ok(())
+    }
+
+    /// Whether waiting can change nothing: no thread is blocked and nothing has leaked, or the host is down.
+    pub fn is_settled(&self) -> bool {
+        self.down.is_some()
+            || (self.asleep.is_empty() && self.latest.leaks_since(&self.baseline).is_empty())
+    }
+
+    /// What was wrong at the last look. A thread is stuck if it has been seen asleep for `stuck_after` or longer.
+    pub fn problems(&self, stuck_after: Duration) -> Vec<Problem> {
+        if let Some(console) = &self.down {
+            return vec![Problem::Down(console.clone())];
+        }
+        let stuck = || self.asleep.iter().filter(|(_, since)| since.elapsed() >= stuck_after);
+        let threads = stuck().map(|(thread, _)| thread.clone()).collect();
+        let stuck = stuck()
+            .map(|(_, since)| since.elapsed())
+            .min()
+            .map(|time| Problem::Stuck { threads, time });
+        let warnings = self.latest.warnings_since(&self.baseline).into_iter().map(Problem::Warning);
+        stuck.into_iter().chain(self.latest.leaks_since(&self.baseline)).chain(warnings).collect()
+    }
+
+    /// The last look that the host answered.
+    pub fn latest(&self) -> &Health {
+        &self.latest
+    }
+
+    /// What the kernel has logged since the baseline.
+    pub fn log(&self) -> &[String] {
+        self.latest.log_since(&self.baseline)
     }
 }
 

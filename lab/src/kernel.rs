@@ -9,7 +9,12 @@ use std::{
     sync::Arc,
 };
 
-use crate::{Error, Result, cache, debian, error::Doing, tool};
+use crate::{
+    Error, Result, cache, debian,
+    error::Doing,
+    rebuild::{self, Origin},
+    tool,
+};
 
 /// An x86-64 Linux kernel with its modules, as files. Nothing is installed.
 #[derive(Clone, Debug)]
@@ -18,8 +23,11 @@ pub struct Kernel {
     image: PathBuf,
     modules: BTreeMap<String, PathBuf>,
     built_in: BTreeSet<String>,
+    /// Where `modules.order` is: the build folder itself, or a folder of the unpacked package.
+    folder: PathBuf,
     /// `None` for a build folder.
     unpacked: Option<Arc<cache::Entry>>,
+    rebuilt: Vec<Arc<cache::Entry>>,
 }
 
 impl Kernel {
@@ -72,6 +80,47 @@ impl Kernel {
         self.modules.contains_key(module) || self.built_in.contains(module)
     }
 
+    /// Replaces a module by one built from an edited copy of its source. The kernel's own files stay as they are.
+    ///
+    /// `edit` gets the folder with the copy. It is not called if the cache has a build for the same `edit_key`.
+    /// For a Debian kernel, the source and headers are downloaded once.
+    pub fn rebuild(
+        &mut self,
+        module: &str,
+        edit_key: impl Hash,
+        edit: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
+        let cannot = |why: &str, advice: &str| Error::Missing {
+            what: format!("cannot build {module} again, as {why}"),
+            advice: advice.to_owned(),
+        };
+        let file = self.modules.get(module).and_then(|file| file.strip_prefix(&self.folder).ok());
+        let file = file.ok_or_else(|| {
+            cannot("it is no loadable module of this kernel", "build it as a module")
+        })?;
+        let source = file.strip_prefix("kernel").unwrap_or(file).parent().unwrap_or(file);
+        let origin =
+            match (&self.unpacked, self.version.trim_end_matches(')').split_once(" (Debian ")) {
+                (None, _) => Origin::BuildFolder(&self.folder),
+                (Some(_), Some((release, version))) => Origin::Debian { release, version },
+                (Some(_), None) => {
+                    return Err(cannot(
+                        "this kernel is not Debian's",
+                        "name its build folder instead",
+                    ));
+                }
+            };
+
+        let key = (self.key()?, module, edit_key);
+        let built =
+            cache::MODULES.entry(key, |into| rebuild::build(&origin, source, into, edit))?;
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let replacement = built.path.join(name.trim_end_matches(".xz").trim_end_matches(".zst"));
+        self.modules.insert(module.to_owned(), replacement);
+        self.rebuilt.push(Arc::new(built));
+        Ok(())
+    }
+
     fn load(image: PathBuf, folder: &Path, unpacked: Option<Arc<cache::Entry>>) -> Result<Self> {
         let bytes = fs::read(&image).doing(format_args!("read {}", image.display()))?;
         let version = version(&bytes)
@@ -87,7 +136,15 @@ impl Kernel {
             })
             .collect();
         let built_in = list("modules.builtin").lines().map(module_name).collect();
-        Ok(Self { version, image, modules, built_in, unpacked })
+        Ok(Self {
+            version,
+            image,
+            modules,
+            built_in,
+            folder: folder.to_owned(),
+            unpacked,
+            rebuilt: Vec::new(),
+        })
     }
 
     pub(crate) fn image(&self) -> &Path {
@@ -95,7 +152,7 @@ impl Kernel {
     }
 
     /// Changes whenever the image or any module does.
-    pub(crate) fn key(&self) -> Result<impl Hash> {
+    pub(crate) fn key(&self) -> Result<impl Hash + use<>> {
         let stamps: Result<Vec<_>> =
             self.modules.values().chain([&self.image]).map(|file| cache::stamp(file)).collect();
         Ok((self.image.clone(), stamps?))

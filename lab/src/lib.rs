@@ -31,13 +31,14 @@ mod kernel;
 mod lab;
 mod mux;
 mod qemu;
+mod rebuild;
 mod tool;
 
 pub use agent::serve_as_agent;
 pub use cable::{Cable, Fate, Tap};
 pub use error::{Error, Result};
 pub use guest::{Guest, Listener};
-pub use health::{Health, Problem, Thread};
+pub use health::{Health, Problem, Thread, Watch};
 pub use host::{Host, Output};
 pub use image::Program;
 pub use kernel::Kernel;

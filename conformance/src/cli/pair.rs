@@ -1,10 +1,125 @@
 //! `fabricheck pair`.
 
-use crate::report::Exit;
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::case::{self, Against, Instance};
+use crate::lab::LabOptions;
+use crate::pair::inject::Injection;
+use crate::pair::{Driver, LabRig, Rig, sweep};
+use crate::report::{BadInput, Exit, Progress};
+use crate::suite::{Options, Suite};
+use crate::transport::Transport;
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// What carries the SCSI commands
+    #[arg(long, required_unless_present = "inject")]
+    transport: Option<Transport>,
+    /// Build the kernel's module with this fault put back
+    #[arg(long, value_name = "FAULT", value_parser = injection())]
+    inject: Option<&'static Injection>,
+    /// Repeat each selected case with each fault at each of its protocol steps [default case: a clean life]
+    #[arg(long)]
+    sweep: bool,
+    /// Sweep every SCSI command and data message of a step, and not only the first of each kind
+    #[arg(long, requires = "sweep")]
+    every_message: bool,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    lab: LabOptions,
+}
 
-pub(super) fn main(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+const EXAMPLES: &str = "\
+Examples:
+  fabricheck pair --transport iser
+  fabricheck pair --transport srp pair/cable-pull --kernel linux-image-6.12-amd64
+  fabricheck pair --transport iser --sweep --jobs 4 --out results
+  fabricheck pair --inject unsolicited-write-kept";
+
+fn injection() -> impl TypedValueParser<Value = &'static Injection> {
+    PossibleValuesParser::new(Injection::faults())
+        .map(|fault| Injection::find(&fault).expect("it is one of the list"))
+}
+
+pub(super) fn main(args: Args) -> Result<Exit> {
+    let transport = match (args.transport, args.inject) {
+        (Some(given), Some(Injection { fault, transport, .. })) if given != *transport => {
+            bail!(BadInput(format!("{fault} is a fault of {transport}, and not of {given}")))
+        }
+        (given, injection) => {
+            given.or(injection.map(|it| it.transport)).expect("clap demands one of the two")
+        }
+    };
+    if args.sweep {
+        return run_sweep(args, transport);
+    }
+    let suite = Suite::select(&args.options, Against::Pair, transport)?;
+    suite.run(|_| Ok(args.driver(args.rig(transport)?)))
+}
+
+/// The points of a sweep are known only once the scenario has run, so they are picked and sharded here.
+fn run_sweep(mut args: Args, transport: Transport) -> Result<Exit> {
+    let (mut selectors, shard) =
+        (std::mem::take(&mut args.options.selectors), args.options.shard.take());
+    if selectors.is_empty() {
+        selectors.push(sweep::usual_scenario(transport).to_owned());
+    }
+    let mut scenarios = Vec::new();
+    for (scenario, wanted) in selectors.iter().map(|selector| sweep::split_selector(selector)) {
+        let runs = case::select(&[scenario.to_owned()], Against::Pair, transport);
+        let runs = runs.map_err(|error| anyhow::Error::msg(BadInput(format!("{error:#}"))))?;
+        scenarios.extend(runs.into_iter().map(|run| (run, wanted)));
+    }
+    let mut suite = Suite::select(&args.options, Against::Pair, transport)?;
+
+    let mut driver = args.driver(args.rig(transport)?);
+    let mut runs: Vec<Instance> = Vec::new();
+    for (scenario, wanted) in scenarios {
+        let (progress, patience) = (Progress::new("sweep"), args.options.deadlines.longest());
+        progress.set(format!("learning the steps of {}", scenario.id));
+        let cases = sweep::cases(&*driver.rig, &scenario, wanted, args.every_message, patience)?;
+        if cases.is_empty() {
+            bail!(BadInput(format!(
+                "the sweep of {} has no point {wanted:?}; --list shows them",
+                scenario.id
+            )));
+        }
+        runs.extend(cases);
+    }
+    if let Some(shard) = shard {
+        runs = runs.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
+        driver.about.insert("shard".into(), format!("{}/{}", shard.index, shard.count));
+    }
+    *suite.runs_mut() = runs;
+    suite.run(|_| Ok(driver))
+}
+
+impl Args {
+    fn rig(&self, transport: Transport) -> Result<Box<dyn Rig>> {
+        let mut config = self.lab.config(transport)?;
+        if let Some(injection) = self.inject {
+            injection.apply(&mut config.kernel)?;
+        }
+        Ok(Box::new(LabRig::start(&self.lab, config, transport)?))
+    }
+
+    fn driver<'a>(&'a self, rig: Box<dyn Rig + 'a>) -> Driver<'a> {
+        let fault = self.inject.map(|injection| injection.fault);
+        let switches = [("--sweep", self.sweep), ("--every-message", self.every_message)];
+        let switches = switches.into_iter().filter_map(|(flag, given)| given.then_some(flag));
+        let flags = fault
+            .into_iter()
+            .flat_map(|fault| ["--inject", fault])
+            .chain(switches)
+            .map(String::from)
+            .collect();
+        let about: BTreeMap<_, _> =
+            fault.map(|fault| ("injected".to_owned(), fault.to_owned())).into_iter().collect();
+        Driver { rig, output: &self.options.output, flags, about }
+    }
 }

@@ -1,5 +1,6 @@
 //! The lab as the commands use it: Linux's target in one guest and Linux's initiators in the other.
 
+mod findings;
 mod relay;
 mod session;
 
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use fabricheck_lab::{Config, Kernel, Lab, Program, Side};
 
+pub(crate) use findings::findings;
 pub(crate) use relay::{RelayConnector, Relayed};
 pub(crate) use session::{Destination, KernelSession};
 
@@ -83,8 +85,10 @@ impl LabOptions {
                 .map(|(name, package)| Program::new(name, package))
                 .into();
         config.files = verbs_provider();
-        config.initiator_setup = [SOFT_ROCE, include_str!("initiator.sh")].join("\n");
-        config.target_setup = [&target_settings(), SOFT_ROCE, include_str!("target.sh")].join("\n");
+        config.initiator_setup =
+            [&rdma_setup(Side::Initiator), include_str!("initiator.sh")].join("\n");
+        config.target_setup =
+            [&target_settings(), include_str!("target.sh"), &rdma_setup(Side::Target)].join("\n");
         Ok(config)
     }
 
@@ -157,7 +161,17 @@ const OPTIONAL_MODULES: [&str; 8] = [
     "rdma_ucm",
 ];
 
-const SOFT_ROCE: &str = "[ ! -d /sys/module/rdma_rxe ] || rdma link add rxe0 type rxe netdev eth0";
+/// A script that gives a guest its RDMA device, at boot or after the device was removed.
+pub(crate) fn rdma_setup(side: Side) -> String {
+    let device = "[ ! -d /sys/module/rdma_rxe ] || rdma link add rxe0 type rxe netdev eth0";
+    match side {
+        Side::Initiator => device.to_owned(),
+        Side::Target => [&target_settings(), device, include_str!("rdma-targets.sh")].join(
+            "
+",
+        ),
+    }
+}
 
 fn target_settings() -> String {
     let ((user, secret), (own_user, own_secret)) = (INITIATOR_CHAP, TARGET_CHAP);

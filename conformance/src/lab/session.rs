@@ -54,6 +54,16 @@ impl KernelSession {
         self.call("logout", &[], b"", timeout).map(drop)
     }
 
+    /// Whether the host has a session to the destination, or a node record that a login would overwrite.
+    pub fn is_in_use(&self, timeout: Duration) -> Result<bool> {
+        Ok(!self.call("in-use", &[], b"", timeout)?.is_empty())
+    }
+
+    /// Whether the kernel still has the disk in service, be it only to wait for the link.
+    pub fn has_disk(&self, timeout: Duration) -> Result<bool> {
+        Ok(!self.call("usable", &[], b"", timeout)?.is_empty())
+    }
+
     /// Writes past the page cache. `offset` and the data's length are multiples of the disk's block size.
     pub fn write(&self, offset: u64, data: &[u8], timeout: Duration) -> Result<()> {
         self.call("write", &[&offset.to_string(), &data.len().to_string()], data, timeout).map(drop)

@@ -119,6 +119,12 @@ logout)
     fi
     [ "$transport" = srp ] || node -o delete 2>/dev/null || true
     ;;
+in-use)
+    if find_session || { [ "$transport" != srp ] && node 2>/dev/null; }; then echo yes; fi
+    ;;
+usable)
+    if find_disk && ! holds "$disk/device/state" offline; then echo yes; fi
+    ;;
 *)
     find_disk || fail "the session has no disk"
     case $action in

@@ -1,0 +1,311 @@
+//! The faults of one case: which are armed, which have struck, and what that means for each frame.
+
+use std::time::Duration;
+
+use fabricheck_model::{ConnectionId, Party};
+
+use crate::case::Step;
+use crate::case::fault::{Fault, Message, Part, Trigger};
+
+/// What the faults need to know of a frame.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Passing<'a> {
+    pub at: Duration,
+    pub from: Party,
+    pub connection: Option<ConnectionId>,
+    pub starts: &'a [Message],
+    pub completes: &'a [Message],
+    pub is_rdma_ack: bool,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum Treatment {
+    Pass,
+    Drop,
+    Delay(Duration),
+}
+
+/// What a fault does to a host. The link stays cut until [`Faults::host_is_back`].
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum Blow {
+    RemoveDevice(Party),
+    PowerOff,
+}
+
+#[derive(Default)]
+pub(super) struct Faults {
+    armed: Vec<Armed>,
+    /// Each with the time at which it ends by itself.
+    active: Vec<(Effect, Option<Duration>)>,
+    blows: Vec<Blow>,
+    last_connection: Option<ConnectionId>,
+    /// An end has closed a connection or asked for a new one since the last fault struck.
+    given_up: bool,
+    /// End all faults as soon as that happens.
+    restoring: bool,
+    pub struck: bool,
+}
+
+struct Armed {
+    step: Step,
+    /// Its `nth` counts down.
+    trigger: Trigger,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Effect {
+    Cut,
+    CutFrom(Party),
+    CutConnection(Option<ConnectionId>),
+    /// The copies of a delayed message.
+    Lose(Message, Option<ConnectionId>),
+    HoldAcks(Party, Duration),
+    HostAway,
+}
+
+impl Faults {
+    /// Takes a `cut` or `fault` step.
+    pub fn add(&mut self, step: &Step, now: Duration) {
+        let trigger = match step {
+            Step::Cut(cut) => cut.trigger(),
+            Step::Fault(Fault::Lose(single) | Fault::Delay(single)) => Some(single.trigger()),
+            Step::Fault(Fault::HoldAcks(hold)) => hold.trigger(),
+            Step::Fault(Fault::RemoveDevice(removal)) => removal.trigger(),
+            Step::Fault(Fault::PowerOff(power)) => power.trigger(),
+            _ => None,
+        };
+        match trigger {
+            Some(trigger) => self.armed.push(Armed { step: step.clone(), trigger }),
+            None => drop(self.strike(step, now)),
+        }
+    }
+
+    pub fn treat(&mut self, frame: &Passing<'_>) -> Treatment {
+        self.active.retain(|(_, until)| until.is_none_or(|until| frame.at < until));
+        if !frame.starts.is_empty() {
+            self.last_connection = frame.connection;
+        }
+        let gives_up = |message: &Message| {
+            matches!(
+                message,
+                Message::Syn | Message::CmReq | Message::CmDreq | Message::Fin | Message::Rst
+            )
+        };
+        self.given_up |= frame.starts.iter().any(gives_up);
+        self.finish_restoring();
+
+        let own = self.fire(frame.starts, false, frame.at);
+        let treatment =
+            own.or_else(|| self.active.iter().find_map(|(effect, _)| effect.treat(frame)));
+        self.fire(frame.completes, true, frame.at);
+        treatment.unwrap_or(Treatment::Pass)
+    }
+
+    /// Ends all faults once the armed ones have struck, and a cut has been noticed. The frame that shows this passes.
+    pub fn begin_restoring(&mut self) {
+        self.restoring = true;
+        self.finish_restoring();
+    }
+
+    pub fn is_restoring(&self) -> bool {
+        self.restoring
+    }
+
+    /// Ends the faults that would not end by themselves.
+    pub fn mend(&mut self) {
+        self.restoring = false;
+        self.active.retain(|(effect, until)| until.is_some() || *effect == Effect::HostAway);
+    }
+
+    /// Takes the faults that have not struck, as their steps.
+    pub fn disarm(&mut self) -> Vec<String> {
+        self.armed.drain(..).map(|armed| armed.step.to_string()).collect()
+    }
+
+    pub fn is_armed(&self) -> bool {
+        !self.armed.is_empty()
+    }
+
+    /// Whether no new connection could work just now.
+    pub fn keeps_apart(&self, now: Duration) -> bool {
+        self.active.iter().any(|(effect, until)| match until {
+            Some(until) => now < *until,
+            None => matches!(effect, Effect::Cut | Effect::CutFrom(_) | Effect::HostAway),
+        })
+    }
+
+    pub fn take_blow(&mut self) -> Option<Blow> {
+        self.blows.pop()
+    }
+
+    pub fn host_is_back(&mut self) {
+        if let Some(index) = self.active.iter().position(|(effect, _)| *effect == Effect::HostAway)
+        {
+            self.active.remove(index);
+        }
+    }
+
+    fn finish_restoring(&mut self) {
+        let is_cut = |(effect, _): &(Effect, _)| {
+            matches!(effect, Effect::Cut | Effect::CutFrom(_) | Effect::CutConnection(_))
+        };
+        if self.restoring
+            && self.armed.is_empty()
+            && (self.given_up || !self.active.iter().any(is_cut))
+        {
+            self.active.retain(|active| !is_cut(active));
+            self.mend();
+        }
+    }
+
+    /// Counts the messages, and returns what a fault that strikes now does to this frame alone.
+    fn fire(&mut self, messages: &[Message], after: bool, now: Duration) -> Option<Treatment> {
+        for Armed { trigger, .. } in
+            self.armed.iter_mut().filter(|armed| armed.trigger.after == after)
+        {
+            let count = messages.iter().filter(|&&message| message == trigger.message).count();
+            trigger.nth = trigger.nth.saturating_sub(count as u32);
+        }
+        let due: Vec<_> = self.armed.extract_if(.., |armed| armed.trigger.nth == 0).collect();
+        due.iter().fold(None, |treatment, armed| self.strike(&armed.step, now).or(treatment))
+    }
+
+    fn strike(&mut self, step: &Step, now: Duration) -> Option<Treatment> {
+        (self.struck, self.given_up) = (true, false);
+        let length = |milliseconds: u32| Duration::from_millis(milliseconds.into());
+        let mut blow = |blow| {
+            self.blows.push(blow);
+            (Effect::HostAway, None)
+        };
+        let effect = match step {
+            Step::Cut(cut) => {
+                let effect = match cut.only {
+                    None => Effect::Cut,
+                    Some(Part::FromInitiator) => Effect::CutFrom(Party::Initiator),
+                    Some(Part::FromTarget) => Effect::CutFrom(Party::Target),
+                    Some(Part::Connection) => Effect::CutConnection(self.last_connection),
+                };
+                (effect, cut.milliseconds.map(|milliseconds| now + length(milliseconds)))
+            }
+            Step::Fault(Fault::Delay(single)) => {
+                let delay = length(single.milliseconds.unwrap_or(6000));
+                self.active
+                    .push((Effect::Lose(single.message, self.last_connection), Some(now + delay)));
+                return Some(Treatment::Delay(delay));
+            }
+            Step::Fault(Fault::HoldAcks(hold)) => {
+                (Effect::HoldAcks(hold.of.into(), length(hold.milliseconds)), None)
+            }
+            Step::Fault(Fault::RemoveDevice(removal)) => {
+                blow(Blow::RemoveDevice(removal.on.into()))
+            }
+            Step::Fault(Fault::PowerOff(_)) => blow(Blow::PowerOff),
+            _ => return Some(Treatment::Drop),
+        };
+        // What drops a frame comes before what only delays it.
+        self.active.insert(
+            if matches!(effect.0, Effect::HoldAcks(..)) { self.active.len() } else { 0 },
+            effect,
+        );
+        None
+    }
+}
+
+impl Effect {
+    fn treat(self, frame: &Passing<'_>) -> Option<Treatment> {
+        let drops = match self {
+            Self::Cut | Self::HostAway => true,
+            Self::CutFrom(party) => frame.from == party,
+            Self::CutConnection(connection) => frame.connection == connection,
+            Self::Lose(message, connection) => {
+                frame.connection == connection && frame.starts.contains(&message)
+            }
+            Self::HoldAcks(party, delay) => {
+                return (frame.is_rdma_ack && frame.from == party)
+                    .then_some(Treatment::Delay(delay));
+            }
+        };
+        drops.then_some(Treatment::Drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use Message::*;
+    use Party::{Initiator, Target};
+    use Treatment::{Delay, Drop, Pass};
+
+    use super::*;
+
+    fn armed(step: &str) -> Faults {
+        let case: crate::case::Case =
+            crate::case::parse_yaml("test", &format!("title: t\nsteps:\n  - {step}")).unwrap();
+        let mut faults = Faults::default();
+        faults.add(&case.steps[0], Duration::ZERO);
+        faults
+    }
+
+    /// A frame with one whole message, `second` seconds into the case.
+    fn send(
+        faults: &mut Faults,
+        second: u64,
+        from: Party,
+        connection: u32,
+        message: Message,
+    ) -> Treatment {
+        let (at, connection) = (Duration::from_secs(second), Some(ConnectionId(connection)));
+        faults.treat(&Passing {
+            at,
+            from,
+            connection,
+            starts: &[message],
+            completes: &[message],
+            is_rdma_ack: false,
+        })
+    }
+
+    #[test]
+    fn before_drops_the_message_and_after_spares_it() {
+        for (word, second) in [("before", Drop), ("after", Pass)] {
+            let mut faults =
+                armed(&format!("cut: {{{word}: data-out, nth: 2, milliseconds: 5000}}"));
+            let fates = [(0, DataOut), (0, NopOut), (1, DataOut), (5, NopOut), (6, NopOut)]
+                .map(|(at, message)| send(&mut faults, at, Initiator, 1, message));
+            assert_eq!(fates, [Pass, Pass, second, Drop, Pass]);
+        }
+    }
+
+    #[test]
+    fn a_partial_cut_spares_the_rest() {
+        let mut faults = armed("cut: {only: from-target}");
+        assert_eq!(
+            [Initiator, Target].map(|from| send(&mut faults, 0, from, 1, NopIn)),
+            [Pass, Drop]
+        );
+
+        let mut faults = armed("cut: {before: r2t, only: connection}");
+        let fates = [(1, R2t), (2, CmReq), (1, CmDreq)]
+            .map(|(on, message)| send(&mut faults, 0, Target, on, message));
+        assert_eq!(fates, [Drop, Pass, Drop]);
+        assert!(!faults.keeps_apart(Duration::ZERO));
+    }
+
+    #[test]
+    fn restore_waits_for_the_cut_and_passes_the_frame_that_gives_up() {
+        let mut faults = armed("cut: {before: data-out}");
+        faults.begin_restoring();
+        let fates = [DataOut, NopOut, CmDreq, DataOut]
+            .map(|message| send(&mut faults, 0, Initiator, 1, message));
+        assert_eq!(fates, [Drop, Drop, Pass, Pass]);
+    }
+
+    #[test]
+    fn a_lost_message_may_be_resent_but_a_late_one_is_not_overtaken() {
+        let mut faults = armed("fault: {lose: {message: cm-rep}}");
+        assert_eq!([0, 1].map(|at| send(&mut faults, at, Target, 1, CmRep)), [Drop, Pass]);
+
+        let mut faults = armed("fault: {delay: {message: cm-rep, milliseconds: 2000}}");
+        let fates = [0, 1, 2].map(|at| send(&mut faults, at, Target, 1, CmRep));
+        assert_eq!(fates, [Delay(Duration::from_secs(2)), Drop, Pass]);
+    }
+}

@@ -1,0 +1,124 @@
+//! The end of a case: the hosts' health, the moves still owed, and who is to blame for a hang.
+
+use std::time::{Duration, Instant};
+
+use fabricheck_lab::{Problem, Thread};
+use fabricheck_model::{Party, Rule};
+
+use super::play::{Halt, PARTIES, Play};
+use crate::report::{Finding, Verdict};
+use crate::suite::{Outcome, Stop};
+
+/// How much of each kernel's log goes with a hang.
+const LOG_LINES: usize = 12;
+
+impl Play<'_> {
+    pub fn verdict(&mut self, ending: Result<(), Halt>) -> Outcome {
+        let ending = ending.and_then(|()| self.settle());
+        let (hung, mut outcome) = (matches!(ending, Err(Halt::Hang(..))), Outcome::default());
+        if ending.is_err() && !crate::suite::interrupted() {
+            // The case already has its verdict, and this only adds to it.
+            let _ = self.look();
+        }
+        let status = self.bench.status();
+        let late = status
+            .owed
+            .iter()
+            .filter(|(_, age)| *age >= self.patience && !matches!(ending, Err(Halt::Stop(_))));
+        let mut missed: Vec<Finding> = late
+            .map(|(owed, age)| owed.missed(format!("nothing for {} s", age.as_secs())).into())
+            .collect();
+        missed.sort_by_key(|finding| finding.rule.id);
+        missed.dedup_by_key(|finding| finding.rule.id);
+
+        let health =
+            self.health(if hung { self.patience / 2 } else { self.patience }, ending.is_ok());
+        let suspect = health.iter().rev().chain(&missed).find_map(|finding| finding.blame);
+        match ending {
+            Ok(()) => {
+                let never =
+                    |step| Stop::Inconclusive(format!("the trigger of `{step}` never fired"));
+                outcome.stop = status.never_struck.first().map(never);
+            }
+            Err(Halt::Stop(stop)) => outcome.stop = Some(stop),
+            Err(Halt::Broken(rule, message)) => outcome.findings.push(failure(rule, None, message)),
+            Err(Halt::Hang(rule, message)) => {
+                let mut finding = failure(rule, suspect, message);
+                finding.extra.insert("details".into(), self.evidence().into());
+                outcome.findings.push(finding);
+            }
+        }
+        outcome.findings.extend(health.into_iter().chain(missed));
+        outcome.wedged = hung;
+        outcome
+    }
+
+    /// Waits until both hosts are as they were and nothing is owed, or until waiting longer would prove nothing.
+    fn settle(&mut self) -> Result<(), Halt> {
+        let start = Instant::now();
+        loop {
+            self.look()?;
+            let owing = self.bench.status().owed.iter().any(|(_, age)| *age < self.patience);
+            let settled = self.watches.iter().all(|watch| watch.is_settled());
+            if (settled && !owing) || start.elapsed() >= self.longest_timer() {
+                return Ok(());
+            }
+            let nap = start.elapsed().clamp(Duration::from_secs(1), Duration::from_secs(10));
+            self.idle_while(nap, |_| true)?;
+        }
+    }
+
+    /// The initiator's problems, then the target's. Resources count only once the sessions are `closed`.
+    fn health(&self, stuck_after: Duration, closed: bool) -> Vec<Finding> {
+        let [mut initiator, mut target] =
+            self.watches.each_ref().map(|watch| watch.problems(stuck_after));
+        for problems in [&mut initiator, &mut target] {
+            problems.retain(|problem| closed || !matches!(problem, Problem::Leak { .. }));
+        }
+        // An initiator waits for as long as its target does not serve it, and a program for as long as its I/O takes.
+        let target_failed = !closed
+            && target.iter().any(|it| matches!(it, Problem::Stuck { .. } | Problem::Down(_)));
+        initiator.retain_mut(|problem| {
+            let Problem::Stuck { threads, .. } = problem else { return true };
+            threads.retain(|thread| closed || thread.name != "dd");
+            !target_failed && !threads.is_empty()
+        });
+        PARTIES
+            .into_iter()
+            .zip([initiator, target])
+            .flat_map(|(party, all)| crate::lab::findings(party, all))
+            .collect()
+    }
+
+    /// What a kernel developer would ask for first.
+    fn evidence(&self) -> String {
+        let mut sections = Vec::new();
+        for (party, watch) in PARTIES.into_iter().zip(&self.watches).rev() {
+            // The culprit may sleep interruptibly, so all that sleep inside a module are of interest.
+            let inside_module =
+                |thread: &&Thread| thread.stack.iter().any(|frame| frame.ends_with(']'));
+            let threads = watch.latest().threads.iter().filter(inside_module);
+            let stacks: String = threads.map(|thread| format!("{thread}\n")).collect();
+            let log = &watch.log()[watch.log().len().saturating_sub(LOG_LINES)..];
+            sections.push(format!(
+                "The {party}'s threads:\n{stacks}The end of its log:\n{}",
+                log.join("\n")
+            ));
+        }
+        sections.join("\n\n")
+    }
+}
+
+fn failure(rule: &'static str, blame: Option<Party>, message: String) -> Finding {
+    let (rule, verdict) = (Rule::named(rule), Verdict::Failed);
+    Finding {
+        rule,
+        verdict,
+        blame,
+        message,
+        expected: None,
+        got: None,
+        frame: None,
+        extra: Default::default(),
+    }
+}

@@ -1,0 +1,88 @@
+//! The lab itself, with bare guests.
+
+mod guests;
+
+use std::io::{ErrorKind, Read, Write};
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use fabricheck_lab::{Config, Error, Fate, Health, Host, Kernel, Lab, Problem, Side, Stream};
+
+const LIMIT: Duration = Duration::from_secs(120);
+
+fn lab() -> Lab {
+    let kernel =
+        Kernel::find(&std::env::var("FABRICHECK_KERNEL").unwrap_or("linux-image-amd64".into()))
+            .unwrap();
+    Lab::start(&Config::new(kernel, env!("CARGO_BIN_EXE_fabricheck").into(), &["agent"])).unwrap()
+}
+
+fn next(stream: &mut Stream) -> Result<usize, ErrorKind> {
+    stream.set_read_timeout(Some(LIMIT));
+    stream.read(&mut [0; 16]).map_err(|error| error.kind())
+}
+
+#[test]
+fn commands_get_their_words_and_input_unchanged_and_are_bounded() {
+    let (_turn, lab) = (guests::turn(), lab());
+    let guest = lab.guest(Side::Target);
+
+    let input: Vec<u8> = (0..2_000_000_u32).map(|index| (index % 251) as u8).collect();
+    assert!(guest.run(&["cat"], &input, LIMIT).unwrap().stdout == input);
+    assert_eq!(
+        guest.script("echo", r#"echo "$1""#, &["$(reboot); '"], LIMIT).unwrap(),
+        "$(reboot); '\n"
+    );
+
+    let failure = guest.script("the test", "echo why >&2; exit 3", &[], LIMIT).unwrap_err();
+    assert_eq!(failure.to_string(), "the test on the target guest failed: why");
+    assert!(matches!(
+        guest.run(&["sleep", "999"], b"", Duration::from_secs(1)),
+        Err(Error::TimedOut { .. })
+    ));
+    guest.script("waiting for the kill", "while pidof sleep; do :; done", &[], LIMIT).unwrap();
+}
+
+#[test]
+fn sockets_cross_the_cable_with_their_fin_and_rst() {
+    let (_turn, lab) = (guests::turn(), lab());
+    let address = SocketAddr::from((Side::Target.address(), 7));
+    let connect =
+        |timeout| lab.guest(Side::Initiator).connect(address, timeout).map(|(stream, _)| stream);
+    assert_eq!(connect(LIMIT).err().unwrap().kind(), ErrorKind::ConnectionRefused);
+
+    let mut listener = lab.guest(Side::Target).listen(7).unwrap();
+    let endings: [(fn(&Stream), _); 3] = [
+        (Stream::finish, Ok(0)),
+        (Stream::close, Ok(0)),
+        (Stream::reset, Err(ErrorKind::ConnectionReset)),
+    ];
+    for (end, seen) in endings {
+        let (mut near, mut far) = (connect(LIMIT).unwrap(), listener.accept(LIMIT).unwrap());
+        near.write_all(b"abc").unwrap();
+        assert_eq!(next(&mut far), Ok(3));
+        end(&near);
+        assert_eq!(next(&mut far), seen);
+    }
+
+    lab.cable().tap(|_, _: &[u8]| Fate::Drop);
+    assert_eq!(connect(Duration::from_secs(1)).err().unwrap().kind(), ErrorKind::TimedOut);
+}
+
+#[test]
+fn a_crash_shows_in_the_health_and_a_restore_undoes_everything() {
+    let (_turn, lab) = (guests::turn(), lab());
+    let guest = lab.guest(Side::Target);
+    let healthy = Health::read(guest).unwrap();
+    assert_eq!(healthy.problems_since(guest, LIMIT).unwrap(), []);
+
+    let crash =
+        guest.script("the crash", "touch /tmp/mark; echo c >/proc/sysrq-trigger", &[], LIMIT);
+    assert!(matches!(crash, Err(Error::Down { .. })));
+    let problems = healthy.problems_since(guest, LIMIT).unwrap();
+    assert!(matches!(&problems[..], [Problem::Down(console)] if console.contains("Kernel panic")));
+
+    lab.restore().unwrap();
+    assert_eq!(guest.script("the listing", "ls /tmp", &[], LIMIT).unwrap(), "");
+    assert_eq!(healthy.problems_since(guest, LIMIT).unwrap(), []);
+}
