@@ -1,10 +1,48 @@
 //! `fabricheck audit`.
 
-use crate::report::Exit;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+
+use crate::audit::{self, Options};
+use crate::report::{BadInput, Exit, Output};
+use crate::suite::catch_interrupts;
+
+const EXAMPLES: &str = "\
+Examples:
+  fabricheck audit hang.pcapng
+  fabricheck audit --decode trace.pcap.gz | less
+  ssh storage-1 tcpdump -c 100000 -w - port 3260 | fabricheck audit -";
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// A pcap or pcapng file, gzipped or not, or - for standard input
+    capture: PathBuf,
+    /// List every PDU, IU, RDMA transfer and close
+    #[arg(long)]
+    decode: bool,
+    /// How long the capture must show an owed move not coming, for that to be a finding
+    #[arg(long, value_name = "SECONDS", default_value_t = 45)]
+    patience: u32,
+    #[command(flatten)]
+    output: Output,
+}
 
-pub(super) fn main(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
+    let (name, input): (_, io::Result<Box<dyn Read + Send>>) = match args.capture.to_str() {
+        Some("-") => ("standard input".to_owned(), Ok(Box::new(io::stdin()))),
+        _ => (
+            args.capture.display().to_string(),
+            File::open(&args.capture).map(|file| Box::new(file) as _),
+        ),
+    };
+    let input = input.with_context(|| BadInput(format!("cannot open {name}")))?;
+    catch_interrupts()?;
+    let options =
+        Options { decode: args.decode, patience: Duration::from_secs(args.patience.into()) };
+    args.output.finish(&audit::audit(&name, input, &options, &args.output)?)
 }

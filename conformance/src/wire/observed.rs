@@ -40,6 +40,20 @@ impl Observed {
         any_event!(self, event => event.at)
     }
 
+    pub(crate) fn is_delivery(&self) -> bool {
+        any_event!(self, event => matches!(event.kind, EventKind::Delivered { .. }))
+    }
+
+    /// Lets go of a long data segment, which no report shows.
+    pub(crate) fn without_bulk(mut self) -> Self {
+        if let Self::Tcp(Event { kind: EventKind::Sent { message, .. }, .. }) = &mut self
+            && message.data.len() > u16::MAX.into()
+        {
+            message.data = Bytes::new();
+        }
+        self
+    }
+
     /// The target's address, if this opens a connection.
     pub(crate) fn opens(&self) -> Option<&str> {
         any_event!(self, event => match &event.kind {

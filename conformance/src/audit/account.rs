@@ -1,0 +1,153 @@
+//! The result of an audit, as text for people and as a report.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde_json::json;
+
+use super::auditor::Results;
+use super::sessions::{Debt, Milestone, Session};
+use crate::report::{CaseResult, Finding, Report};
+use crate::suite::{Outcome, Stop};
+
+pub(super) struct Account {
+    sessions: Vec<Session>,
+    departures: Vec<fabricheck_model::Finding>,
+    frames: u64,
+    unjudged: Vec<(String, u64)>,
+    /// Why the audit did not cover all that the file holds.
+    shortfalls: Vec<String>,
+}
+
+impl Account {
+    pub(super) fn new(results: Results, frames: u64) -> Self {
+        let Results { sessions, unjudged, departures } = results;
+        let unjudged =
+            unjudged.into_iter().map(|(reason, count)| (reason.to_owned(), count)).collect();
+        let mut shortfalls = Vec::new();
+        if sessions.all.is_empty() {
+            shortfalls.push(format!(
+                "no storage traffic (iSCSI, iSER or SRP) was found in {frames} frames"
+            ));
+        }
+        Self { sessions: sessions.all, departures, frames, unjudged, shortfalls }
+    }
+
+    /// `is_shortfall` says that the file holds what was not judged, so that the audit is incomplete.
+    pub(super) fn cannot_judge(&mut self, reason: String, count: u64, is_shortfall: bool) {
+        self.shortfalls.extend(is_shortfall.then(|| reason.clone()));
+        self.unjudged.push((reason, count));
+    }
+
+    pub(super) fn into_report(self, name: &str) -> Report {
+        let unjudged =
+            self.unjudged.iter().map(|(reason, count)| json!({"reason": reason, "count": count}));
+        let departures = self.departures.iter().map(|departure| {
+            json!({"rule": departure.rule.id, "frame": departure.frame, "message": departure.message()})
+        });
+        let extra = BTreeMap::from([
+            ("sessions".to_owned(), json!(self.sessions)),
+            ("cannot_judge".to_owned(), unjudged.collect()),
+            ("departures".to_owned(), departures.collect()),
+        ]);
+        let about = [("capture", name.to_owned()), ("frames", self.frames.to_string())];
+
+        let mut cases: Vec<_> = self.sessions.into_iter().enumerate().map(case).collect();
+        if !self.shortfalls.is_empty() {
+            let stop = Stop::Inconclusive(self.shortfalls.join("; "));
+            cases.push(Outcome::from(stop).into_result("capture", name));
+        }
+        Report {
+            command: "audit".into(),
+            about: about.map(|(key, value)| (key.into(), value)).into(),
+            cases,
+            extra,
+        }
+    }
+}
+
+fn case_id(index: usize) -> String {
+    format!("session-{}", index + 1)
+}
+
+fn case((index, session): (usize, Session)) -> CaseResult {
+    let counted = |(finding, count): (fabricheck_model::Finding, u64)| {
+        let mut finding = Finding::from(finding);
+        finding.extra.insert("count".to_owned(), count.into());
+        finding
+    };
+    let findings = session.findings.into_iter().map(counted).collect();
+    let outcome = Outcome { findings, exchanges: session.exchanges, ..Outcome::default() };
+    outcome.into_result(&case_id(index), &session.name)
+}
+
+/// All but the findings, which the report prints.
+impl fmt::Display for Account {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, session) in self.sessions.iter().enumerate() {
+            writeln!(f, "{}  {}", case_id(index), one_line(&session.name))?;
+            let (start, end) = session.timeline_parts();
+            start.iter().try_for_each(|milestone| writeln!(f, "{milestone}"))?;
+            if session.timeline_omitted > 0 {
+                writeln!(f, "  ({} milestones left out)", session.timeline_omitted)?;
+            }
+            end.iter().try_for_each(|milestone| writeln!(f, "{milestone}"))?;
+            if !session.unanswered.is_empty() {
+                writeln!(f, "  never answered:")?;
+                session.unanswered.iter().try_for_each(|debt| writeln!(f, "    {debt}"))?;
+            }
+            if session.unanswered_omitted > 0 {
+                writeln!(f, "    and {} more", session.unanswered_omitted)?;
+            }
+            writeln!(f)?;
+        }
+        if !self.departures.is_empty() {
+            writeln!(f, "departures from RFC 7145 that are common practice, and no findings:")?;
+            for departure in &self.departures {
+                let party = departure.blame.map_or("both ends".into(), |party| party.to_string());
+                let (rule, frame) = (departure.rule.id, departure.frame);
+                writeln!(f, "  {rule} ({party}, frame {frame}): {}", departure.message())?;
+            }
+            writeln!(f)?;
+        }
+        if !self.unjudged.is_empty() {
+            writeln!(f, "cannot judge:")?;
+            self.unjudged
+                .iter()
+                .try_for_each(|(reason, count)| writeln!(f, "  {count:>7}  {reason}"))?;
+            writeln!(f)?;
+        }
+        let plural = if self.sessions.len() == 1 { "" } else { "s" };
+        write!(f, "{} frames, {} session{plural}", self.frames, self.sessions.len())
+    }
+}
+
+impl fmt::Display for Milestone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { frame, seconds, connection, text } = self;
+        write!(f, "  frame {frame:<7} {seconds:>9.3} s  #{connection:<3} {}", one_line(text))
+    }
+}
+
+impl fmt::Display for Debt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { party, what, connection, frame, seconds, until, .. } = self;
+        write!(
+            f,
+            "#{connection} frame {frame}: the {party} owed {what}, for {seconds:.3} s until {until}"
+        )?;
+        if let Some(credits) = self.srp_credits {
+            write!(f, "; SRP credit balance {credits}")?;
+        }
+        if let (Some(expected), Some(most)) = (self.exp_cmd_sn, self.max_cmd_sn) {
+            let room = (most.wrapping_sub(expected) as i32).saturating_add(1).max(0);
+            write!(f, "; CmdSN window {expected}..={most}, room for {room}")?;
+        }
+        Ok(())
+    }
+}
+
+/// A peer's name must not be able to forge a line of the timeline.
+fn one_line(text: &str) -> String {
+    text.replace('\n', "\\n")
+}

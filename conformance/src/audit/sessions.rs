@@ -1,0 +1,200 @@
+//! What is remembered of each session, in bounded memory however long the capture is.
+
+use std::collections::VecDeque;
+
+use fabricheck_model::{ConnectionId, Finding, Note, Party};
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::report::Exchange;
+use crate::wire::Observed;
+
+/// Further sessions are judged all the same, but share one entry.
+const MAX_SESSIONS: usize = 1000;
+const OTHER_SESSIONS: &str = "all sessions after the first 1000";
+/// How many milestones are kept over all sessions. After that, each keeps only its latest few.
+const MAX_MILESTONES: usize = 4000;
+const LATEST_MILESTONES: usize = 6;
+const MAX_DEBTS: usize = 8;
+/// How many findings come with the messages that led up to them, and with how many.
+const MAX_CONTEXTS: usize = 200;
+const CONTEXT: usize = 12;
+/// A monitor may still speak of a connection shortly after its end.
+const REMEMBERED_CLOSED: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Sessions {
+    pub all: Vec<Session>,
+    by_name: FxHashMap<String, usize>,
+    connections: FxHashMap<ConnectionId, Connection>,
+    closed: VecDeque<ConnectionId>,
+    milestones: usize,
+    contexts: usize,
+}
+
+/// Logins that replace each other count as one session, so that reinstatement shows in its timeline.
+#[derive(Default, Serialize)]
+pub(super) struct Session {
+    pub name: String,
+    pub timeline: Vec<Milestone>,
+    /// How many milestones are left out before the last six.
+    pub timeline_omitted: u64,
+    pub unanswered: Vec<Debt>,
+    pub unanswered_omitted: u64,
+    /// The first of each kind, and how many there were.
+    #[serde(skip)]
+    pub findings: Vec<(Finding, u64)>,
+    #[serde(skip)]
+    pub exchanges: Vec<Exchange>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Milestone {
+    pub frame: u64,
+    /// Since the first frame.
+    pub seconds: f64,
+    pub connection: u32,
+    pub text: String,
+}
+
+/// A move that one end owed and never made.
+#[derive(Serialize)]
+pub(super) struct Debt {
+    pub party: Party,
+    pub what: String,
+    pub connection: u32,
+    pub frame: u64,
+    /// How long it was owed, and what put an end to that.
+    pub seconds: f64,
+    pub until: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub srp_credits: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exp_cmd_sn: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_cmd_sn: Option<u32>,
+}
+
+struct Connection {
+    portal: String,
+    opened: (u64, f64),
+    session: Option<usize>,
+    closed: [bool; 2],
+}
+
+impl Sessions {
+    pub(super) fn open(&mut self, id: ConnectionId, portal: &str, frame: u64, seconds: f64) {
+        let (portal, opened) = (portal.to_owned(), (frame, seconds));
+        self.connections
+            .insert(id, Connection { portal, opened, session: None, closed: [false; 2] });
+    }
+
+    pub(super) fn is_closing(&self, id: ConnectionId) -> bool {
+        self.connections.get(&id).is_none_or(|connection| connection.closed != [false; 2])
+    }
+
+    pub(super) fn close(&mut self, id: ConnectionId, by: Party, reset: bool) {
+        let Some(connection) = self.connections.get_mut(&id) else { return };
+        connection.closed[by as usize] = true;
+        connection.closed[by.peer() as usize] |= reset;
+        if connection.closed == [true; 2] {
+            self.of(id);
+            self.closed.push_back(id);
+        }
+        if self.closed.len() > REMEMBERED_CLOSED {
+            self.closed.pop_front().and_then(|old| self.connections.remove(&old));
+        }
+    }
+
+    /// Gives every connection a session, also those of which no monitor had anything to say.
+    pub(super) fn finish(&mut self) {
+        let mut ids: Vec<_> = self.connections.keys().copied().collect();
+        ids.sort();
+        ids.into_iter().for_each(|id| _ = self.of(id));
+    }
+
+    pub(super) fn add_note(&mut self, note: Note, seconds: f64) {
+        let index = self.named(&note.session);
+        if let Some(connection) = self.connections.get_mut(&note.connection) {
+            connection.session = Some(index);
+        }
+        let Note { frame, connection, text, .. } = note;
+        self.add_milestone(index, Milestone { frame, seconds, connection: connection.0, text });
+    }
+
+    pub(super) fn add_finding(&mut self, finding: Finding, recent: &VecDeque<Observed>) {
+        let index = self.of(finding.connection);
+        let session = &mut self.all[index];
+        let kind = |finding: &Finding| (finding.rule.id, finding.blame, finding.fails());
+        if let Some((_, count)) =
+            session.findings.iter_mut().find(|(known, _)| kind(known) == kind(&finding))
+        {
+            return *count += 1;
+        }
+        if self.contexts < MAX_CONTEXTS {
+            self.contexts += 1;
+            let shown = session.exchanges.last().map_or(0, |last| last.frame);
+            let leads_up = |event: &&Observed| {
+                event.connection() == finding.connection
+                    && (shown + 1..=finding.frame).contains(&event.frame())
+            };
+            let context: Vec<_> = recent.iter().rev().filter(leads_up).take(CONTEXT).collect();
+            session.exchanges.extend(context.into_iter().rev().filter_map(Observed::exchange));
+        }
+        session.findings.push((finding, 1));
+    }
+
+    /// The latest are kept, since a capture is usually stopped soon after the trouble.
+    pub(super) fn add_debt(&mut self, connection: ConnectionId, debt: Debt) {
+        let index = self.of(connection);
+        let session = &mut self.all[index];
+        if session.unanswered.len() == MAX_DEBTS {
+            session.unanswered_omitted += 1;
+            // Of one connection's, the oldest say most.
+            if session.unanswered[0].connection == debt.connection {
+                return;
+            }
+            session.unanswered.remove(0);
+        }
+        session.unanswered.push(debt);
+    }
+
+    fn add_milestone(&mut self, index: usize, milestone: Milestone) {
+        let session = &mut self.all[index];
+        self.milestones += 1;
+        if self.milestones > MAX_MILESTONES && session.timeline.len() >= LATEST_MILESTONES {
+            session.timeline.remove(session.timeline.len() - LATEST_MILESTONES);
+            session.timeline_omitted += 1;
+        }
+        session.timeline.push(milestone);
+    }
+
+    fn of(&mut self, id: ConnectionId) -> usize {
+        let (portal, (frame, seconds)) = match self.connections.get(&id) {
+            Some(Connection { session: Some(index), .. }) => return *index,
+            Some(connection) => (connection.portal.as_str(), connection.opened),
+            None => return self.named("connections that had ended"),
+        };
+        let index = self.named(&format!("connections to {portal} with no login seen"));
+        self.connections.entry(id).and_modify(|connection| connection.session = Some(index));
+        let text = "first seen".to_owned();
+        self.add_milestone(index, Milestone { frame, seconds, connection: id.0, text });
+        index
+    }
+
+    fn named(&mut self, name: &str) -> usize {
+        let is_full = self.all.len() >= MAX_SESSIONS && !self.by_name.contains_key(name);
+        let name = if is_full { OTHER_SESSIONS } else { name };
+        *self.by_name.entry(name.to_owned()).or_insert_with(|| {
+            self.all.push(Session { name: name.to_owned(), ..Session::default() });
+            self.all.len() - 1
+        })
+    }
+}
+
+impl Session {
+    /// The timeline before and after the milestones that are left out.
+    pub(super) fn timeline_parts(&self) -> (&[Milestone], &[Milestone]) {
+        self.timeline.split_at(self.timeline.len().saturating_sub(LATEST_MILESTONES))
+    }
+}
