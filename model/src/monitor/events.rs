@@ -20,7 +20,7 @@ impl Monitor {
             ConnectionState::Free,
             ConnectionEvent::Connects,
         );
-        let state = connects.map_or(ConnectionState::Free, |row| row.to);
+        let state = connects.map(|row| row.to);
         self.links.insert(id, Box::new(Link::new(id, transport, portal, self.now.at, state)));
         self.sessions.insert(id, Box::new(Session::unknown(id)));
     }
@@ -51,7 +51,7 @@ impl Monitor {
         (link.next_stat_sn, link.acknowledged, link.after_silent_nop) = (None, None, None);
         (link.text, link.history, link.max_data) =
             (None, Default::default(), Ends([Limit::NONE; 2]));
-        (link.logging_out, link.troubled) = (false, true);
+        (link.initiator, link.logging_out, link.troubled) = (None, false, true);
         link.debts.clear();
         link.tripwires.clear();
 

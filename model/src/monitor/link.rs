@@ -30,7 +30,8 @@ pub(super) struct Link {
     /// Known only if its login was seen.
     pub cid: Option<u16>,
     /// The initiator's state, supposing that it has received all that was sent to it.
-    pub initiator: ConnectionState,
+    /// `None` after a gap.
+    pub initiator: Option<ConnectionState>,
     /// What ended it at the target, in every possible state.
     pub ended: Option<Cause>,
     /// It is out of service in some possible state.
@@ -129,7 +130,7 @@ impl Link {
         transport: Transport,
         portal: &str,
         opened: Duration,
-        initiator: ConnectionState,
+        initiator: Option<ConnectionState>,
     ) -> Self {
         Self {
             id,

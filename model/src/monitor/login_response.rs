@@ -293,21 +293,16 @@ impl Scene<'_> {
             .filter(|(first, max)| first > max && first_burst_matters)
         {
             let got = format!("FirstBurstLength={first} with MaxBurstLength={max}");
-            let answerer = negotiation.answerer("FirstBurstLength").unwrap_or(Party::Target);
-            if answerer == Party::Initiator {
+            // Only the target has to check, so its own offer does not excuse it.
+            if negotiation.answerer("FirstBurstLength") == Some(Party::Initiator) {
                 self.breach(
                     "7143-6.2-h",
                     "a refusal of a login whose results contradict each other",
                     &got,
                 );
-                self.broken_by[Party::Target] = false;
+            } else {
+                self.breach("7143-13.14-a", "FirstBurstLength no more than MaxBurstLength", got);
             }
-            self.blame(
-                answerer,
-                "7143-13.14-a",
-                "FirstBurstLength no more than MaxBurstLength",
-                got,
-            );
         }
         let recovers = terms.recovery.is_some_and(|level| level > 0);
         if let Some(open) = negotiated("MaxOutstandingR2T")

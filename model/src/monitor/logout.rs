@@ -28,7 +28,7 @@ impl Scene<'_> {
             self.session.logout = Some(request.cmd_sn);
         }
         if self.covers_own_link(request) {
-            let may_have_crossed = self.link.initiator == ConnectionState::CleanupWait
+            let may_have_crossed = self.link.initiator == Some(ConnectionState::CleanupWait)
                 && !self.link.all_acknowledged();
             if !self.link.logging_out && !may_have_crossed {
                 self.step_initiator(ConnectionEvent::LogoutStarts);

@@ -157,6 +157,8 @@ impl Scene<'_> {
             .step_task(task, if is_answer { TaskEvent::Answered } else { TaskEvent::Progresses })
         {
             self.defy(task.silence);
+            // That it still serves says all that a wait for its close would.
+            self.link.debts.retain(|debt| debt.demand.rule != task.silence.rule);
             return false;
         }
 

@@ -269,11 +269,11 @@ impl Scene<'_> {
 
     /// Moves the initiator's side of the connection along the specification's table.
     pub fn step_initiator(&mut self, event: ConnectionEvent) {
-        match self.monitor.spec.connection_step(Party::Initiator, self.link.initiator, event) {
-            Some(row) => self.link.initiator = row.to,
+        let Some(state) = self.link.initiator else { return };
+        match self.monitor.spec.connection_step(Party::Initiator, state, event) {
+            Some(row) => self.link.initiator = Some(row.to),
             None if self.by == Party::Initiator => {
-                let expected =
-                    format!("a step that a connection in state {:?} allows", self.link.initiator);
+                let expected = format!("a step that a connection in state {state:?} allows");
                 self.breach("7143-8.1.3-a", expected, self.pdu);
             }
             None => {}

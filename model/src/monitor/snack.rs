@@ -10,6 +10,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::link::Payment;
 use super::scene::{Demand, Scene};
+use crate::Transport;
 
 /// How many unacknowledged PDUs of a connection are remembered.
 const MAX_HISTORY: usize = 512;
@@ -102,6 +103,8 @@ impl Scene<'_> {
         self.link.troubled = true;
 
         match (request.kind, self.session.terms.recovery) {
+            // iSER has no SNACK, and a rule of its own for one.
+            _ if self.link.transport == Transport::Iser => {}
             (snack::DATA_ACK, Some(0)) => {
                 self.breach("7143-11.7.2-b", "no DataACK at ErrorRecoveryLevel 0", self.pdu)
             }

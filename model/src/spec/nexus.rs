@@ -37,18 +37,18 @@ pub struct Connection {
     pub open: bool,
 }
 
-/// What ended a connection.
+/// What ended a connection. Where possible states differ, the earliest here is the one reported.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 #[non_exhaustive]
 pub enum Cause {
-    LoginFailed,
     LoggedOut,
     SessionLoggedOut,
-    SessionReinstated,
     /// Another login of the same identity succeeded while its own was under way.
     LostRace,
+    SessionReinstated,
     ConnectionReinstated,
     NexusReset,
+    LoginFailed,
     /// The target answered as though it had lost this connection, as it may have. If the
     /// connection then serves again, that answer was the breach.
     Disowned {
