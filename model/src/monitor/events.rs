@@ -62,7 +62,7 @@ impl Monitor {
             self.resynchronise(nexus);
         }
         // What was missed may have been a login of any identity.
-        self.complete = false;
+        (self.complete, self.missed) = (false, true);
     }
 
     pub(super) fn garble(&mut self, id: ConnectionId, by: Party, reason: &str) {
@@ -134,7 +134,11 @@ impl Monitor {
             && session.single
             && !session.terms.discovery;
 
-        if idle && judgeable && link.nexus.is_some_and(|nexus| self.nexuses.is_quiet(nexus)) {
+        if idle
+            && judgeable
+            && !self.missed
+            && link.nexus.is_some_and(|nexus| self.nexuses.is_quiet(nexus))
+        {
             let demand =
                 Demand::of("7143-4.2.6-a", "a logout or an Async Message before a graceful close");
             self.report(id, by, demand, "a FIN in full feature phase");

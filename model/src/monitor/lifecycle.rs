@@ -231,7 +231,10 @@ impl Monitor {
             let before = record.sessions.last().and_then(|past| self.sessions.get(&past.id));
             let tags =
                 before.map(|session| session.tasks.keys().copied().collect()).unwrap_or_default();
-            self.sessions.entry(id).and_modify(|session| session.inherited_tags = tags);
+            let max = before.and_then(|session| session.numbers.window).map(|window| window.max);
+            self.sessions.entry(id).and_modify(|session| {
+                (session.inherited_tags, session.inherited_max) = (tags, max)
+            });
             record.sessions.push(Past { tsih, id, tracked: record.tracks(id), logged_out: false });
         }
         if let Some(session) = joined.filter(|session| self.sessions.contains_key(session)) {

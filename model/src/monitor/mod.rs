@@ -76,6 +76,8 @@ pub struct Monitor {
     secrets: Ends<Vec<Vec<u8>>>,
     /// Every session of the identities that we see was itself seen to start.
     complete: bool,
+    /// Some traffic was missed, on whatever connection.
+    missed: bool,
     /// Commands up to this frame may have been aborted, without a word, from another session.
     aborted_through: u64,
     now: Moment,
@@ -107,6 +109,7 @@ impl Monitor {
             nexuses: Nexuses::default(),
             secrets: Ends::default(),
             complete: true,
+            missed: false,
             aborted_through: 0,
             now: Moment::default(),
             findings: Vec::new(),

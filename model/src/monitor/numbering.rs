@@ -120,11 +120,14 @@ impl Scene<'_> {
             task.beyond_window = number.is_after(window.max);
 
             if task.beyond_window {
-                self.breach(
-                    "7143-4.2.2.1-g",
-                    format_args!("CmdSN {} at most (MaxCmdSN)", window.max),
-                    self.pdu,
-                );
+                numbers.next += u32::from(number == next);
+                let expected = format!("CmdSN {} at most (MaxCmdSN)", window.max);
+                // An initiator is to ignore a lower MaxCmdSN, and may carry that over into a reinstatement.
+                if self.session.inherited_max.is_some_and(|max| !number.is_after(max)) {
+                    self.doubt("7143-4.2.2.1-g", expected, self.pdu);
+                } else {
+                    self.breach("7143-4.2.2.1-g", expected, self.pdu);
+                }
             } else {
                 numbers.next = next.later(number + 1);
                 if in_order

@@ -35,6 +35,8 @@ pub(super) struct Session {
     pub tasks: FxHashMap<u32, Task>,
     /// The tags that were open in the session that this one replaced.
     pub inherited_tags: Vec<u32>,
+    /// That session's last MaxCmdSN.
+    pub inherited_max: Option<SerialNumber>,
     /// The CmdSN of a session logout that has not been refused.
     pub logout: Option<SerialNumber>,
     /// The LUNs that lost tasks with a connection, each with the frame that said so.
@@ -86,6 +88,7 @@ impl Session {
             numbers: CommandNumbers::default(),
             tasks: FxHashMap::default(),
             inherited_tags: Vec::new(),
+            inherited_max: None,
             logout: None,
             attention: Vec::new(),
             retention: None,
