@@ -61,8 +61,9 @@ impl Monitor {
         if let Some(nexus) = link.nexus {
             self.resynchronise(nexus);
         }
-        // What was missed may have been a login of any identity.
+        // What was missed may have been a login of any identity, or a reset.
         (self.complete, self.missed) = (false, true);
+        self.aborted_through = self.aborted_through.max(self.now.frame);
     }
 
     pub(super) fn garble(&mut self, id: ConnectionId, by: Party, reason: &str) {
@@ -80,9 +81,9 @@ impl Monitor {
 
     /// Stops judging a connection whose receiver can no longer be expected to find the next PDU.
     pub(super) fn unframe(&mut self, id: ConnectionId, poisoned: Option<(Party, Body)>) {
-        let complete = self.complete;
+        let before = (self.complete, self.aborted_through);
         self.miss(id);
-        self.complete = complete;
+        (self.complete, self.aborted_through) = before;
         if let Some(link) = self.links.get_mut(&id) {
             link.phase = Phase::Unframed { poisoned };
         }

@@ -85,7 +85,8 @@ impl Scene<'_> {
             self.link.logged_out = Some(for_recovery);
             let (demand, now) =
                 (Demand::of("7143-11.15-a", "a close after the Logout Response"), self.monitor.now);
-            self.link.owe_close(Party::Target, demand, now, false);
+            // The MUST is met by a target that closes only once the initiator has.
+            self.link.owe_close(Party::Target, demand.lenient(), now, false);
             self.link.owe_close(
                 Party::Initiator,
                 Demand { rule: "7143-11.14-d", ..demand },

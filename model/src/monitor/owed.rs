@@ -143,8 +143,10 @@ fn owed_on(link: &Link, owed: &mut Vec<Obligation>) {
         let mut owes_close = false;
         for debt in link.debts.iter().filter(|debt| debt.party == party) {
             if debt.payment == Payment::Close || link.is_up() && !link.is_due_to_close() {
-                let is_owed =
-                    add(party, debt.payment.due(), debt.demand, debt.since, debt.on_delivery);
+                let peer_closed = link.closed[party.peer()]
+                    .is_some_and(|close| link.delivered[party] >= close.frame);
+                let demand = Demand { lenient: debt.demand.lenient && !peer_closed, ..debt.demand };
+                let is_owed = add(party, debt.payment.due(), demand, debt.since, debt.on_delivery);
                 owes_close |= is_owed && debt.payment == Payment::Close;
             }
         }
