@@ -38,7 +38,20 @@ impl Monitor {
         }
     }
 
+    /// What was missed may have been a reset, or a login into any session that has room.
     pub(super) fn miss(&mut self, id: ConnectionId) {
+        self.lose_track(id);
+        if std::mem::take(&mut self.complete) {
+            self.sessions
+                .values_mut()
+                .for_each(|session| session.whole &= session.terms.max_connections == 1);
+        }
+        self.missed = true;
+        self.aborted_through = self.aborted_through.max(self.now.frame);
+    }
+
+    /// Gives up what is known of a connection, its session and its nexus.
+    pub(super) fn lose_track(&mut self, id: ConnectionId) {
         let Some(link) = self.links.get_mut(&id) else { return };
         link.phase = match link.phase {
             Phase::Connected | Phase::Unseen => Phase::Unseen,
@@ -61,9 +74,6 @@ impl Monitor {
         if let Some(nexus) = link.nexus {
             self.resynchronise(nexus);
         }
-        // What was missed may have been a login of any identity, or a reset.
-        (self.complete, self.missed) = (false, true);
-        self.aborted_through = self.aborted_through.max(self.now.frame);
     }
 
     pub(super) fn garble(&mut self, id: ConnectionId, by: Party, reason: &str) {
@@ -81,9 +91,7 @@ impl Monitor {
 
     /// Stops judging a connection whose receiver can no longer be expected to find the next PDU.
     pub(super) fn unframe(&mut self, id: ConnectionId, poisoned: Option<(Party, Body)>) {
-        let before = (self.complete, self.aborted_through);
-        self.miss(id);
-        (self.complete, self.aborted_through) = before;
+        self.lose_track(id);
         if let Some(link) = self.links.get_mut(&id) {
             link.phase = Phase::Unframed { poisoned };
         }

@@ -37,7 +37,10 @@ pub(super) enum Effect {
     Unframes {
         poisoned: Option<(Party, Body)>,
     },
+    /// The PDU was not captured whole.
     Misses,
+    /// The RFC does not say what follows from the PDU.
+    LosesTrack,
     ColdResets,
 }
 
@@ -152,6 +155,7 @@ impl Monitor {
             Effect::Notes(text) => self.note(id, text),
             Effect::Unframes { poisoned } => self.unframe(id, poisoned),
             Effect::Misses => self.miss(id),
+            Effect::LosesTrack => self.lose_track(id),
             Effect::ColdResets => self.reset_cold(id),
         }
     }

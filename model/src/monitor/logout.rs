@@ -64,7 +64,7 @@ impl Scene<'_> {
             || task.failure.is_some()
             || for_recovery && self.session.terms.recovery.is_none();
         self.effects.push(if unsound {
-            Effect::Misses
+            Effect::LosesTrack
         } else {
             Effect::Sees(Seen::Reply(self.link.id, reply))
         });

@@ -112,7 +112,7 @@ impl Scene<'_> {
                     self.defy(demand.lenient());
                 }
             }
-            Body::LogoutRequest(_) => self.effects.push(Effect::Misses),
+            Body::LogoutRequest(_) => self.effects.push(Effect::LosesTrack),
             _ => {}
         }
         if matches!(task.request, Body::TmfRequest(_)) && self.monitor.aborted_through == u64::MAX {

@@ -28,7 +28,7 @@ impl Scene<'_> {
                     "no successful Login Response in full feature phase",
                 ));
             }
-            return self.effects.push(Effect::Misses);
+            return self.effects.push(Effect::LosesTrack);
         }
         let itt = self.pdu.itt();
         self.broken_by =

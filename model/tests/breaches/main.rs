@@ -76,15 +76,19 @@ fn every_rule_that_the_monitor_claims_has_a_script() {
 /// Whatever is cut out of good traffic, a monitor that is told of the gap finds nothing in the rest.
 #[test]
 fn a_gap_anywhere_in_good_traffic_is_never_a_finding() {
+    let mut problems = Vec::new();
     for (rule, party, lines) in scripts() {
         let events = script::events(lines, false);
         if script::judge(lines, &events, party).is_empty() {
             for lost in 0..events.len() {
                 let findings = script::judge(lines, &script::with_gap(&events, lost), party);
-                assert_eq!(findings, [], "{rule} {party} without event {lost}");
+                problems.extend(findings.iter().map(|f| {
+                    format!("{rule} {party} without event {lost}: {} {}", f.rule.id, f.message())
+                }));
             }
         }
     }
+    assert!(problems.is_empty(), "\n{}", problems.join("\n"));
 }
 
 /// The monitor is fed by peers and captures, so no order or content of events may bring it down.
