@@ -3,9 +3,17 @@
 use crate::report::Exit;
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    /// Make the host's verbs calls, which come on standard input
+    #[arg(long)]
+    verbs: bool,
+}
 
-pub(super) fn main(_args: Args) -> anyhow::Result<Exit> {
-    fabricheck_lab::serve_as_agent()?;
+pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
+    if args.verbs {
+        crate::verbs::serve_host()?;
+    } else {
+        fabricheck_lab::serve_as_agent()?;
+    }
     Ok(Exit::Clean)
 }

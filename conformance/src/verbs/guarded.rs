@@ -1,0 +1,59 @@
+//! Exposed buffers that show whether the peer kept inside them.
+
+use std::io;
+
+use bytes::Bytes;
+
+use super::{Access, Channel, Span};
+
+/// Registered along with the buffer on each side, so that a stray access is seen by us and can be
+/// reported, where the adapter would only end the connection.
+const GUARD: [u8; 256] = [0xa5; 256];
+
+/// What a buffer for incoming data holds until the peer writes to it.
+const UNWRITTEN: u8 = 0x5a;
+
+/// A buffer that the peer may use, between two guards.
+#[derive(Debug)]
+pub(crate) struct Guarded {
+    span: Span,
+}
+
+/// A buffer after use.
+pub(crate) struct Returned {
+    pub data: Bytes,
+    /// The offset of the first guard byte that changed, counted from the start of the buffer.
+    pub stray_write: Option<isize>,
+}
+
+impl Guarded {
+    /// Data for the peer to fetch.
+    pub fn source(channel: &mut dyn Channel, data: &[u8]) -> io::Result<Self> {
+        Self::expose(channel, data, Access::Read)
+    }
+
+    /// Room for the peer to fill.
+    pub fn sink(channel: &mut dyn Channel, length: usize) -> io::Result<Self> {
+        Self::expose(channel, &vec![UNWRITTEN; length], Access::Write)
+    }
+
+    fn expose(channel: &mut dyn Channel, data: &[u8], access: Access) -> io::Result<Self> {
+        let whole = channel.expose(&[&GUARD, data, &GUARD].concat(), access)?;
+        let address = whole.address + GUARD.len() as u64;
+        Ok(Self { span: Span { address, key: whole.key, length: data.len() as u32 } })
+    }
+
+    pub fn span(&self) -> Span {
+        self.span
+    }
+
+    pub fn withdraw(self, channel: &mut dyn Channel) -> io::Result<Returned> {
+        let whole = Bytes::from(channel.withdraw(self.span.key)?);
+        let inside = GUARD.len()..whole.len() - GUARD.len();
+        let stray_write = (0..inside.start)
+            .chain(inside.end..whole.len())
+            .find(|&at| whole[at] != GUARD[0])
+            .map(|at| at as isize - inside.start as isize);
+        Ok(Returned { data: whole.slice(inside), stray_write })
+    }
+}
