@@ -92,6 +92,8 @@ impl<'a> Checker<'a> {
             },
             Step::Expect(it) => self.expect(it)?,
             Step::Target(it) => it.check()?,
+            Step::Iser(it) => it.check()?,
+            Step::Srp(it) => it.check()?,
             _ => {}
         }
         Ok(())

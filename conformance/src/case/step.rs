@@ -102,6 +102,8 @@ impl Step {
             (Need::Writes, Self::Command(command)) => command.may_write(),
             (Need::Disruptive, Self::Tmf(tmf)) => tmf.may_reach_other_sessions(),
             (Need::Writes | Need::Disruptive, Self::Send(raw)) => raw.may_carry_a_task(),
+            (Need::Writes | Need::Disruptive, Self::Iser(it)) => it.may_carry_a_task(),
+            (Need::Writes | Need::Disruptive, Self::Srp(it)) => it.may_carry_a_task(),
             (Need::Writes | Need::Disruptive, Self::Ping(Ping { set, .. }))
             | (Need::Writes | Need::Disruptive, Self::Text(Negotiate { set, .. }))
             | (Need::Writes | Need::Disruptive, Self::Snack(Snack { set, .. }))

@@ -2,8 +2,11 @@
 
 use crate::case::Against;
 use crate::initiator::{TargetArgs, Tester};
+use crate::lab::Watched;
 use crate::report::Exit;
+use crate::srp;
 use crate::suite::{Options, Suite};
+use crate::transport::Transport;
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -28,11 +31,22 @@ pub(super) fn main(Args { mut target, mut options }: Args) -> anyhow::Result<Exi
     if options.list {
         options.selectors.splice(..0, target.url.take_if(is_selector));
     }
-    Suite::select(&options, Against::Target, target.transport()?)?.run(|deadlines| {
-        let mut tester = Tester::new(target.open()?, deadlines)?;
+    let transport = target.transport()?;
+    let suite = Suite::select(&options, Against::Target, transport)?;
+    if transport == Transport::Srp {
+        return suite.run(|deadlines| {
+            let tester = srp::Tester::open(&target, deadlines)?;
+            let lab = tester.lab.clone();
+            Watched::new(tester, lab)
+        });
+    }
+    suite.run(|deadlines| {
+        let endpoint = target.open()?;
+        let lab = endpoint.lab.clone().filter(|_| transport == Transport::Iser);
+        let mut tester = Tester::new(endpoint, deadlines)?;
         tester.command = [vec!["run".into()], target.words()].concat();
         tester.share = options.share();
-        Ok(tester)
+        Watched::new(tester, lab)
     })
 }
 

@@ -141,7 +141,8 @@ impl Driver for Tester {
         }
         let is_foreign = |step: &&Step| {
             use Step::*;
-            matches!(step, Cut(_) | Restore(_) | Fault(_) | Target(_) | Iser(_) | Srp(_))
+            matches!(step, Cut(_) | Restore(_) | Fault(_) | Target(_) | Srp(_))
+                || (matches!(step, Iser(_)) && transport != Transport::Iser)
         };
         if let Some(step) = Step::walk(&case.steps).find(is_foreign) {
             return Some(format!("`run` has no `{}` step over {transport}", step.verb()));

@@ -7,7 +7,7 @@ use fabricheck_model::Rule;
 use super::player::{Halt, Played, Player};
 use crate::case::{Login, Setting};
 use crate::report::Verdict;
-use crate::suite::{Deadlines, Outcome, Stop};
+use crate::suite::{Deadlines, Outcome};
 use crate::transport::Closing;
 
 const RETRY: Duration = Duration::from_millis(100);
@@ -28,11 +28,7 @@ impl Player<'_> {
     }
 
     pub(super) fn into_outcome(self, halt: Option<Halt>, wedged: bool) -> Outcome {
-        let stop = halt.and_then(|halt| match halt {
-            Halt::Refused(reason) => Some(Stop::Inconclusive(reason)),
-            Halt::Stop(stop) => Some(stop),
-            Halt::Hang | Halt::Broken => None,
-        });
+        let stop = halt.and_then(Halt::into_stop);
         let mut outcome = Outcome { stop, wedged, ..Outcome::default() };
         outcome.findings.clone_from(&self.journal.findings);
         if outcome.verdict() > Verdict::Skipped {

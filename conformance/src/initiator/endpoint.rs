@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use fabricheck_lab::Side;
 
 use super::url::Url;
 use crate::case::read_text;
+use crate::iser::IserConnector;
 use crate::lab::{self, LabOptions, LinuxLab, RelayConnector};
 use crate::report::BadInput;
 use crate::transport::{Connector, TcpConnector, Transport};
+use crate::verbs;
 
 /// No real initiator has this name, so our logins cannot reinstate a user's session.
 const INITIATOR_NAME: &str = "iqn.2026-12.invalid.fabricheck:tester";
@@ -47,7 +50,7 @@ pub(crate) struct TargetArgs {
     /// iscsi://[user[%secret]@]host[:port]/target-iqn/lun, iser://… alike, srp://…, or lab:tcp, lab:iser, lab:srp
     #[arg(value_name = "URL", required = true)]
     pub url: Option<String>,
-    /// The name to log in with
+    /// The name to log in with; for SRP, the initiator port as 32 hex digits
     #[arg(long, value_name = "IQN", default_value = INITIATOR_NAME)]
     initiator_name: String,
     /// Read the CHAP secret of the URL's user from this file [env: FABRICHECK_CHAP_SECRET]
@@ -121,19 +124,37 @@ impl TargetArgs {
         }
     }
 
-    /// Finds the target, or boots it.
+    pub fn is_lab(&self) -> bool {
+        matches!(self.url.as_deref(), Some("lab:tcp" | "lab:iser" | "lab:srp"))
+    }
+
+    /// The initiator name, if the user gave one.
+    pub fn given_name(&self) -> Option<&str> {
+        Some(self.initiator_name.as_str()).filter(|&name| name != INITIATOR_NAME)
+    }
+
+    /// Finds the iSCSI target, or boots it.
     pub fn open(&self) -> Result<Endpoint> {
-        if self.url.as_deref() == Some("lab:tcp") {
-            let lab = self.lab.start(Transport::Tcp)?;
-            let endpoint = Endpoint::in_lab(Arc::new(RelayConnector::new(lab.clone())));
+        if self.is_lab() {
+            let (lab, connector): (_, Arc<dyn Connector>) = match self.transport()? {
+                Transport::Iser => {
+                    let (lab, fabric) = verbs::lab(&self.lab, Transport::Iser, Side::Initiator)?;
+                    (lab.clone(), Arc::new(IserConnector::new(fabric, lab::PORTAL, Some(lab))))
+                }
+                _ => {
+                    let lab = self.lab.start(Transport::Tcp)?;
+                    (lab.clone(), Arc::new(RelayConnector::new(lab)))
+                }
+            };
+            let endpoint = Endpoint::in_lab(connector);
             return Ok(Endpoint { about: lab.about(), lab: Some(lab), ..endpoint });
         }
         let url = self.parse()?;
         let address = (url.host.to_socket_addrs().ok().and_then(|mut found| found.next()))
             .with_context(|| BadInput("the URL's host is not known".into()))?;
-        let connector = match url.transport {
-            Transport::Tcp => Arc::new(TcpConnector(address)),
-            transport => bail!("this binary cannot speak {transport}"),
+        let connector: Arc<dyn Connector> = match url.transport {
+            Transport::Iser => Arc::new(IserConnector::new(verbs::local()?, address, None)),
+            _ => Arc::new(TcpConnector(address)),
         };
 
         let mut plain = Endpoint::new(connector, &url.target, url.lun);

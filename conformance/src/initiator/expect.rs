@@ -7,7 +7,7 @@ use fabricheck_model::Rule;
 use super::journal::accusation;
 use super::player::{Halt, Played, Player};
 use super::state::Phase;
-use crate::case::{Expect, Negotiate, Ping, SessionKind, spelling};
+use crate::case::{Expect, Negotiate, Ping, RuleId, SessionKind, spelling};
 use crate::report::Verdict;
 use crate::suite::{Miss, Stop};
 
@@ -40,7 +40,11 @@ impl Player<'_> {
     }
 
     fn rule_of(&self, expect: &Expect) -> &'static Rule {
-        expect.rule.or(self.rule).map_or_else(|| Rule::named("progress-command"), |rule| rule.0)
+        self.rule_or_usual(expect.rule)
+    }
+
+    pub(super) fn rule_or_usual(&self, named: Option<RuleId>) -> &'static Rule {
+        named.or(self.rule).map_or_else(|| Rule::named("progress-command"), |rule| rule.0)
     }
 
     fn subject(&self, expect: &Expect) -> Played<Subject> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use fabricheck_codec::iscsi::Pdu;
 use fabricheck_model::{ConnectionId, Event, EventKind, Monitor, Party, Rule};
 
-use crate::report::{self, Exchange, Verdict};
+use crate::report::{self, Exchange};
 
 /// Older events are forgotten past either limit.
 const MAX_EVENTS: usize = 20_000;
@@ -20,6 +20,8 @@ pub(super) struct Journal {
     /// Against the target, one for each rule.
     pub findings: Vec<report::Finding>,
     events: VecDeque<Event<Pdu>>,
+    /// Messages that are no PDU, which the monitor does not read.
+    asides: Vec<(u64, usize, Party, String)>,
     data_bytes: usize,
     frame: u64,
     start: Instant,
@@ -27,8 +29,8 @@ pub(super) struct Journal {
 
 impl Journal {
     pub fn new(monitor: Monitor) -> Self {
-        let (findings, events) = Default::default();
-        Self { monitor, findings, events, data_bytes: 0, frame: 0, start: Instant::now() }
+        let (findings, events, asides) = Default::default();
+        Self { monitor, findings, events, asides, data_bytes: 0, frame: 0, start: Instant::now() }
     }
 
     /// The number of the last event.
@@ -65,6 +67,14 @@ impl Journal {
         }
     }
 
+    /// Records a message of the transport's own, for the report.
+    pub fn aside(&mut self, connection: usize, by: Party, summary: String) {
+        self.frame += 1;
+        if self.asides.len() < SHOWN {
+            self.asides.push((self.frame, connection, by, summary));
+        }
+    }
+
     /// Keeps the first of the gravest findings under each rule.
     pub fn add(&mut self, finding: report::Finding) {
         match self.findings.iter_mut().find(|known| known.rule == finding.rule) {
@@ -94,7 +104,15 @@ impl Journal {
         let first = self.findings.iter().filter_map(|finding| finding.frame).min();
         let from = first.unwrap_or(self.frame).saturating_sub(SHOWN_BEFORE);
         let shown = self.events.iter().filter(|event| event.frame >= from).take(SHOWN);
-        shown.filter_map(|event| exchange(event, name(event.connection.0 as usize))).collect()
+        let pdus = shown.filter_map(|event| exchange(event, name(event.connection.0 as usize)));
+        let asides = self.asides.iter().filter(|aside| aside.0 >= from).cloned();
+        let asides = asides.map(|(frame, connection, from, summary)| {
+            let (connection, fields) = (name(connection), Vec::new());
+            Exchange { frame, connection, from, summary, fields, dropped: false }
+        });
+        let mut exchanges: Vec<_> = pdus.chain(asides).collect();
+        exchanges.sort_by_key(|exchange| exchange.frame);
+        exchanges
     }
 }
 
@@ -105,14 +123,8 @@ pub(super) fn accusation(
     got: String,
 ) -> report::Finding {
     report::Finding {
-        rule,
-        verdict: if rule.fails() { Verdict::Failed } else { Verdict::Warned },
-        blame: Some(Party::Target),
-        message: format!("expected {expected}, got {got}"),
-        expected: Some(expected),
-        got: Some(got),
         frame: Some(frame),
-        extra: Default::default(),
+        ..report::Finding::breach(rule, Party::Target, expected, got)
     }
 }
 

@@ -3,7 +3,7 @@
 //! It holds no expectations of its own. What the target owes, and what it did wrong, comes from the monitor.
 
 mod chap;
-mod disk;
+pub(crate) mod disk;
 mod driver;
 mod ending;
 mod endpoint;
@@ -12,6 +12,7 @@ mod journal;
 mod login;
 mod negotiation;
 mod player;
+mod rdma;
 mod receive;
 mod requests;
 mod scsi;

@@ -16,7 +16,7 @@ use super::state::{Connection, Phase, Session, Task, Work};
 use crate::case::{Damage, Name, Overrides, RuleId, SessionKind, Setting, Step};
 use crate::report::Finding;
 use crate::suite::{Deadlines, Stop};
-use crate::transport::Closing;
+use crate::transport::{Closing, Link};
 
 /// One conversation with a target. Dropping it closes its connections.
 pub(crate) struct Player<'a> {
@@ -49,6 +49,17 @@ pub(crate) enum Halt {
     /// An `expect` did not hold. The finding is recorded.
     Broken,
     Stop(Stop),
+}
+
+impl Halt {
+    /// Why the case ended early, unless a finding says it all.
+    pub fn into_stop(self) -> Option<Stop> {
+        match self {
+            Self::Refused(reason) => Some(Stop::Inconclusive(reason)),
+            Self::Stop(stop) => Some(stop),
+            Self::Hang | Self::Broken => None,
+        }
+    }
 }
 
 pub(super) type Played<T = ()> = Result<T, Halt>;
@@ -130,6 +141,7 @@ impl<'a> Player<'a> {
             Step::Send(it) => self.send_raw(it),
             Step::Expect(it) => self.expect(it),
             Step::Pause(it) => self.pause(it),
+            Step::Iser(it) => self.iser(it),
             other => {
                 Err(Halt::Stop(Stop::Skipped(format!("`run` has no `{}` step", other.verb()))))
             }
@@ -183,10 +195,18 @@ impl<'a> Player<'a> {
     }
 
     pub(super) fn connect(&mut self, name: Option<&Name>) -> Played<usize> {
+        self.adopt(name, self.endpoint.connector.connect(self.deadlines.longest()))
+    }
+
+    pub(super) fn adopt(
+        &mut self,
+        name: Option<&Name>,
+        link: std::io::Result<Box<dyn Link>>,
+    ) -> Played<usize> {
         let connector = &self.endpoint.connector;
         let portal = connector.portal();
-        let link = (connector.connect(self.deadlines.longest()))
-            .map_err(|error| Halt::Refused(format!("cannot connect to {portal}: {error}")))?;
+        let link =
+            link.map_err(|error| Halt::Refused(format!("cannot connect to {portal}: {error}")))?;
 
         let connection = self.connections.len();
         self.connections.push(Connection {
@@ -202,6 +222,7 @@ impl<'a> Player<'a> {
             held_stat_sn: None,
             login: None,
             last_task: None,
+            iser: Default::default(),
         });
         self.sessions.push(Session {
             initiator: self.endpoint.initiator.clone(),
@@ -284,7 +305,8 @@ impl<'a> Player<'a> {
         }
         self.number(connection, &mut pdu, manner.set);
 
-        let write_data = if let Work::Scsi(it) = &work { Some(it.outgoing.clone()) } else { None };
+        let write_data =
+            if let Work::Scsi(it) = &work { Some((it.outgoing.clone(), it.unasked)) } else { None };
         let task = self.add_task(connection, pdu.itt(), work);
         self.tasks[task].cmd_sn = read(&pdu, "cmd_sn").map_or(SerialNumber(0), SerialNumber);
         self.task_names.extend(manner.name.map(|name| (name.clone(), task)));
@@ -312,7 +334,7 @@ impl<'a> Player<'a> {
         connection: usize,
         pdu: Pdu,
         damage: Option<Damage>,
-        data: Option<Bytes>,
+        data: Option<(Bytes, usize)>,
     ) {
         if !self.connections[connection].can_send() {
             return;
@@ -331,7 +353,7 @@ impl<'a> Player<'a> {
             .record(connection, EventKind::Sent { by: Party::Initiator, message: pdu.clone() });
         let Some(link) = &mut self.connections[connection].link else { return };
         let sent = match data {
-            Some(data) => link.send_command(&pdu, &data),
+            Some((data, unasked)) => link.send_command(&pdu, &data, unasked),
             None => link.send(&pdu),
         };
         // After any other error the link reports the close itself, behind what the target still sent.

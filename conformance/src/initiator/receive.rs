@@ -41,9 +41,11 @@ impl Player<'_> {
                     transfer.place(0, &data);
                 }
             }
-            Arrival::Breach { rule, expected, got } => {
-                self.journal.accuse(rule, self.journal.frame(), expected, got);
+            Arrival::Breach(mut finding) => {
+                finding.frame = Some(self.journal.frame());
+                self.journal.add(*finding);
             }
+            Arrival::Iser(notes) => self.on_notes(connection, notes),
             Arrival::Garbled(reason) => {
                 self.journal.record(connection, EventKind::Garbled { by, reason });
                 self.close(connection, Closing::Rst);

@@ -13,13 +13,10 @@ use super::state::{Connection, Work};
 use crate::case::{Command, FieldValue, Io, Load};
 use crate::suite::Stop;
 
-const READ_10: u8 = 0x28;
-const WRITE_10: u8 = 0x2a;
 const SIMPLE: u8 = 1;
 const UNIT_ATTENTION: u32 = 0x06;
 /// How many unit attentions in a row are cleared.
 const MAX_ATTENTIONS: usize = 8;
-const MAX_TRANSFER: u64 = 32 << 20;
 
 impl Player<'_> {
     pub(super) fn command(&mut self, step: &Command) -> Played {
@@ -99,17 +96,8 @@ impl Player<'_> {
 
     fn start_io(&mut self, connection: usize, step: &Io, is_write: bool) -> Played<usize> {
         self.require(connection, Connection::is_logged_in)?;
-        let (area, blocks) = (self.usable_area()?, step.blocks.unwrap_or(1));
-        let length = u64::from(blocks) * u64::from(area.block_size);
-        if u64::from(step.block) + u64::from(blocks) > area.blocks.into() || length > MAX_TRANSFER {
-            let reason =
-                format!("a job has {} blocks of the LUN, and moves 32 MiB at most", area.blocks);
-            return Err(Halt::Stop(Stop::Skipped(reason)));
-        }
-        let lba = area.first + step.block;
-        let offset = u64::from(lba) * u64::from(area.block_size);
-        let opcode = if is_write { WRITE_10 } else { READ_10 };
-        let cdb = [&[opcode, 0][..], &lba.to_be_bytes(), &[0], &blocks.to_be_bytes()].concat();
+        let command = self.usable_area()?.command(step.block, step.blocks.unwrap_or(1), is_write);
+        let (cdb, bytes) = command.map_err(Halt::Stop)?;
 
         let is_harmless =
             |(name, _): (&str, _)| matches!(name, "immediate" | "attribute" | "cmd_sn");
@@ -120,15 +108,16 @@ impl Player<'_> {
         if is_write {
             let session = self.session_of(connection);
             let nexus = (session.initiator.clone(), session.isid);
-            let (number, data) = self.writes.begin(offset..offset + length, nexus, now + 1);
+            let (number, data) = self.writes.begin(bytes, nexus, now + 1);
             transfer = Transfer::new(0, data, step.stop_after);
             (transfer.write, transfer.flaw) = (Some(number), step.data_out.clone());
             if !is_plain {
                 self.writes.make_wild(number);
             }
         } else {
-            transfer = Transfer::new(length as usize, Bytes::new(), step.stop_after);
-            transfer.read = is_plain.then_some((offset, now + 1));
+            transfer =
+                Transfer::new((bytes.end - bytes.start) as usize, Bytes::new(), step.stop_after);
+            transfer.read = is_plain.then_some((bytes.start, now + 1));
         }
         self.start_command(connection, &cdb, transfer, &manner!(step))
     }

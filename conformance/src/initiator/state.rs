@@ -41,6 +41,7 @@ pub(super) struct Connection {
     pub held_stat_sn: Option<SerialNumber>,
     pub login: Option<usize>,
     pub last_task: Option<usize>,
+    pub iser: crate::iser::Notes,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -154,9 +155,6 @@ impl Task {
     /// The sense key, ASC and ASCQ of its status, as 0xKKAAQQ.
     pub fn sense(&self) -> Option<u32> {
         let pdu = self.answer.as_ref().filter(|pdu| matches!(pdu.body(), Body::ScsiResponse(_)))?;
-        let sense = pdu.data.get(2..)?;
-        let is_descriptor_format = sense.first()? & 0x7e == 0x72;
-        let [key, asc, ascq] = if is_descriptor_format { [1, 2, 3] } else { [2, 12, 13] };
-        Some(u32::from_be_bytes([0, sense.get(key)? & 0x0f, *sense.get(asc)?, *sense.get(ascq)?]))
+        super::disk::sense_code(pdu.data.get(2..)?)
     }
 }

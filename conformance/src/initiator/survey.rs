@@ -4,15 +4,12 @@ use anyhow::{Result, bail};
 use bytes::Bytes;
 
 use super::Endpoint;
-use super::disk::Area;
+use super::disk::{self, Area};
 use super::player::{Halt, Manner, Played, Player};
 use super::scsi::Transfer;
 use super::state::Work;
 use crate::case::Login;
 use crate::suite::{Deadlines, Outcome};
-
-const INQUIRY: [u8; 5] = [0x12, 0, 0, 0, 36];
-const READ_CAPACITY_10: [u8; 1] = [0x25];
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -56,25 +53,8 @@ impl Survey {
 
     fn look_at_lun(&mut self, player: &mut Player) -> Played {
         player.clear_attention(0)?;
-        let inquiry = player.query(&INQUIRY, 36)?;
-        self.identity = inquiry.get(8..).map(|names| {
-            let fields = [
-                &names[..names.len().min(8)],
-                names.get(8..24).unwrap_or_default(),
-                names.get(24..).unwrap_or_default(),
-            ];
-            let fields =
-                fields.map(|it| String::from_utf8_lossy(it).trim_matches([' ', '\0']).to_owned());
-            fields.join(" ")
-        });
-
-        let capacity = player.query(&READ_CAPACITY_10, 8)?;
-        if let ([last, size], _) = capacity.as_chunks() {
-            let (blocks, block_size) =
-                (u32::from_be_bytes(*last).saturating_add(1), u32::from_be_bytes(*size));
-            let is_sane = block_size % 16 == 0 && (16..=1 << 16).contains(&block_size);
-            self.disk = is_sane.then_some(Area { first: 0, blocks, block_size });
-        }
+        self.identity = disk::identity(&player.query(&disk::INQUIRY, 36)?);
+        self.disk = Area::whole(&player.query(&disk::READ_CAPACITY_10, 8)?);
         Ok(())
     }
 }

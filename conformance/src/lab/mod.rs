@@ -3,6 +3,7 @@
 mod findings;
 mod relay;
 mod session;
+mod watched;
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
@@ -16,6 +17,7 @@ use fabricheck_lab::{Config, Kernel, Lab, Program, Side};
 pub(crate) use findings::findings;
 pub(crate) use relay::{RelayConnector, Relayed};
 pub(crate) use session::{Destination, KernelSession};
+pub(crate) use watched::Watched;
 
 use crate::report::{BadInput, Progress};
 use crate::transport::Transport;

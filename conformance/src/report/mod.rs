@@ -121,6 +121,22 @@ pub(crate) struct Finding {
     pub extra: BTreeMap<String, serde_json::Value>,
 }
 
+impl Finding {
+    /// A breach that takes more than the traffic to see, so that no monitor reports it.
+    pub(crate) fn breach(rule: &'static Rule, by: Party, expected: String, got: String) -> Self {
+        Self {
+            rule,
+            verdict: if rule.fails() { Verdict::Failed } else { Verdict::Warned },
+            blame: Some(by),
+            message: format!("expected {expected}, got {got}"),
+            expected: Some(expected),
+            got: Some(got),
+            frame: None,
+            extra: BTreeMap::new(),
+        }
+    }
+}
+
 impl From<fabricheck_model::Finding> for Finding {
     fn from(finding: fabricheck_model::Finding) -> Self {
         Self {

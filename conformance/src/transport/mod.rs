@@ -15,6 +15,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::case::rdma::IserConnect;
+use crate::iser::InitiatorLink;
 pub(crate) use stream::{Stream, StreamLink};
 pub(crate) use tcp::TcpConnector;
 
@@ -56,6 +58,11 @@ pub(crate) trait Connector: Send + Sync {
     /// `timeout` bounds the connect, and each later send.
     fn connect(&self, timeout: Duration) -> io::Result<Box<dyn Link>>;
 
+    /// As `connect`, with a choice of what the CM request says.
+    fn connect_iser(&self, _: &IserConnect, _timeout: Duration) -> io::Result<Box<dyn Link>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     /// Brings back a target that serves nobody, as the lab can. False if that is out of our hands.
     fn restore(&self) -> anyhow::Result<bool> {
         Ok(false)
@@ -67,8 +74,9 @@ pub(crate) trait Link: Send {
     /// Sends the PDU as it is, digests included.
     fn send(&mut self, pdu: &Pdu) -> io::Result<()>;
 
-    /// Sends a SCSI Command. `write_data` is all of the task's data, for a link that lets the target fetch it.
-    fn send_command(&mut self, pdu: &Pdu, _write_data: &Bytes) -> io::Result<()> {
+    /// Sends a SCSI Command. `write_data` is all of the task's data, for a link that lets the
+    /// target fetch what lies past the `unasked` bytes that PDUs will carry.
+    fn send_command(&mut self, pdu: &Pdu, _write_data: &Bytes, _unasked: usize) -> io::Result<()> {
         self.send(pdu)
     }
 
@@ -83,6 +91,10 @@ pub(crate) trait Link: Send {
     fn wakers(&self) -> Vec<BorrowedFd<'_>>;
 
     fn close(&mut self, how: Closing);
+
+    fn as_iser(&mut self) -> Option<&mut InitiatorLink> {
+        None
+    }
 }
 
 /// What a link has for its driver.
@@ -95,11 +107,9 @@ pub(crate) enum Arrival {
         data: Bytes,
     },
     /// The peer broke a rule of the transport itself, such as one on the iSER header.
-    Breach {
-        rule: &'static fabricheck_model::Rule,
-        expected: String,
-        got: String,
-    },
+    Breach(Box<crate::report::Finding>),
+    /// An iSER link has seen something new that no PDU shows.
+    Iser(crate::iser::Notes),
     /// The peer's bytes cannot be read as PDUs, for this reason. The driver gives the link up.
     Garbled(String),
     Closed {

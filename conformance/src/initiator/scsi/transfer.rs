@@ -16,6 +16,8 @@ const MAX_BURSTS: usize = 4096;
 
 pub(in crate::initiator) struct Transfer {
     pub outgoing: Bytes,
+    /// How much of it goes with the command and in unsolicited Data-Out.
+    pub unasked: usize,
     pub read_length: usize,
     /// What has been read so far. It is kept after the status only if `read` is not set.
     pub incoming: Vec<u8>,
@@ -42,6 +44,7 @@ impl Transfer {
     pub fn new(read_length: usize, outgoing: Bytes, stop: Option<TaskPoint>) -> Self {
         Self {
             outgoing,
+            unasked: 0,
             read_length,
             incoming: Vec::new(),
             is_immediate: false,
@@ -67,6 +70,7 @@ impl Transfer {
                 data_sn: 0,
             });
         }
+        self.unasked = if self.has_unsolicited() { unasked } else { immediate };
         self.outgoing.slice(..immediate)
     }
 

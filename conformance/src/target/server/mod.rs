@@ -101,10 +101,8 @@ impl<'a> Server<'a> {
                         self.witness.see(id, EventKind::Garbled { by, reason });
                         self.close(id, Closing::Rst);
                     }
-                    Arrival::Breach { rule, expected, got } => {
-                        self.witness.blame(rule, expected, got)
-                    }
-                    Arrival::Placed { .. } => {}
+                    Arrival::Breach(finding) => self.witness.add(*finding),
+                    Arrival::Placed { .. } | Arrival::Iser(_) => {}
                 }
             }
         }

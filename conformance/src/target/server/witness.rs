@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use fabricheck_codec::iscsi::Pdu;
 use fabricheck_model::{ConnectionId, Event, EventKind, Monitor, Obligation, Party, Rule};
 
-use crate::report::{Exchange, Finding, Verdict};
+use crate::report::{Exchange, Finding};
 use crate::suite::{Deadlines, Miss, Outcome, Stop};
 use crate::target::Setup;
 
@@ -77,16 +77,7 @@ impl Witness {
 
     /// Holds something against the initiator that the monitor cannot know.
     pub fn blame(&mut self, rule: &'static Rule, expected: String, got: String) {
-        self.add(Finding {
-            rule,
-            verdict: if rule.fails() { Verdict::Failed } else { Verdict::Warned },
-            blame: Some(Party::Initiator),
-            message: format!("expected {expected}, got {got}"),
-            expected: Some(expected),
-            got: Some(got),
-            frame: None,
-            extra: Default::default(),
-        });
+        self.add(Finding::breach(rule, Party::Initiator, expected, got));
     }
 
     /// Whether nothing has been found.
@@ -124,7 +115,7 @@ impl Witness {
         Outcome { findings, stop, exchanges: self.exchanges, ..Outcome::default() }
     }
 
-    fn add(&mut self, finding: Finding) {
+    pub fn add(&mut self, finding: Finding) {
         let kind = |finding: &Finding| (finding.rule, finding.verdict);
         match self.findings.iter_mut().find(|(known, _)| kind(known) == kind(&finding)) {
             Some((_, count)) => *count += 1,

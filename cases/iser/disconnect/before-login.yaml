@@ -1,0 +1,7 @@
+title: A disconnect before any login is answered
+transports: [iser]
+rules: [progress-close, progress-isolation]
+needs: [disruptive]
+steps:
+  - connect: {}
+  - close: {}

@@ -1,0 +1,7 @@
+title: A disconnect right behind the Logout Request is answered
+transports: [iser]
+rules: [progress-close]
+steps:
+  - login: {}
+  - logout: {background: true}
+  - close: {}

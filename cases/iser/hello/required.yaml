@@ -1,0 +1,11 @@
+title: With iSERHelloRequired=Yes, Hello draws HelloReply and the session works
+transports: [iser]
+rules: [7145-5.1.3-b, 7145-9.3-a]
+each:
+  one-read: {ird: 1}
+  many-reads: {ird: 16}
+steps:
+  - login: {keys: {iSERHelloRequired: "Yes"}}
+  - iser: {hello: {set: {ird: $ird}}}
+  - iser: {expect: {hello_reply: accepts}}
+  - ping: {}

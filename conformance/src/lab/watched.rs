@@ -1,0 +1,76 @@
+//! A driver whose target is in the lab, with an eye on that guest's kernel.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use fabricheck_lab::{Error, Health, Problem, Side};
+use fabricheck_model::Party;
+
+use super::{LinuxLab, findings};
+use crate::case::{Case, Instance};
+use crate::suite::{Deadlines, Driver, Outcome};
+
+/// Holds a kernel warning or a crash against the case that it follows, and restores the lab after one.
+pub(crate) struct Watched<D> {
+    driver: D,
+    lab: Option<(LinuxLab, Health)>,
+}
+
+impl<D> Watched<D> {
+    /// With no lab, it is the driver as it was.
+    pub fn new(driver: D, lab: Option<LinuxLab>) -> Result<Self> {
+        let health = lab.as_ref().map(|lab| Health::read(lab.guest(Side::Target))).transpose()?;
+        Ok(Self { driver, lab: lab.zip(health) })
+    }
+}
+
+impl<D: Driver> Driver for Watched<D> {
+    fn command(&self) -> Vec<String> {
+        self.driver.command()
+    }
+
+    fn about(&self) -> BTreeMap<String, String> {
+        self.driver.about()
+    }
+
+    fn owns_peer(&self) -> bool {
+        self.driver.owns_peer()
+    }
+
+    /// A kernel's log does not say which of several cases it speaks of.
+    fn max_jobs(&self) -> usize {
+        if self.lab.is_some() { 1 } else { self.driver.max_jobs() }
+    }
+
+    fn cannot(&self, case: &Case) -> Option<String> {
+        self.driver.cannot(case)
+    }
+
+    fn run(&self, run: &Instance, worker: usize, deadlines: &Deadlines) -> Outcome {
+        let mut outcome = self.driver.run(run, worker, deadlines);
+        let Some((lab, fresh)) = &self.lab else { return outcome };
+        let problems = match Health::read(lab.guest(Side::Target)) {
+            Ok(now) => {
+                if outcome.wedged
+                    && let Some(hang) = outcome.findings.last_mut()
+                {
+                    let stacks: Vec<_> = now.blocked().map(ToString::to_string).collect();
+                    hang.extra.extend(
+                        (!stacks.is_empty())
+                            .then(|| ("details".to_owned(), stacks.join("\n").into())),
+                    );
+                }
+                now.warnings_since(fresh).into_iter().map(Problem::Warning).collect()
+            }
+            Err(Error::Down { console, .. }) => vec![Problem::Down(console)],
+            Err(error) => vec![Problem::Down(error.to_string())],
+        };
+        outcome.wedged |= !problems.is_empty();
+        outcome.findings.extend(findings(Party::Target, problems));
+        outcome
+    }
+
+    fn restore(&self) -> Result<bool> {
+        self.driver.restore()
+    }
+}

@@ -1,0 +1,325 @@
+//! The scripted SRP initiator: plays steps against a target, one at a time.
+
+mod buffers;
+mod expect;
+mod login;
+mod task;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fabricheck_codec::srp::{AsyncResponse, CreditResponse, InitiatorLogout, Iu};
+use fabricheck_model::srp::Message;
+use fabricheck_model::{ConnectionId, Party, Rule};
+
+use self::task::Task;
+pub(super) use self::task::function_code;
+use super::record::{Record, unsure};
+use super::url::Url;
+use crate::case::rdma::{Layout, Srp};
+use crate::case::{Name, Overrides, RuleId, Step};
+use crate::initiator::Halt;
+use crate::initiator::disk::{Area, Writes};
+use crate::report::Finding;
+use crate::suite::{Deadlines, Outcome};
+use crate::transport::{self, Closing};
+use crate::verbs::{Channel, Fabric, Incoming};
+
+const TICK: Duration = Duration::from_millis(50);
+/// How many IUs are taken from one channel before the clock is looked at again.
+const BATCH: usize = 256;
+
+/// The target, and the way to it.
+#[derive(Clone)]
+pub(crate) struct Endpoint {
+    pub fabric: Arc<dyn Fabric>,
+    pub url: Url,
+    /// The one initiator port that the target admits. Otherwise we make up our own.
+    pub initiator_port: Option<u128>,
+}
+
+pub(crate) struct Player<'a> {
+    endpoint: &'a Endpoint,
+    deadlines: Deadlines,
+    record: Record,
+    lines: Vec<Line>,
+    /// By tag.
+    tasks: BTreeMap<u64, Task>,
+    last_tag: u64,
+    /// The line of the last login or request.
+    last_used: Option<usize>,
+    layout: Layout,
+    alteration: Overrides,
+    area: Option<Area>,
+    writes: Writes,
+    /// What a failed `expect` breaks, unless it says otherwise.
+    pub(super) rule: Option<RuleId>,
+}
+
+/// One login, and the channel that it led to.
+struct Line {
+    id: ConnectionId,
+    name: Option<Name>,
+    port: u128,
+    /// SRP_LOGIN_RSP or SRP_LOGIN_REJ, if the target's answer was either.
+    answer: Option<Iu>,
+    /// `None` once it is over, or if it was refused.
+    channel: Option<Box<dyn Channel>>,
+    state: State,
+    credits: i32,
+    granted: i32,
+    longest_iu: usize,
+    indirect: bool,
+    immediate_offset: Option<u16>,
+    /// The tags of requests that wait for credit.
+    queue: VecDeque<u64>,
+    last_task: Option<u64>,
+    /// Why the queue pair failed, if it did.
+    failure: Option<String>,
+    /// No unit attention is known to wait.
+    is_ready: bool,
+    /// The status of a command that failed with nobody waiting for it.
+    bad_status: Option<u8>,
+}
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum State {
+    Up,
+    /// We have logged out, and only listen.
+    LoggedOut,
+    Leaving,
+    Silent,
+    Ended,
+}
+
+impl<'a> Player<'a> {
+    pub(super) fn new(endpoint: &'a Endpoint, deadlines: &Deadlines, area: Option<Area>) -> Self {
+        Self {
+            endpoint,
+            deadlines: deadlines.clone(),
+            record: Record::new(Party::Target),
+            lines: Vec::new(),
+            tasks: BTreeMap::new(),
+            last_tag: 0,
+            last_used: None,
+            layout: Layout::default(),
+            alteration: Overrides::default(),
+            area,
+            writes: Writes::new(),
+            rule: None,
+        }
+    }
+
+    pub fn perform(&mut self, step: &Step) -> Result<(), Halt> {
+        if !matches!(step, Step::Read(_) | Step::Write(_) | Step::Command(_) | Step::Tmf(_)) {
+            self.wait(Duration::ZERO, |_| true)?;
+        }
+        match step {
+            Step::Login(login) => self.login_as_asked(login)?,
+            Step::Srp(Srp::Login(login)) => self.login(login)?,
+            Step::Logout(logout) => self.logout(self.line(&logout.on)?, logout.background)?,
+            Step::Close(close) => self.close(self.line(&close.on)?, close.by.unwrap_or_default()),
+            Step::Resume(_) => self.settle()?,
+            Step::Pause(pause) => {
+                self.wait(Duration::from_millis(pause.milliseconds.into()), |_| false)?;
+            }
+            Step::Expect(expect) => self.expect(expect)?,
+            Step::Srp(Srp::Expect(expect)) => self.expect_iu(expect)?,
+            Step::Srp(Srp::Describe(layout)) => self.layout = *layout,
+            Step::Srp(Srp::Alter(set)) => self.alteration = set.clone(),
+            Step::Srp(Srp::Send(message)) => {
+                self.send(self.line(&message.on)?, message.bytes.0.clone())
+            }
+            _ => self.request(step)?,
+        }
+        Ok(())
+    }
+
+    /// Whether the channel of this name can take requests.
+    pub fn is_up(&self, name: &str) -> bool {
+        self.line(&Some(name.to_owned())).is_ok_and(|line| self.lines[line].state == State::Up)
+    }
+
+    pub fn findings(&self) -> &[Finding] {
+        self.record.findings()
+    }
+
+    /// Waits for what is owed, leaves, and shows that the target still serves a stranger.
+    /// `halt` is why the steps ended early, if they did.
+    pub fn finish(mut self, halt: Option<Halt>) -> Outcome {
+        let mut halt = halt.or_else(|| self.wind_down().err());
+        self.close_all(Closing::Rst);
+        let mut wedged = false;
+        if !crate::suite::interrupted() {
+            match self.probe() {
+                Err(Halt::Refused(got)) => {
+                    let expected = "a fresh login to work once our channels had closed";
+                    self.record.blame(Rule::named("progress-isolation"), expected, got);
+                    wedged = true;
+                }
+                Err(Halt::Hang) => wedged = true,
+                served => halt = halt.or(served.err()),
+            }
+        }
+        Outcome { wedged, ..self.record.into_outcome(halt) }
+    }
+
+    fn wind_down(&mut self) -> Result<(), Halt> {
+        self.settle()?;
+        self.close_all(Closing::Fin);
+        self.settle()
+    }
+
+    fn close_all(&mut self, how: Closing) {
+        (0..self.lines.len()).for_each(|line| self.close(line, how));
+    }
+
+    /// The line of that name, or the last one.
+    fn line(&self, name: &Option<Name>) -> Result<usize, Halt> {
+        let found = self.lines.iter().rposition(|line| name.is_none() || line.name == *name);
+        found.ok_or_else(|| Halt::Refused("there is no such channel".into()))
+    }
+
+    fn logout(&mut self, line: usize, stay: bool) -> Result<(), Halt> {
+        self.send(line, InitiatorLogout::default().encode());
+        if self.lines[line].state == State::Up {
+            self.lines[line].state = State::LoggedOut;
+        }
+        if !stay {
+            self.close(line, Closing::Fin);
+            self.wait_for_debt(|it| it.lines[line].state != State::Leaving)?;
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, index: usize, how: Closing) {
+        let line = &mut self.lines[index];
+        let Some(channel) = &mut line.channel else { return };
+        match (how, line.state) {
+            (Closing::Fin, State::Up | State::LoggedOut) => {
+                self.record.closed(line.id, Party::Initiator, false);
+                channel.disconnect();
+                line.state = State::Leaving;
+            }
+            (Closing::Fin, _) => {}
+            (Closing::Silence, _) => {
+                self.record.deafen(line.id);
+                line.state = State::Silent;
+            }
+            (Closing::Rst, _) => {
+                self.record.deafen(line.id);
+                self.end(index);
+            }
+        }
+    }
+
+    fn end(&mut self, index: usize) {
+        let line = &mut self.lines[index];
+        (line.channel, line.state) = (None, State::Ended);
+        line.queue.clear();
+        self.tasks.retain(|&tag, task| {
+            task.line != index || task.name.is_some() || line.last_task == Some(tag)
+        });
+    }
+
+    fn send(&mut self, line: usize, bytes: Vec<u8>) {
+        let line = &mut self.lines[line];
+        if let (Some(channel), State::Up) = (&mut line.channel, line.state) {
+            self.record.sent(line.id, Party::Initiator, Message::send(bytes.clone()));
+            // A send fails only on a broken connection, which `receive` goes on to report.
+            let _ = channel.send(&bytes, None);
+        }
+    }
+
+    /// Waits until the target owes nothing.
+    pub fn settle(&mut self) -> Result<(), Halt> {
+        self.wait_for_debt(|_| false)
+    }
+
+    /// Waits for `done` for as long as the target owes us a move.
+    fn wait_for_debt(&mut self, done: impl Fn(&Self) -> bool) -> Result<(), Halt> {
+        // A target that always owes something new must not hold us for ever.
+        match self
+            .wait(self.deadlines.longest() * 10, |it| done(it) || it.record.owed().is_none())?
+        {
+            true => Ok(()),
+            false => Err(unsure("the target never came to rest")),
+        }
+    }
+
+    /// Keeps the channels going until `done`. False if `limit` passes first.
+    fn wait(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) -> Result<bool, Halt> {
+        let deadline = Instant::now() + limit;
+        loop {
+            let mut busy = false;
+            for line in 0..self.lines.len() {
+                busy |= self.take_in(line)?;
+                self.send_queued(line)?;
+            }
+            if done(self) {
+                return Ok(true);
+            }
+            self.record.check_time(&self.deadlines)?;
+            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+                return Ok(false);
+            };
+            if !busy {
+                let heard = self.lines.iter().filter(|line| line.state != State::Silent);
+                let wakers =
+                    heard.flat_map(|line| &line.channel).flat_map(|channel| channel.wakers());
+                transport::wait(wakers, left.min(TICK));
+            }
+        }
+    }
+
+    /// Handles what has come on a line. True if there may be more.
+    fn take_in(&mut self, index: usize) -> Result<bool, Halt> {
+        for _ in 0..BATCH {
+            let line = &mut self.lines[index];
+            let channel = line.channel.as_mut().filter(|_| line.state != State::Silent);
+            match channel.and_then(|channel| channel.receive()) {
+                None => return Ok(false),
+                Some(Incoming::Message { bytes, .. }) => {
+                    self.record.sent(line.id, Party::Target, Message::send(bytes.clone()));
+                    if let Ok(iu) = Iu::parse(&bytes) {
+                        self.react(index, iu)?;
+                    }
+                }
+                Some(Incoming::Disconnected) => {
+                    self.record.closed(line.id, Party::Target, true);
+                    self.end(index);
+                }
+                Some(Incoming::Failed(words)) => {
+                    self.record.closed(line.id, Party::Target, true);
+                    line.failure = Some(words);
+                    self.end(index);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn react(&mut self, line: usize, iu: Iu) -> Result<(), Halt> {
+        let (delta, reply) = match iu {
+            Iu::CreditRequest(it) => {
+                (it.delta, CreditResponse { tag: it.tag, ..Default::default() }.encode())
+            }
+            Iu::AsyncRequest(it) => {
+                (it.delta, AsyncResponse { tag: it.tag, ..Default::default() }.encode())
+            }
+            Iu::Response(response) => {
+                self.lines[line].credits = self.lines[line].credits.saturating_add(response.delta);
+                return self.complete(line, response);
+            }
+            Iu::TargetLogout(_) => {
+                self.close(line, Closing::Fin);
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        self.lines[line].credits = self.lines[line].credits.saturating_add(delta);
+        self.send(line, reply);
+        Ok(())
+    }
+}
