@@ -5,8 +5,8 @@ use std::time::Duration;
 use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::{Body, Digests};
 
-use super::lifecycle::NexusId;
 use super::login::Login;
+use super::nexuses::NexusId;
 use super::scene::Demand;
 use super::snack::History;
 use super::terms::Limit;

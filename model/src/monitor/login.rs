@@ -4,9 +4,10 @@ use fabricheck_codec::iscsi::codes::stage;
 use fabricheck_codec::iscsi::{Body, LoginRequest, LoginResponse, Text};
 
 use super::chap::Chap;
-use super::lifecycle::{Effect, Identity};
+use super::lifecycle::Effect;
 use super::link::{Payment, Phase};
 use super::negotiation::{Negotiation, Outcome, Place};
+use super::nexuses::Identity;
 use super::scene::{Demand, Scene};
 use super::{Ends, Moment, Monitor};
 use crate::spec::ConnectionEvent;

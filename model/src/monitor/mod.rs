@@ -19,6 +19,7 @@ mod login;
 mod login_response;
 mod logout;
 mod negotiation;
+mod nexuses;
 mod nop;
 mod numbering;
 mod owed;
@@ -40,8 +41,8 @@ use std::time::Duration;
 use fabricheck_codec::iscsi::{Digests, Pdu};
 use rustc_hash::FxHashMap;
 
-use self::lifecycle::Nexuses;
 use self::link::Link;
+use self::nexuses::Nexuses;
 use self::session::Session;
 use crate::spec::{Spec, Taken};
 use crate::{ConnectionId, Event, EventKind, Finding, Note, Party};
