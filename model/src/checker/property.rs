@@ -1,0 +1,47 @@
+//! What a model claims.
+
+use stateright::Property;
+
+use super::System;
+
+/// A safety property, with the reachability twin that shows that it is not vacuous.
+pub struct Invariant<M: System> {
+    /// The id of the rule that a breach is reported under.
+    pub rule: &'static str,
+    /// The property in words.
+    pub claim: &'static str,
+    /// Must be true in every state.
+    pub holds: fn(&M, &M::State) -> bool,
+    /// In words, the situation that puts the property to the test.
+    pub twin: &'static str,
+    /// Must be true in some state, or the check is inconclusive.
+    pub at_risk: fn(&M, &M::State) -> bool,
+}
+
+/// A progress property: no fair run keeps any of its instances open for ever.
+pub struct Obligation<M: System> {
+    pub(super) rule: &'static str,
+    pub(super) claim: &'static str,
+    pub(super) instances: usize,
+    pub(super) open: fn(&M, &M::State, usize) -> bool,
+}
+
+impl<M: System> Obligation<M> {
+    /// `open` says whether an instance, such as one connection's close, has begun and not ended.
+    pub fn new(
+        rule: &'static str,
+        claim: &'static str,
+        instances: usize,
+        open: fn(&M, &M::State, usize) -> bool,
+    ) -> Self {
+        Self { rule, claim, instances, open }
+    }
+}
+
+/// The invariants and their twins, for stateright's own checkers and its Explorer.
+pub fn properties<M: System>(model: &M) -> Vec<Property<M>> {
+    let pair = |it: Invariant<M>| {
+        [Property::always(it.claim, it.holds), Property::sometimes(it.twin, it.at_risk)]
+    };
+    model.invariants().into_iter().flat_map(pair).collect()
+}

@@ -1,0 +1,247 @@
+//! From a model to a verdict on each of its properties.
+
+use rustc_hash::FxHashSet;
+
+use super::graph::{Graph, Route};
+use super::{Counterexample, Limit, Search, Status, Step, System, Wait, progress};
+
+/// What a search found.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// How large it was.
+    pub status: Status,
+    /// What cut it short. A counterexample is real even so; nothing is verified.
+    pub limit: Option<Limit>,
+    /// The invariants, then the obligations.
+    pub properties: Vec<Checked>,
+}
+
+/// One property and its verdict.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Checked {
+    /// The property in words.
+    pub claim: &'static str,
+    /// What became of it.
+    pub verdict: Verdict,
+}
+
+/// What became of a property.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It holds within the bounds, and was put to the test.
+    Verified,
+    /// It does not hold.
+    Broken(Counterexample),
+    /// It holds only because this situation never arises.
+    Vacuous(&'static str),
+    /// The search hit a limit first.
+    Undecided,
+}
+
+impl Outcome {
+    /// One for each broken property.
+    pub fn counterexamples(&self) -> impl Iterator<Item = &Counterexample> {
+        self.properties.iter().filter_map(|checked| match &checked.verdict {
+            Verdict::Broken(counterexample) => Some(counterexample),
+            _ => None,
+        })
+    }
+
+    /// Whether every property is verified.
+    pub fn is_verified(&self) -> bool {
+        self.limit.is_none() && self.properties.iter().all(|it| it.verdict == Verdict::Verified)
+    }
+}
+
+/// What came of following a saved trace.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Replay {
+    /// How many of its steps were possible.
+    pub followed: usize,
+    /// The check of everything that can happen from there. Its traces include the steps followed.
+    pub outcome: Outcome,
+}
+
+/// Explores the model and decides each property. The same model gives the same outcome every time.
+pub fn check<M: System>(model: &M, search: &mut Search) -> Outcome {
+    Explored::new(model, model.init_states(), Vec::new(), search).outcome(search)
+}
+
+/// Follows moves, named as in [`Step::name`], for as long as the model allows, and checks from there.
+pub fn replay<M: System>(model: &M, moves: &[String], search: &mut Search) -> Replay {
+    let invariants = model.invariants();
+    let follow = |mut state: M::State| {
+        let mut steps = Vec::new();
+        for name in moves {
+            if !invariants.iter().all(|it| (it.holds)(model, &state)) {
+                break;
+            }
+            let mut choices = model.next_steps(&state).into_iter();
+            let Some((action, next)) = choices.find(|(it, _)| model.format_action(it) == *name)
+            else {
+                break;
+            };
+            steps.push(tell(model, &state, &action));
+            state = next;
+        }
+        (state, steps)
+    };
+    let runs = model.init_states().into_iter().map(follow);
+    let (state, steps) = runs.max_by_key(|(_, steps)| steps.len()).expect("a model has a start");
+    let followed = steps.len();
+    Replay { followed, outcome: Explored::new(model, vec![state], steps, search).outcome(search) }
+}
+
+/// Each distinct way in which the model can leave its threads, crashed or hung, with the shortest
+/// run that ends so. Two ways are the same if the same places are occupied. The loops are left out.
+pub fn endings<M: System>(model: &M, search: &mut Search) -> Vec<Counterexample> {
+    let explored = Explored::new(model, model.init_states(), Vec::new(), search);
+    let graph = &explored.graph;
+    let mut endings: Vec<_> = explored.breaches().into_iter().flatten().collect();
+
+    let obligations = model.obligations();
+    let instances = obligations.iter().flat_map(|it| std::iter::repeat_n(it, it.instances));
+    let mut trapped_by = vec![None; graph.len()];
+    for (bit, obligation) in instances.enumerate() {
+        progress::traps(graph, bit, |trap| {
+            trap.iter().for_each(|&id| _ = trapped_by[id as usize].get_or_insert(obligation));
+        });
+    }
+    let mut known = FxHashSet::default();
+    graph.revisit(model, &explored.starts, |id, state| {
+        let Some(obligation) = trapped_by[id as usize] else { return };
+        let places: Vec<_> = model.waits(state).iter().filter_map(|wait| wait.at).collect();
+        if known.insert(places.iter().map(|place| place.functions).collect::<Vec<_>>()) {
+            endings.push(explored.hang(obligation.rule, obligation.claim, id, &[]));
+        }
+    });
+    endings
+}
+
+struct Explored<'a, M: System> {
+    model: &'a M,
+    starts: Vec<M::State>,
+    /// The steps that led to the start.
+    prologue: Vec<Step>,
+    graph: Graph,
+}
+
+impl<'a, M: System> Explored<'a, M> {
+    fn new(model: &'a M, starts: Vec<M::State>, prologue: Vec<Step>, search: &mut Search) -> Self {
+        let graph = Graph::explore(model, &starts, search);
+        Self { model, starts, prologue, graph }
+    }
+
+    fn outcome(&self, search: &mut Search) -> Outcome {
+        let graph = &self.graph;
+        let status = graph.status(graph.len(), 0);
+        let mut limit = graph.limit;
+        let mut properties = Vec::new();
+        let judge =
+            |found: Option<_>, limit: Option<_>, untested: Option<_>| match (found, untested) {
+                (Some(counterexample), _) => Verdict::Broken(counterexample),
+                _ if limit.is_some() => Verdict::Undecided,
+                (_, Some(situation)) => Verdict::Vacuous(situation),
+                _ => Verdict::Verified,
+            };
+
+        let invariants = self.model.invariants().into_iter().zip(&graph.exercised);
+        for ((invariant, exercised), found) in invariants.zip(self.breaches()) {
+            let verdict = judge(found, limit, (!exercised).then_some(invariant.twin));
+            properties.push(Checked { claim: invariant.claim, verdict });
+        }
+
+        let mut next_bit = 0;
+        for obligation in self.model.obligations() {
+            let bits = next_bit..next_bit + obligation.instances;
+            next_bit = bits.end;
+            let mut nearest: Option<(u32, Vec<u32>)> = None;
+            for bit in bits.clone() {
+                limit = limit.or_else(|| search.report(status));
+                if limit == Some(Limit::Time) {
+                    break;
+                }
+                progress::traps(graph, bit, |trap| {
+                    let entry = *trap.iter().min().expect("a trap has a state");
+                    if nearest.as_ref().is_none_or(|(best, _)| entry < *best) {
+                        nearest = Some((entry, trap.to_vec()));
+                    }
+                });
+            }
+            let found = nearest.map(|(entry, trap)| {
+                let cycle = progress::fair_cycle(graph, &trap, entry);
+                self.hang(obligation.rule, obligation.claim, entry, &cycle)
+            });
+            let begins = (0..graph.len() as u32)
+                .any(|state| bits.clone().any(|bit| graph.is_open(state, bit)));
+            let verdict = judge(found, limit, (!begins).then_some("the obligation begins"));
+            properties.push(Checked { claim: obligation.claim, verdict });
+        }
+        Outcome { status, limit, properties }
+    }
+
+    /// For each invariant, its shortest counterexample.
+    fn breaches(&self) -> Vec<Option<Counterexample>> {
+        let invariants = self.model.invariants().into_iter().zip(&self.graph.broken);
+        invariants
+            .map(|(invariant, broken)| {
+                let (steps, last) = self.run_to((*broken)?);
+                Some(Counterexample {
+                    rule: invariant.rule,
+                    property: invariant.claim,
+                    is_hang: false,
+                    steps,
+                    repeats_from: None,
+                    waits: Vec::new(),
+                    crash: self.model.crash(&last),
+                })
+            })
+            .collect()
+    }
+
+    fn hang(
+        &self,
+        rule: &'static str,
+        property: &'static str,
+        entry: u32,
+        cycle: &[usize],
+    ) -> Counterexample {
+        let (mut steps, last) = self.run_to(entry);
+        let repeats_from = (!cycle.is_empty()).then_some(steps.len());
+        // Victims come and go as the loop turns. Show the moment at which most are caught.
+        let mut waits = self.model.waits(&last);
+        cycle.iter().fold(last, |state, &turn| {
+            let next = self.walk(state, &[turn], &mut steps);
+            let now = self.model.waits(&next);
+            if now.len() > waits.len() {
+                waits = now;
+            }
+            next
+        });
+        let waits = Wait::ranked(waits);
+        Counterexample { rule, property, is_hang: true, steps, repeats_from, waits, crash: None }
+    }
+
+    fn run_to(&self, id: u32) -> (Vec<Step>, M::State) {
+        let Route { start, turns } = self.graph.route_to(id);
+        let mut steps = self.prologue.clone();
+        let last = self.walk(self.starts[start].clone(), &turns, &mut steps);
+        (steps, last)
+    }
+
+    fn walk(&self, from: M::State, turns: &[usize], steps: &mut Vec<Step>) -> M::State {
+        turns.iter().fold(from, |state, &turn| {
+            let (action, next) = self.model.next_steps(&state).swap_remove(turn);
+            steps.push(tell(self.model, &state, &action));
+            next
+        })
+    }
+}
+
+fn tell<M: System>(model: &M, state: &M::State, action: &M::Action) -> Step {
+    Step { name: model.format_action(action), ..model.describe(state, action) }
+}
