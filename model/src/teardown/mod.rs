@@ -1,1 +1,12 @@
-//! The teardown module.
+//! Models of how Linux tears things down: threads, waits, references and completion queues.
+//!
+//! A [`Fault`] is a small change of mechanism. No move leads to a "hung" state: the checker has to
+//! find that the threads can no longer go on. [`crate::models`] builds and runs these models.
+
+pub(crate) mod credits;
+mod fault;
+pub(crate) mod initiator;
+pub(crate) mod removal;
+pub(crate) mod target;
+
+pub use fault::{Fault, Fix};

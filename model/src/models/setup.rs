@@ -1,0 +1,173 @@
+//! One model with its bounds, fault and fix chosen.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::net::{Ipv4Addr, SocketAddr};
+
+use super::{Bound, Entry};
+use crate::checker::{self, Counterexample, Outcome, Replay, Search, System};
+use crate::spec::Spec;
+use crate::teardown::{Fault, Fix};
+
+/// A model that is ready to be checked.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    entry: &'static Entry,
+    bounds: BTreeMap<Bound, u8>,
+    fault: Option<Fault>,
+    fix: Option<Fix>,
+    spec: Spec,
+}
+
+/// A choice that does not suit the model.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SetupError {
+    #[error("{model} has no bound on {bound}")]
+    NoSuchBound { model: &'static str, bound: Bound },
+    #[error("{model} takes from {min} to {max} {bound}")]
+    OutOfRange { model: &'static str, bound: Bound, min: u8, max: u8 },
+    #[error("{model} cannot have the fault {}", .fault.name())]
+    NoSuchFault { model: &'static str, fault: Fault },
+    #[error("{} is a fix for {}", .0.name(), .0.fault().name())]
+    WrongFix(Fix),
+}
+
+impl Setup {
+    /// The model at its default bounds, with no fault.
+    pub fn new(entry: &'static Entry) -> Self {
+        let bounds = entry.bounds.iter().map(|range| (range.bound, range.default)).collect();
+        Self { entry, bounds, fault: None, fix: None, spec: Spec::rfc7143() }
+    }
+
+    /// The model that a fault belongs to, with that fault.
+    pub fn of_fault(fault: Fault) -> Self {
+        let home = Entry::all().iter().find(|entry| entry.faults.contains(&fault));
+        Self { fault: Some(fault), ..Self::new(home.expect("every fault has a model")) }
+    }
+
+    /// Puts a fault in, and takes any fix out.
+    pub fn with_fault(self, fault: Fault) -> Result<Self, SetupError> {
+        if !self.entry.faults.contains(&fault) {
+            return Err(SetupError::NoSuchFault { model: self.entry.name, fault });
+        }
+        Ok(Self { fault: Some(fault), fix: None, ..self })
+    }
+
+    /// Applies a fix, and puts its fault in if there is none yet.
+    pub fn with_fix(self, fix: Fix) -> Result<Self, SetupError> {
+        if self.fault.is_some_and(|fault| fault != fix.fault()) {
+            return Err(SetupError::WrongFix(fix));
+        }
+        Ok(Self { fix: Some(fix), ..self.with_fault(fix.fault())? })
+    }
+
+    /// Changes a bound.
+    pub fn with_bound(mut self, bound: Bound, value: u8) -> Result<Self, SetupError> {
+        let model = self.entry.name;
+        let range = self.entry.range(bound).ok_or(SetupError::NoSuchBound { model, bound })?;
+        if !(range.min..=range.max).contains(&value) {
+            return Err(SetupError::OutOfRange { model, bound, min: range.min, max: range.max });
+        }
+        self.bounds.insert(bound, value);
+        Ok(self)
+    }
+
+    /// Uses an altered specification.
+    pub fn with_spec(self, spec: Spec) -> Self {
+        Self { spec, ..self }
+    }
+
+    pub fn entry(&self) -> &'static Entry {
+        self.entry
+    }
+
+    pub fn bounds(&self) -> &BTreeMap<Bound, u8> {
+        &self.bounds
+    }
+
+    pub fn fault(&self) -> Option<Fault> {
+        self.fault
+    }
+
+    pub fn fix(&self) -> Option<Fix> {
+        self.fix
+    }
+
+    pub(super) fn bound(&self, bound: Bound) -> u8 {
+        self.bounds[&bound]
+    }
+
+    pub(super) fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    /// See [`checker::check`].
+    pub fn check(&self, search: &mut Search) -> Outcome {
+        self.build().check(search)
+    }
+
+    /// See [`checker::replay`].
+    pub fn replay(&self, moves: &[String], search: &mut Search) -> Replay {
+        self.build().replay(moves, search)
+    }
+
+    /// See [`checker::endings`].
+    pub fn endings(&self, search: &mut Search) -> Vec<Counterexample> {
+        self.build().endings(search)
+    }
+
+    /// Hands the model to stateright's Explorer, which serves it on loopback until the process ends.
+    ///
+    /// # Panics
+    /// If the port is taken.
+    pub fn explore(&self, port: u16) {
+        self.build().explore((Ipv4Addr::LOCALHOST, port).into());
+    }
+
+    pub(super) fn build(&self) -> Box<dyn Runnable> {
+        (self.entry.build)(self)
+    }
+}
+
+/// A model whose types are hidden.
+pub(super) trait Runnable {
+    fn check(&self, search: &mut Search) -> Outcome;
+    fn replay(&self, moves: &[String], search: &mut Search) -> Replay;
+    fn endings(&self, search: &mut Search) -> Vec<Counterexample>;
+    fn explore(self: Box<Self>, address: SocketAddr);
+    /// The number of states that stateright's own search finds, if it finds the properties to hold.
+    #[cfg(test)]
+    fn second_opinion(self: Box<Self>) -> usize;
+}
+
+impl<M> Runnable for M
+where
+    M: System + Send + Sync + 'static,
+    M::State: Debug + PartialEq + Send + Sync,
+    M::Action: PartialEq + Send + Sync,
+{
+    fn check(&self, search: &mut Search) -> Outcome {
+        checker::check(self, search)
+    }
+
+    fn replay(&self, moves: &[String], search: &mut Search) -> Replay {
+        checker::replay(self, moves, search)
+    }
+
+    fn endings(&self, search: &mut Search) -> Vec<Counterexample> {
+        checker::endings(self, search)
+    }
+
+    fn explore(self: Box<Self>, address: SocketAddr) {
+        self.checker().serve(address);
+    }
+
+    #[cfg(test)]
+    fn second_opinion(self: Box<Self>) -> usize {
+        use stateright::Checker;
+        let checker = self.checker().spawn_bfs().join();
+        checker.assert_properties();
+        checker.unique_state_count()
+    }
+}

@@ -1,0 +1,90 @@
+use super::*;
+use crate::Rule;
+use crate::checker::{Counterexample, Search};
+use crate::spec::{ConnectionEvent, ConnectionState, SessionState, Spec};
+use crate::teardown::{Fault, Fix};
+
+/// The model with two connections and one failure, which is enough for every fault.
+fn small(setup: Setup) -> Setup {
+    [(Bound::Connections, 2), (Bound::Failures, 1)]
+        .into_iter()
+        .fold(setup, |setup, (bound, value)| {
+            setup.clone().with_bound(bound, value).unwrap_or(setup)
+        })
+}
+
+fn named(name: &str) -> Setup {
+    small(Setup::new(Entry::find(name).unwrap()))
+}
+
+fn broken(setup: &Setup) -> Vec<Counterexample> {
+    setup.check(&mut Search::default()).counterexamples().cloned().collect()
+}
+
+#[test]
+fn stateright_finds_as_many_states_and_the_same_safety_verdicts() {
+    let mut counts = Vec::new();
+    for entry in Entry::all() {
+        let setup = named(entry.name);
+        let outcome = setup.check(&mut Search::default());
+        assert!(outcome.is_verified(), "{}: {outcome:?}", entry.name);
+        assert_eq!(outcome.status.states, setup.build().second_opinion(), "{}", entry.name);
+        counts.push(outcome.status.states);
+    }
+    assert_eq!(counts, [110564, 7102, 172, 156468, 175, 500]);
+}
+
+#[test]
+fn a_trace_replays_to_the_same_end_and_a_fix_closes_it() {
+    for fix in Fix::all() {
+        let faulty = small(Setup::of_fault(fix.fault()));
+        let found = broken(&faulty).swap_remove(0);
+        assert!(Rule::find(found.rule).is_some());
+        let moves: Vec<_> = found.lead_up().iter().map(|step| step.name.clone()).collect();
+
+        let again = faulty.replay(&moves, &mut Search::default());
+        assert_eq!(again.outcome.counterexamples().next(), Some(&found));
+        let mended = faulty.with_fix(fix).unwrap().replay(&moves, &mut Search::default());
+        assert_eq!(mended.outcome.counterexamples().count() == 0, fix.is_claimed(), "{fix:?}");
+    }
+}
+
+#[test]
+fn the_lifecycle_needs_each_row_that_leads_out_of_a_wait() {
+    for (row, rule) in
+        [("T5", "progress-login"), ("T13", "progress-logout"), ("M1", "progress-close")]
+    {
+        let found = broken(&named("iscsi-lifecycle").with_spec(Spec::rfc7143().without(row)));
+        assert!(found.iter().any(|it| it.rule == rule && it.is_hang), "{row}: {found:?}");
+    }
+}
+
+#[test]
+fn a_reinstatement_that_keeps_the_old_session_breaks_the_lifecycle() {
+    let mut spec = Spec::rfc7143();
+    spec.session
+        .iter_mut()
+        .filter(|row| row.name == "N6")
+        .for_each(|row| row.to = SessionState::Failed);
+    assert_eq!(broken(&named("iscsi-lifecycle").with_spec(spec))[0].rule, "model-one-session");
+}
+
+#[test]
+fn the_target_model_is_held_to_the_specification() {
+    let mut spec = Spec::rfc7143();
+    let login =
+        spec.target_connection.iter_mut().find(|row| row.on == ConnectionEvent::LoginSucceeds);
+    login.unwrap().to = ConnectionState::TransportUp;
+    assert_eq!(broken(&named("iser-target").with_spec(spec))[0].rule, "model-refinement");
+}
+
+#[test]
+fn a_larger_pool_delays_the_stalled_poller_but_does_not_cure_it() {
+    let sleepy = small(Setup::of_fault(Fault::PollerSleepsForTag));
+    let steps = |tags| {
+        let setup = sleepy.clone().with_bound(Bound::Tags, tags).unwrap();
+        broken(&setup.with_bound(Bound::Failures, 0).unwrap())[0].lead_up().len()
+    };
+    // Each tag costs one more command, of three steps.
+    assert_eq!(steps(3), steps(2) + 3);
+}

@@ -1,0 +1,247 @@
+//! The faults that can be put into the teardown models, and the fixes that can be tried on them.
+
+/// A named change of mechanism that Linux has had, or that was proposed for it.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum Fault {
+    AbortLeaksReference,
+    FailedPostIgnored,
+    UnsolicitedWriteKept,
+    FailedAcceptLeaksQp,
+    PollerSleepsForTag,
+    ResetQpSkipWaits,
+    CreditStarvation,
+    SendQueueOnlyDrain,
+    DrainGivesUp,
+    DeadAdapterNoFlush,
+    CheckBeforePost,
+    LoginHoldsPortal,
+}
+
+struct About {
+    fault: Fault,
+    name: &'static str,
+    summary: &'static str,
+    /// What to look for on a stuck host that would single this fault out.
+    evidence: &'static str,
+}
+
+const FAULTS: &[About] = &[
+    About {
+        fault: Fault::AbortLeaksReference,
+        name: "abort-leaks-reference",
+        summary: "aborting a command drops only one of its two references",
+        evidence: "an ABORT_TASK or LUN_RESET line in the target's log before the close began",
+    },
+    About {
+        fault: Fault::FailedPostIgnored,
+        name: "failed-post-ignored",
+        summary: "a response that could not be posted is treated as sent",
+        evidence: "an ib_post_send failure in the target's log, and in a capture one command left \
+                   unanswered while later ones are answered",
+    },
+    About {
+        fault: Fault::UnsolicitedWriteKept,
+        name: "unsolicited-write-kept",
+        summary: "the closer does not drop writes that still await unsolicited data",
+        evidence: "InitialR2T=No on the session, and in a capture a write whose Data-Out never \
+                   arrived",
+    },
+    About {
+        fault: Fault::FailedAcceptLeaksQp,
+        name: "failed-accept-leaks-qp",
+        summary: "the error path of rdma_accept does not destroy the queue pair",
+        evidence: "a queue pair without a connection in `rdma resource show qp`",
+    },
+    About {
+        fault: Fault::PollerSleepsForTag,
+        name: "poller-sleeps-for-tag",
+        summary: "the CQ poller sleeps for a tag that only its own send completions free",
+        evidence: "in a capture, responses and ping replies that stop before any disconnect",
+    },
+    About {
+        fault: Fault::ResetQpSkipWaits,
+        name: "reset-qp-skip-waits",
+        summary: "to get past the sleeping poller, the closer resets the QP and skips its waits",
+        evidence: "list corruption or a KASAN report on a command just after a close",
+    },
+    About {
+        fault: Fault::CreditStarvation,
+        name: "credit-starvation",
+        summary: "an SRP credit is returned only by a response built after its send completion",
+        evidence: "in a capture, a run of responses with a zero delta and then silence",
+    },
+    About {
+        fault: Fault::SendQueueOnlyDrain,
+        name: "send-queue-only-drain",
+        summary: "the iSER initiator unbinds a connection without draining its receive queue",
+        evidence: "a connection error just before the crash, and an iser_conn_terminate that calls \
+                   ib_drain_sq, as before Linux 6.0",
+    },
+    About {
+        fault: Fault::DrainGivesUp,
+        name: "drain-gives-up",
+        summary: "the iSER initiator's drain cannot post its marker, and returns with nothing drained",
+        evidence: "a \"failed to drain\" warning just before the crash",
+    },
+    About {
+        fault: Fault::DeadAdapterNoFlush,
+        name: "dead-adapter-no-flush",
+        summary: "nothing completes the work requests of an adapter that has died",
+        evidence: "a PCI error or a fatal firmware event in the log, and every other user of that \
+                   adapter stuck too",
+    },
+    About {
+        fault: Fault::CheckBeforePost,
+        name: "check-before-post",
+        summary: "instead of flushing, the driver refuses posts once it sees the adapter dead",
+        evidence: "a driver that tests pci_channel_offline when it posts, and has no software flush",
+    },
+    About {
+        fault: Fault::LoginHoldsPortal,
+        name: "login-holds-portal",
+        summary: "no timer covers the gap between Login PDUs, while np_login_sem is held",
+        evidence: "an open connection to the portal that began a login and never finished it \
+                   (`ss -tn`, `rdma resource show cm_id`); closing it frees the portal",
+    },
+];
+
+impl Fault {
+    /// Every fault.
+    pub fn all() -> impl Iterator<Item = Self> {
+        FAULTS.iter().map(|about| about.fault)
+    }
+
+    /// The fault of this name.
+    pub fn find(name: &str) -> Option<Self> {
+        Self::all().find(|fault| fault.name() == name)
+    }
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        self.about().name
+    }
+
+    /// What it changes, as a clause.
+    pub fn summary(self) -> &'static str {
+        self.about().summary
+    }
+
+    /// What to look for on a stuck host that would single it out.
+    pub fn evidence(self) -> &'static str {
+        self.about().evidence
+    }
+
+    fn about(self) -> &'static About {
+        FAULTS.iter().find(|about| about.fault == self).expect("every fault is in the table")
+    }
+}
+
+/// A change that is meant to cure one fault.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum Fix {
+    SeparatePollers,
+    NeverSleepInPoller,
+    WindowFollowsTag,
+    CredReq,
+    HoldResponse,
+    CreditWithResponse,
+    CredReqTargetOnly,
+}
+
+struct Remedy {
+    fix: Fix,
+    name: &'static str,
+    of: Fault,
+    claimed: bool,
+    summary: &'static str,
+}
+
+const FIXES: &[Remedy] = &[
+    Remedy {
+        fix: Fix::SeparatePollers,
+        name: "separate-pollers",
+        of: Fault::PollerSleepsForTag,
+        claimed: true,
+        summary: "send completions have a queue and a poller of their own",
+    },
+    Remedy {
+        fix: Fix::NeverSleepInPoller,
+        name: "never-sleep-in-poller",
+        of: Fault::PollerSleepsForTag,
+        claimed: true,
+        summary: "a command without a tag is set aside, and the poller goes on",
+    },
+    Remedy {
+        fix: Fix::WindowFollowsTag,
+        name: "window-follows-tag",
+        of: Fault::PollerSleepsForTag,
+        claimed: true,
+        summary: "the CmdSN window reopens only when the tag is free",
+    },
+    Remedy {
+        fix: Fix::CredReq,
+        name: "cred-req",
+        of: Fault::CreditStarvation,
+        claimed: true,
+        summary: "the target sends SRP_CRED_REQ when credit runs low, and the initiator takes it",
+    },
+    Remedy {
+        fix: Fix::HoldResponse,
+        name: "hold-response",
+        of: Fault::CreditStarvation,
+        claimed: true,
+        summary: "the target holds back a last response that would leave fewer than 2 credits",
+    },
+    Remedy {
+        fix: Fix::CreditWithResponse,
+        name: "credit-with-response",
+        of: Fault::CreditStarvation,
+        claimed: true,
+        summary: "each response returns its own request's credit",
+    },
+    Remedy {
+        fix: Fix::CredReqTargetOnly,
+        name: "cred-req-target-only",
+        of: Fault::CreditStarvation,
+        claimed: false,
+        summary: "the target sends SRP_CRED_REQ to an initiator that ignores it (not enough)",
+    },
+];
+
+impl Fix {
+    /// Every fix.
+    pub fn all() -> impl Iterator<Item = Self> {
+        FIXES.iter().map(|remedy| remedy.fix)
+    }
+
+    /// The fix of this name.
+    pub fn find(name: &str) -> Option<Self> {
+        Self::all().find(|fix| fix.name() == name)
+    }
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        self.remedy().name
+    }
+
+    /// What it changes, as a clause.
+    pub fn summary(self) -> &'static str {
+        self.remedy().summary
+    }
+
+    /// The fault that it is applied to.
+    pub fn fault(self) -> Fault {
+        self.remedy().of
+    }
+
+    /// Whether it is claimed to work, so that a full check verifies it.
+    pub fn is_claimed(self) -> bool {
+        self.remedy().claimed
+    }
+
+    fn remedy(self) -> &'static Remedy {
+        FIXES.iter().find(|remedy| remedy.fix == self).expect("every fix is in the table")
+    }
+}
