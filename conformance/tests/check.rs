@@ -1,0 +1,248 @@
+//! `fabricheck check`.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+fn command(folder: &Path, args: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_fabricheck"));
+    command.arg("check").args(args.split_whitespace()).current_dir(folder);
+    command
+}
+
+/// The exit status, and all that was printed.
+fn text_in(folder: &Path, args: &str) -> (i32, String) {
+    let output = command(folder, args).output().unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
+}
+
+fn text(args: &str) -> (i32, String) {
+    text_in(Path::new("."), args)
+}
+
+fn report(args: &str) -> (i32, Value) {
+    let output = command(Path::new("."), args).arg("--json").output().unwrap();
+    (output.status.code().unwrap(), serde_json::from_slice(&output.stdout).unwrap())
+}
+
+fn strings<'a>(list: &'a Value, member: &str) -> Vec<&'a str> {
+    list.as_array().unwrap().iter().filter_map(|item| item[member].as_str()).collect()
+}
+
+#[test]
+fn every_model_and_every_claimed_fix_verifies() {
+    let (status, report) = report("");
+    assert_eq!(status, 0, "{report:#}");
+    assert_eq!(report["findings"], json!([]));
+    assert_eq!(report["summary"]["passed"], 12);
+    assert_eq!(
+        strings(&report["searches"], "fix"),
+        [
+            "separate-pollers",
+            "never-sleep-in-poller",
+            "window-follows-tag",
+            "cred-req",
+            "hold-response",
+            "credit-with-response"
+        ]
+    );
+}
+
+/// A fault's model, the rule that it breaks first, the steps that it takes, and where the cause waits.
+const FAULTS: [(&str, &str, &str, usize, Option<&str>); 12] = [
+    ("abort-leaks-reference", "iser-target", "progress-close", 27, Some("target_wait_for_cmds")),
+    ("failed-post-ignored", "iser-target", "progress-close", 24, Some("target_wait_for_cmds")),
+    ("unsolicited-write-kept", "iser-target", "progress-close", 24, Some("target_wait_for_cmds")),
+    ("failed-accept-leaks-qp", "iser-target", "model-leak", 2, None),
+    ("poller-sleeps-for-tag", "iser-target", "progress-close", 25, Some("iscsit_wait_for_tag")),
+    ("reset-qp-skip-waits", "iser-target", "model-use-after-free", 14, None),
+    ("credit-starvation", "srp-credits", "progress-credit", 15, None),
+    ("send-queue-only-drain", "iser-initiator", "model-use-after-unbind", 8, None),
+    ("drain-gives-up", "iser-initiator", "model-use-after-unbind", 5, None),
+    ("dead-adapter-no-flush", "device-removal", "progress-removal", 2, None),
+    ("check-before-post", "device-removal", "progress-removal", 3, None),
+    ("login-holds-portal", "iser-target", "progress-isolation", 8, None),
+];
+
+#[test]
+fn every_fault_breaks_its_property_in_a_trace_that_shows_the_fault() {
+    let listed = report("--list").1["models"].as_array().unwrap().clone();
+    for name in listed.iter().flat_map(|model| strings(&model["faults"], "name")) {
+        assert!(FAULTS.iter().any(|(fault, ..)| *fault == name), "{name} is not tested");
+    }
+
+    for (fault, model, rule, steps, cause) in FAULTS {
+        let (status, report) = report(&format!("--fault {fault}"));
+        let finding = &report["findings"][0];
+        let trace = finding["trace"].as_array().unwrap();
+        let lead_up = finding["repeats_from"].as_u64().map_or(trace.len(), |it| it as usize);
+        assert_eq!(
+            (status, &finding["case"], &finding["rule"], lead_up),
+            (1, &json!(model), &json!(rule), steps),
+            "{fault}"
+        );
+        assert!(trace.iter().any(|step| step["faulty"] == true), "{fault}");
+        assert_eq!(finding["waits"][0]["at"].as_str(), cause, "{fault}");
+        // A refused patch swaps the hang for something else, or leaves it.
+        let hangs =
+            strings(&report["findings"], "rule").iter().any(|it| it.starts_with("progress"));
+        assert_eq!(hangs, rule.starts_with("progress"), "{fault}");
+    }
+}
+
+#[test]
+fn the_reinstatement_hang_is_told_with_its_cause_apart_from_its_victims() {
+    let run = || text("--fault poller-sleeps-for-tag --connections 2");
+    let (status, printed) = run();
+    assert_eq!(status, 1);
+    let (_, waits) = printed.split_once("Root cause:").unwrap();
+    let (cause, victims) = waits.split_once("Victims:").unwrap();
+    assert!(cause.contains("CQ poller waits in iscsit_wait_for_tag"), "{printed}");
+    assert!(victims.contains("closer waits in __ib_drain_sq"), "{printed}");
+    assert!(victims.contains("iscsi_np waits in iscsi_check_for_session_reinstatement"));
+    assert_eq!(run().1, printed);
+}
+
+#[test]
+fn without_one_transition_the_lifecycle_deadlocks_and_the_trace_is_printed() {
+    let (status, printed) = text("iscsi-lifecycle --failures 0 --without T13");
+    assert_eq!(status, 1);
+    for line in [
+        "Broken: every logout ends.",
+        "1  initiator  logs in with TSIH 0",
+        "4  initiator  asks to close the session",
+        "target waits for a transition out of LoggedIn",
+    ] {
+        assert!(printed.contains(line), "{line} is not in {printed}");
+    }
+    assert_eq!(text("iscsi-lifecycle --failures 0").0, 0);
+}
+
+#[test]
+fn a_saved_trace_is_replayed_to_see_whether_a_fix_closes_it() {
+    let folder = TempDir::new().unwrap();
+    let run = |args: &str| text_in(folder.path(), args);
+    assert_eq!(run("--fault credit-starvation --out .").0, 1);
+    let diagram = fs::read_to_string(folder.path().join("credit-starvation.mmd")).unwrap();
+    assert!(diagram.starts_with("sequenceDiagram\n") && diagram.contains("a0->>a1: 1. sends"));
+
+    let trace = folder.path().join("credit-starvation.trace.json");
+    let as_mailed =
+        format!("\u{feff}{}", fs::read_to_string(&trace).unwrap().replace('\n', "\r\n"));
+    fs::write(&trace, as_mailed).unwrap();
+    for (options, status, says) in [
+        ("", 1, "All 15 steps of the trace are possible, and a property still breaks"),
+        ("--fix cred-req-target-only", 1, "still breaks"),
+        ("--fix cred-req", 0, "All 15 steps of the trace are possible, and nothing can break"),
+        ("--fix hold-response", 0, "Step 9 of the trace's 15 is not possible"),
+        ("--no-fault", 0, "the trace is closed"),
+        ("--fix separate-pollers", 2, "is a fix for poller-sleeps-for-tag"),
+    ] {
+        let (got, printed) = run(&format!("--replay credit-starvation.trace.json {options}"));
+        assert!(got == status && printed.contains(says), "{options}: {got} {printed}");
+    }
+    assert_eq!(run("--replay report.json").0, 2);
+}
+
+#[test]
+fn a_trace_becomes_a_case_where_a_peer_can_cause_it() {
+    let folder = TempDir::new().unwrap();
+    let case_of = |fault: &str, bounds: &str| {
+        let (_, printed) = text_in(folder.path(), &format!("--fault {fault} {bounds} --out ."));
+        fs::read_to_string(folder.path().join(format!("{fault}.yaml"))).map_err(|_| printed)
+    };
+    let steps_of = |fault, bounds| {
+        let case = case_of(fault, bounds).unwrap();
+        let steps = case.split_once("steps:\n").unwrap().1.lines();
+        steps.map(|line| line.trim_start_matches("  - ").to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        steps_of("unsolicited-write-kept", "--connections 2"),
+        [
+            "login: {keys: {InitialR2T: No, ImmediateData: No}}",
+            "cut: {before: data-out}",
+            "write: {blocks: 8, background: true}",
+            "restore: {}",
+            "resume: {}"
+        ]
+    );
+    assert_eq!(
+        steps_of("login-holds-portal", "--connections 1"),
+        [
+            "login: {as: c1, stop_after: response}",
+            "login: {initiator: 1}",
+            "expect: {success: true}"
+        ]
+    );
+    assert!(steps_of("credit-starvation", "")[1].contains("hold-acks"));
+    let refusal = case_of("check-before-post", "").unwrap_err();
+    assert!(refusal.contains("a peer cannot cause this: the adapter has to die"), "{refusal}");
+}
+
+#[test]
+fn a_search_that_is_cut_short_or_tests_nothing_is_inconclusive() {
+    for (args, reason) in [
+        ("iser-target --max-states 1000", "hit its state limit"),
+        ("iser-target --max-memory 1", "hit its memory limit"),
+        ("iser-target --time 0", "hit its time limit"),
+        ("iscsi-lifecycle --connections 1", "is not put to the test"),
+    ] {
+        let (status, report) = report(args);
+        assert_eq!((status, &report["summary"]["passed"]), (3, &json!(0)), "{args}");
+        assert!(report["cases"][0]["reason"].as_str().unwrap().contains(reason), "{report:#}");
+    }
+    assert_eq!(text("--fault failed-accept-leaks-qp --max-states 1000").0, 1);
+}
+
+#[test]
+fn bad_usage_names_its_cause() {
+    for (args, cause) in [
+        ("iser", "iser-target"),
+        ("--fault credit-starvaton", "credit-starvation"),
+        ("srp-credits --fault login-holds-portal", "srp-credits cannot have the fault"),
+        ("srp-credits --credits 99", "from 2 to 10 credits"),
+        ("srp-credits --tags 2", "no chosen model has a bound on tags"),
+        ("--without T99", "no transition T99"),
+        ("--replay nowhere.json", "nowhere.json"),
+        ("--explore", "one model"),
+    ] {
+        let (status, printed) = text(args);
+        assert!(status == 2 && printed.contains(cause), "{args}: {status} {printed}");
+    }
+}
+
+#[test]
+fn the_explorer_serves_the_model_on_loopback() {
+    let mut explorer =
+        command(Path::new("."), "iser-initiator --explore").stdout(Stdio::piped()).spawn().unwrap();
+    let mut line = String::new();
+    BufReader::new(explorer.stdout.take().unwrap()).read_line(&mut line).unwrap();
+    let get = |path: &str| {
+        let address = line.split('/').nth(2).filter(|it| it.starts_with("127.0.0.1:"))?;
+        let mut stream = (0..600).find_map(|_| {
+            TcpStream::connect(address)
+                .map_err(|_| std::thread::sleep(Duration::from_millis(50)))
+                .ok()
+        })?;
+        stream.set_read_timeout(Some(Duration::from_secs(30))).ok()?;
+        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").ok()?;
+        let mut page = String::new();
+        stream.read_to_string(&mut page).ok().map(|_| page)
+    };
+    let pages = [get("/.status"), get("/.states/0")];
+    explorer.kill().unwrap();
+    explorer.wait().unwrap();
+
+    let [status, moves] = pages.map(Option::unwrap);
+    assert!(status.contains("no use after unbind"), "{status}");
+    assert!(moves.contains("ConnectionFails"), "{moves}");
+}
