@@ -1,10 +1,71 @@
 //! `fabricheck explain`.
 
-use crate::report::Exit;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, bail, ensure};
+use fabricheck_model::explain::Conclusion;
+
+use crate::explain::explain;
+use crate::report::{BadInput, CaseResult, Exit, Output, Progress, Report, Verdict};
+
+const MAX_LOG_MIB: u64 = 256;
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// Kernel output or a mail that quotes it; `-` reads standard input
+    log: PathBuf,
+    #[command(flatten)]
+    output: Output,
+}
 
-pub(super) fn main(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+const EXAMPLES: &str = "\
+Examples:
+  fabricheck explain hung.txt
+  journalctl -k | fabricheck explain -";
+
+pub(super) fn main(Args { log, output }: Args) -> anyhow::Result<Exit> {
+    let name = log.display().to_string();
+    let text = read(&log).context(BadInput(format!("cannot read {name}")))?;
+    let started = Instant::now();
+    let spinner = Progress::new("asking the models");
+    let explanation = explain(&text);
+    drop(spinner);
+
+    let verdict = match explanation.conclusion() {
+        Conclusion::Fits => Verdict::Failed,
+        Conclusion::NoModelFits => Verdict::Inconclusive,
+        Conclusion::NoStacks => bail!(BadInput(format!(
+            "{name} has no kernel stack: no frame of the form function+0x1a/0x2b was found"
+        ))),
+        _ => Verdict::Skipped,
+    };
+    output.say(explanation.to_string().trim());
+    let result = CaseResult {
+        id: name,
+        title: "kernel stacks".into(),
+        verdict,
+        reason: (verdict != Verdict::Failed).then(|| explanation.headline()),
+        seconds: started.elapsed().as_secs_f64(),
+        findings: explanation.finding().into_iter().collect(),
+        rerun: None,
+        exchanges: Vec::new(),
+    };
+    let (command, extra) = ("explain".into(), explanation.members());
+    output.finish(&Report { command, cases: vec![result], extra, ..Report::default() })
+}
+
+fn read(path: &Path) -> anyhow::Result<String> {
+    let source: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(File::open(path)?)
+    };
+    let mut bytes = Vec::new();
+    source.take((MAX_LOG_MIB << 20) + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_LOG_MIB << 20, "it is over the limit of {MAX_LOG_MIB} MiB");
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
