@@ -44,7 +44,7 @@ impl Monitor {
         if std::mem::take(&mut self.complete) {
             self.sessions
                 .values_mut()
-                .for_each(|session| session.whole &= session.terms.max_connections == 1);
+                .for_each(|session| session.whole &= session.terms.has_one_connection());
         }
         self.missed = true;
         self.aborted_through = self.aborted_through.max(self.now.frame);

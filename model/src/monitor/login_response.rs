@@ -254,7 +254,7 @@ impl Scene<'_> {
         self.session.terms = Terms { discovery: login.discovery, ..Terms::UNKNOWN };
         if leading && sound {
             self.session.terms = Terms::agreed(negotiation, login.discovery, has_past);
-            self.session.whole = self.monitor.complete || self.session.terms.max_connections == 1;
+            self.session.whole = self.monitor.complete || self.session.terms.has_one_connection();
             self.integrity(login);
         }
         self.session.numbers.start(login.request.cmd_sn);

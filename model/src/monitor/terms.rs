@@ -110,6 +110,11 @@ impl Terms {
         }
     }
 
+    /// No traffic of the session can pass where we do not see it.
+    pub fn has_one_connection(&self) -> bool {
+        self.max_connections == 1 || self.discovery
+    }
+
     /// Anything may be sent a second time.
     pub fn may_retransmit(&self) -> bool {
         self.recovery != Some(0)
