@@ -9,8 +9,8 @@ write)
         -c 'read -P 2 4k 12k' -c 'read -P 3 1M 400k'
     ;;
 *)
-    set -- -c 'read -P 0 0 64k' -c 'aio_read 1M 4k' -c 'aio_read 2M 4k' -c 'aio_read 3M 4k' \
-        -c aio_flush -c 'read -P 0 4M 400k'
+    set -- -c 'read 0 64k' -c 'aio_read 1M 4k' -c 'aio_read 2M 4k' -c 'aio_read 3M 4k' \
+        -c aio_flush -c 'read 4M 400k'
     ;;
 esac
 exec qemu-io --format raw "$@" "$FABRICHECK_URL"

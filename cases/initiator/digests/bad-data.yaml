@@ -6,4 +6,4 @@ with: {digests: data}
 steps:
   - target: {until: {pdu: data-in, of: read}}
   - target: {alter: {damage: data-digest}}
-  - expect: {any_of: [{closed: true}, {pdu: snack}, {pdu: tmf-request}, {pdu: login-request}, {success: false}]}
+  - target: {verify: loss-noticed}

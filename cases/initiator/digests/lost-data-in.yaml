@@ -11,4 +11,4 @@ steps:
   - target: {behave: {data_in_length: 256}}
   - target: {until: {pdu: data-in, of: read, fields: {data_sn: $number}}}
   - target: omit
-  - expect: {any_of: [{closed: true}, {pdu: snack}, {pdu: tmf-request}, {pdu: login-request}, {success: false}]}
+  - target: {verify: loss-noticed}

@@ -25,8 +25,20 @@ choices! {
         Omit,
         /// Answers the held request with a Reject PDU that has this reason.
         Reject(u8),
+        /// Checks something of the initiator that `expect` has no words for.
+        Verify(Claim),
         /// Ends the case once the initiator owes nothing, and does not wait for its job to end.
         Done,
+    }
+}
+
+choices! {
+    #[derive(Copy, Eq)]
+    Claim {
+        /// The held Login Request has the ISID of the login before it. Another is a warning.
+        SameIsid,
+        /// The command of the last `until` does not pass as good. It needs `--exec`.
+        LossNoticed,
     }
 }
 
@@ -55,7 +67,7 @@ options! {
         login_text_length: u16,
         /// Cut login and text replies into pieces of this many bytes.
         text_piece: Option<NonZeroU16>,
-        /// Overlook a key that a login repeats with the same value, which the RFC wants refused.
+        /// Overlook a key that a login repeats, which the RFC wants refused.
         allow_repeats: bool,
         /// End every login with this status.
         refuse: Option<u16>,

@@ -284,7 +284,7 @@ impl Login {
             match self.seen.insert(name.clone(), value.clone()) {
                 None if self.seen.len() > MAX_KEYS => return Err(OUT_OF_RESOURCES),
                 None => pairs.push((name, value)),
-                Some(old) if allow_repeats && old == value => {}
+                Some(_) if allow_repeats => {}
                 Some(_) => return Err(INITIATOR_ERROR),
             }
         }

@@ -4,25 +4,26 @@ use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Mutex;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
-use super::job::{Directions, Job, Work};
+use super::job::{Directions, Work};
 use super::script::Script;
-use super::{Exec, Fabric, Listener, Server, expectation};
-use crate::case::serving::{Invitation, Serving};
+use super::{Fabric, Launcher, Listener, Server, expectation};
+use crate::case::serving::{Claim, Invitation, Serving};
 use crate::case::{Case, Expect, Instance, Need, SessionKind, Setting, Step};
 use crate::report::{BadInput, Output};
 use crate::suite::{Deadlines, Driver, Outcome, Stop};
 use crate::target::{Account, Setup};
+use crate::transport::Transport;
 
 pub(crate) const TARGET_NAME: &str = "iqn.2026-01.invalid.fabricheck:target";
 
-/// Plays the target, for an initiator that `exec` starts or that comes by itself.
+/// Plays the target, for an initiator that `launcher` starts or that comes by itself.
 pub(crate) struct Host {
     fabric: Fabric,
     /// Its accounts are those that the user gave.
     setup: Setup,
-    exec: Option<Exec>,
+    launcher: Option<Box<dyn Launcher>>,
     /// Serve all who come until a signal, whatever the case says.
     pub endless: bool,
     /// With none, each case gets a free port on loopback.
@@ -36,23 +37,20 @@ impl Host {
         fabric: Fabric,
         setup: Setup,
         address: Option<SocketAddr>,
-        exec: Option<Exec>,
+        launcher: Option<Box<dyn Launcher>>,
     ) -> Result<Self> {
-        let well_known = exec.is_none().then_some((Ipv4Addr::LOCALHOST, 3260).into());
+        let well_known = launcher.is_none().then_some((Ipv4Addr::LOCALHOST, 3260).into());
         let listen = |address| {
             (fabric.listen)(address)
                 .with_context(|| BadInput(format!("cannot listen on {address}")))
         };
         let listener = address.or(well_known).map(listen).transpose()?;
-        if let Some(program) = exec.as_ref().and_then(Exec::missing_program) {
-            bail!(BadInput(format!("--exec: there is no program {program:?}")));
-        }
-        Ok(Self { fabric, setup, exec, endless: false, listener, controls: Mutex::default() })
+        Ok(Self { fabric, setup, launcher, endless: false, listener, controls: Mutex::default() })
     }
 
     /// Says where the initiator is awaited, unless a command brings it.
     pub(crate) fn announce(&self, output: &Output) {
-        if let (Some(listener), None) = (&self.listener, &self.exec) {
+        if let (Some(listener), None) = (&self.listener, &self.launcher) {
             let (transport, address) = (self.fabric.transport, listener.address());
             let url = Directions { transport, address, setup: &self.setup }.public_url();
             output.say(format_args!("Serving {url}"));
@@ -83,6 +81,7 @@ impl Host {
 
     /// The outcome, and whether its last finding rests on the command having failed.
     fn play(&self, case: &Case, work: Work, deadlines: &Deadlines) -> Result<(Outcome, bool)> {
+        self.launcher.iter().try_for_each(|launcher| launcher.prepare())?;
         let free_port = |ip| (self.fabric.listen)(SocketAddr::new(ip, 0)).context("cannot listen");
         let own;
         let first = match self.listener.as_deref() {
@@ -93,7 +92,7 @@ impl Host {
             }
         };
         // The last case's initiator may have tried again before it was stopped.
-        while self.exec.is_some() && first.accept(deadlines.timeout).is_some() {}
+        while self.launcher.is_some() && first.accept(deadlines.timeout).is_some() {}
 
         let redirects =
             |step: &Serving| matches!(step, Serving::Behave(it) if it.redirect.is_some());
@@ -109,17 +108,14 @@ impl Host {
             return Ok((server.serve_until_interrupted(deadlines), false));
         }
         let directions = Directions { transport, address: first.address(), setup: &setup };
-        let job = self.exec.as_ref().map(|exec| {
-            let job = Job::start(exec, &directions, work);
-            job.with_context(|| format!("cannot start {}", exec.written))
-        });
+        let job = self.launcher.as_ref().map(|launcher| launcher.start(&directions, work));
         Ok(Script::new(case, server, job.transpose()?, deadlines).play())
     }
 
     /// A command is handed what the case needs. An initiator that comes by itself has one set-up.
     fn setup_for(&self, case: &Case) -> Setup {
         let mut setup = self.setup.clone();
-        if self.exec.is_none() {
+        if self.launcher.is_none() {
             return setup;
         }
         let account = |name: &str| {
@@ -150,19 +146,21 @@ impl Driver for Host {
         let user = |account: &Option<Account>| account.as_ref().map(|account| account.name.clone());
         let transport = self.fabric.transport;
         let flags = [
-            ("--transport", (transport != Fabric::TCP.transport).then(|| transport.to_string())),
+            ("--transport", (transport != Transport::Tcp).then(|| transport.to_string())),
             ("--listen", self.listener.as_ref().map(|listener| listener.address().to_string())),
-            ("--exec", self.exec.as_ref().map(|exec| exec.written.clone())),
             ("--name", (name != TARGET_NAME).then(|| name.clone())),
             ("--user", user(initiator_account)),
             ("--target-user", user(target_account)),
         ];
         let given = flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
-        std::iter::once("serve".to_owned()).chain(given.flatten()).collect()
+        std::iter::once("serve".to_owned())
+            .chain(self.launcher.iter().flat_map(|it| it.flags()))
+            .chain(given.flatten())
+            .collect()
     }
 
     fn about(&self) -> BTreeMap<String, String> {
-        self.exec.iter().map(|exec| ("peer".to_owned(), exec.written.clone())).collect()
+        self.launcher.iter().flat_map(|launcher| launcher.about()).collect()
     }
 
     fn owns_peer(&self) -> bool {
@@ -170,13 +168,15 @@ impl Driver for Host {
     }
 
     fn max_jobs(&self) -> usize {
-        if self.listener.is_some() { 1 } else { usize::MAX }
+        self.launcher.as_ref().filter(|_| self.listener.is_none()).map_or(1, |it| it.max_jobs())
     }
 
     fn cannot(&self, case: &Case) -> Option<String> {
-        let started = self.exec.is_some();
+        let started = self.launcher.is_some();
         let step = Step::walk(&case.steps).find_map(|step| match step {
-            Step::Target(Serving::Invite(_)) if !started => Some("needs --exec".to_owned()),
+            Step::Target(Serving::Invite(_) | Serving::Verify(Claim::LossNoticed)) if !started => {
+                Some("needs --exec".to_owned())
+            }
             Step::Expect(expect) => expectation::obstacle(expect, started).map(str::to_owned),
             Step::Target(_) | Step::Send(_) | Step::Close(_) | Step::Pause(_) | Step::Repeat(_) => {
                 None

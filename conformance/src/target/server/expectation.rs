@@ -7,7 +7,7 @@ use fabricheck_model::ConnectionId;
 
 use crate::case::serving::Direction;
 use crate::case::{Expect, spelling};
-use crate::target::disk;
+use crate::target::disk::{self, Cdb};
 
 const MAX_PDUS: usize = 4096;
 
@@ -16,9 +16,12 @@ pub(super) struct Heard {
     /// The latest PDUs since the last `until`. Only text is kept of their data.
     pub pdus: VecDeque<Pdu>,
     /// The last command under each tag, if it moves blocks.
-    commands: BTreeMap<(ConnectionId, u32), Direction>,
+    commands: BTreeMap<(ConnectionId, u32), Cdb>,
     logging_out: BTreeSet<ConnectionId>,
     pub closed: BTreeSet<ConnectionId>,
+    last_login: Option<ConnectionId>,
+    /// Those of the last two logins outside discovery.
+    pub isids: [Option<u64>; 2],
     pub read: bool,
     pub wrote: bool,
     pub discovered: bool,
@@ -54,11 +57,15 @@ impl Heard {
                 if self.commands.len() == MAX_PDUS {
                     self.commands.pop_first();
                 }
-                self.commands.extend(direction.map(|direction| ((id, command.itt), direction)));
+                self.commands.extend(direction.map(|_| ((id, command.itt), command.cdb)));
             }
-            Body::LoginRequest(_) => {
+            Body::LoginRequest(request) => {
                 let text = pdu.text();
                 let discovery = text.get("SessionType").is_some_and(|kind| kind == "Discovery");
+                if Some(id) > self.last_login && !discovery {
+                    self.isids = [self.isids[1], Some(request.isid)];
+                }
+                self.last_login = self.last_login.max(Some(id));
                 self.discovered |= discovery;
                 self.named_target |= !discovery && text.get("TargetName").is_some();
                 self.offered_chap |=
@@ -75,8 +82,8 @@ impl Heard {
         self.pdus.drain(..self.pdus.len().saturating_sub(MAX_PDUS));
     }
 
-    /// Which way the command that `pdu` is part of moves blocks.
-    pub fn direction(&self, id: ConnectionId, pdu: &Pdu) -> Option<Direction> {
+    /// The read or write that `pdu` is part of.
+    pub fn command(&self, id: ConnectionId, pdu: &Pdu) -> Option<Cdb> {
         use Body::{DataIn, DataOut, R2t, ScsiCommand, ScsiResponse};
         let of_task = matches!(
             pdu.body(),

@@ -19,14 +19,18 @@ pub(crate) trait Listener: Send + Sync {
 }
 
 /// A transport's way to listen.
-#[derive(Clone, Copy)]
 pub(crate) struct Fabric {
     pub transport: Transport,
-    pub listen: fn(SocketAddr) -> io::Result<Box<dyn Listener>>,
+    pub listen: Box<Listen>,
 }
 
+/// Port 0 asks for any that is free.
+type Listen = dyn Fn(SocketAddr) -> io::Result<Box<dyn Listener>> + Send + Sync;
+
 impl Fabric {
-    pub(crate) const TCP: Self = Self { transport: Transport::Tcp, listen: TcpPortal::listen };
+    pub(crate) fn tcp() -> Self {
+        Self { transport: Transport::Tcp, listen: Box::new(TcpPortal::listen) }
+    }
 }
 
 struct TcpPortal {

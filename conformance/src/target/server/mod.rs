@@ -1,8 +1,10 @@
 //! Puts the target on the network, one move at a time, with the monitor watching.
 
 mod driver;
+mod exec;
 mod expectation;
 mod job;
+mod kernel;
 mod listener;
 mod plain;
 mod script;
@@ -16,7 +18,9 @@ use fabricheck_codec::iscsi::{Digests, Pdu};
 use fabricheck_model::{ConnectionId, EventKind, Party};
 
 pub(crate) use driver::{Host, TARGET_NAME};
-pub(crate) use job::Exec;
+pub(crate) use exec::Exec;
+pub(crate) use job::Launcher;
+pub(crate) use kernel::KernelInitiator;
 pub(crate) use listener::{Fabric, Listener};
 
 use super::{Action, Setup, Target};

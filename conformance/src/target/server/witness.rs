@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use fabricheck_codec::iscsi::Pdu;
 use fabricheck_model::{ConnectionId, Event, EventKind, Monitor, Obligation, Party, Rule};
 
-use crate::report::{Exchange, Finding};
+use crate::report::{Exchange, Finding, Verdict};
 use crate::suite::{Deadlines, Miss, Outcome, Stop};
 use crate::target::Setup;
 
@@ -75,9 +75,18 @@ impl Witness {
         }
     }
 
-    /// Holds something against the initiator that the monitor cannot know.
-    pub fn blame(&mut self, rule: &'static Rule, expected: String, got: String) {
-        self.add(Finding::breach(rule, Party::Initiator, expected, got));
+    /// Holds something against the initiator that the monitor cannot know. True if that adds a finding.
+    pub fn blame(
+        &mut self,
+        rule: &'static Rule,
+        lenient: bool,
+        expected: String,
+        got: String,
+    ) -> bool {
+        let (before, finding) =
+            (self.findings.len(), Finding::breach(rule, Party::Initiator, expected, got));
+        self.add(if lenient { Finding { verdict: Verdict::Warned, ..finding } } else { finding });
+        self.findings.len() > before
     }
 
     /// Whether nothing has been found.

@@ -1,20 +1,21 @@
 //! Plays one case's steps against an initiator.
 
+mod judge;
+mod needs;
 mod tamper;
 mod wait;
 
 use std::time::{Duration, Instant};
 
-use fabricheck_codec::iscsi::Digests;
 use fabricheck_model::{ConnectionId, Party};
-use rustix::process::Signal;
 
-use super::expectation::{Heard, Scene, describe, fits};
+use super::expectation::{Heard, describe, fits};
 use super::job::Job;
 use super::{Move, Server};
 use crate::case::serving::{Behaviour, Change, Direction, Serving, Until};
-use crate::case::{Case, Expect, Need, Scalar, SessionKind, Step};
-use crate::suite::{Deadlines, Miss, Outcome, Stop};
+use crate::case::{Case, Scalar, Step};
+use crate::suite::{Deadlines, Outcome, Stop};
+use crate::target::disk::{self, Cdb};
 use wait::Woken;
 
 /// How a case ends before its last step. `None` if a finding says it all.
@@ -23,13 +24,15 @@ type Ending = Option<Stop>;
 pub(super) struct Script<'a> {
     case: &'a Case,
     server: Server<'a>,
-    job: Option<Job>,
+    job: Option<Box<dyn Job>>,
     deadlines: &'a Deadlines,
     heard: Heard,
     /// The move that `until` stopped at. It is still on its queue.
     held: Option<Move>,
     /// The connection of the last `until`.
     current: Option<ConnectionId>,
+    /// The read or write that the last `until` stopped in.
+    doubted: Option<Cdb>,
     always: Vec<&'a Change>,
     succeeded: Option<bool>,
     /// When the initiator last did anything but ping.
@@ -43,7 +46,7 @@ impl<'a> Script<'a> {
     pub fn new(
         case: &'a Case,
         server: Server<'a>,
-        job: Option<Job>,
+        job: Option<Box<dyn Job>>,
         deadlines: &'a Deadlines,
     ) -> Self {
         Self {
@@ -54,6 +57,7 @@ impl<'a> Script<'a> {
             heard: Heard::default(),
             held: None,
             current: None,
+            doubted: None,
             always: Vec::new(),
             succeeded: None,
             last_work: Instant::now(),
@@ -68,7 +72,9 @@ impl<'a> Script<'a> {
         let mut steps = Step::unroll(&self.case.steps).into_iter();
         let ending = steps.try_for_each(|(_, step)| self.step(step)).and_then(|()| self.finish());
         self.dismiss();
-        (self.server.witness.into_outcome(ending.err().flatten()), self.by_exit_status)
+        let mut outcome = self.server.witness.into_outcome(ending.err().flatten());
+        outcome.findings.splice(..0, self.job.iter().flat_map(|job| job.host_findings()));
+        (outcome, self.by_exit_status)
     }
 
     fn step(&mut self, step: &'a Step) -> Result<(), Ending> {
@@ -91,6 +97,7 @@ impl<'a> Script<'a> {
                 })?;
                 return Err(self.unmet_need());
             }
+            Step::Target(Serving::Verify(claim)) => self.verify(*claim)?,
             Step::Send(raw) => self.send(raw)?,
             Step::Close(close) => {
                 let how = close.by.or(self.case.with.close).unwrap_or_default();
@@ -125,7 +132,8 @@ impl<'a> Script<'a> {
         let woken = self.serve(self.deadlines.longest(), |it| {
             let next = it.server.next_move().filter(|next| {
                 next.pdu.as_ref().is_some_and(|pdu| {
-                    let direction = it.heard.direction(next.connection, pdu);
+                    let command = it.heard.command(next.connection, pdu);
+                    let direction = command.as_ref().and_then(disk::direction);
                     fits(&pattern, pdu) && until.of.is_none_or(|of| direction == Some(of))
                 })
             });
@@ -134,6 +142,8 @@ impl<'a> Script<'a> {
         })?;
         if let Some(held) = &self.held {
             self.current = Some(held.connection);
+            self.doubted =
+                held.pdu.as_ref().and_then(|pdu| self.heard.command(held.connection, pdu));
             self.heard.pdus.clear();
             return Ok(());
         }
@@ -149,44 +159,6 @@ impl<'a> Script<'a> {
             let (wanted, got) = (describe(&pattern), self.what_happened(woken));
             Some(Stop::Inconclusive(format!("the case waits for {wanted}, and got {got}")))
         }))
-    }
-
-    fn expect(&mut self, expect: &Expect) -> Result<(), Ending> {
-        let rule = expect.rule.or(self.case.rules.first().copied()).map(|rule| rule.0);
-        let rule = rule.filter(|_| expect.or_skip.is_none());
-        let limit = rule.map_or(self.deadlines.longest(), |rule| self.deadlines.limit(rule));
-        let woken =
-            self.serve(limit, |it| it.server.next_move().is_none() && it.meets(expect, false))?;
-        if woken == Woken::Met || (woken == Woken::Over && self.meets(expect, true)) {
-            return Ok(());
-        }
-        if let Some(stop) = self.unmet_need() {
-            return Err(Some(stop));
-        }
-
-        let (expected, got) = (describe(expect), self.what_happened(woken));
-        let Some(rule) = rule else {
-            let reason = expect.or_skip.clone().unwrap_or_default();
-            let failed = expect.success.is_some().then(|| format!(": {got}"));
-            return Err(Some(Stop::Skipped(reason + &failed.unwrap_or_default())));
-        };
-        let unproven = match woken {
-            Woken::Silent(waited) | Woken::Looping(waited) => {
-                self.deadlines.missed(rule, waited) == Miss::Unproven
-            }
-            _ => woken == Woken::Busy,
-        };
-        if unproven {
-            return Err(Some(Stop::Inconclusive(format!("expected {expected}, got {got}"))));
-        }
-        self.by_exit_status = self.job.is_some() && self.succeeded != Some(true);
-        self.server.witness.blame(rule, expected, got);
-        Err(None)
-    }
-
-    fn meets(&self, expect: &Expect, over: bool) -> bool {
-        self.heard
-            .meets(expect, Scene { connection: self.connection(), succeeded: self.succeeded, over })
     }
 
     /// Lets the initiator finish. One that comes by itself has finished when it has had its time.
@@ -215,62 +187,11 @@ impl<'a> Script<'a> {
     /// Stops the command, and serves it a little longer so that it can clean up.
     fn dismiss(&mut self) {
         self.server.witness.judging = false;
-        if let Some(job) = self.job.as_ref().filter(|_| self.succeeded.is_none()) {
-            job.signal(Signal::TERM);
+        if self.succeeded.is_none() && self.job.as_ref().is_some_and(|job| job.stop()) {
             self.always.clear();
             self.behave(&Behaviour::default());
             // Nothing that happens now changes the outcome.
             let _ = self.serve(self.deadlines.timeout, |it| it.succeeded.is_some());
-        }
-    }
-
-    /// The reason to skip a case that asks for something that this initiator does not do.
-    fn unmet_need(&self) -> Option<Stop> {
-        let (case, heard) = (self.case, &self.heard);
-        let discovery = case.with.session.is_some_and(|session| session != SessionKind::Normal);
-        let mutual = case.has_need(Need::MutualChap);
-        let chap = mutual || case.has_need(Need::Chap);
-        let lacks = [
-            (chap && self.server.accepted > 0 && !heard.offered_chap, "did not offer CHAP"),
-            (
-                mutual && heard.answered_challenge && !heard.challenged,
-                "did not ask for mutual CHAP",
-            ),
-            (discovery && heard.named_target && !heard.discovered, "made no discovery session"),
-            (!discovery && heard.discovered && !heard.named_target, "made no normal session"),
-            (case.has_need(Need::Writes) && self.worked() && !heard.wrote, "wrote no blocks"),
-        ];
-        let (_, lack) = lacks.into_iter().find(|(lacking, _)| *lacking)?;
-        Some(Stop::Skipped(format!("the initiator {lack}")))
-    }
-
-    /// Whether the initiator came, and did all that it meant to.
-    fn worked(&self) -> bool {
-        self.server.accepted > 0 && (self.job.is_none() || self.succeeded == Some(true))
-    }
-
-    /// Skips a variation that the initiator did not agree to.
-    fn check_variation(&self, id: ConnectionId) -> Result<(), Ending> {
-        let Some(agreed) = self
-            .server
-            .target
-            .agreed(id)
-            .filter(|_| self.server.witness.judging && self.heard.named_target)
-        else {
-            return Ok(());
-        };
-        let Digests { header, data } = agreed.digests;
-        let digests =
-            self.case.with.digests.iter().flat_map(|it| it.keys().into_iter().zip([header, data]));
-        let modes = self.case.with.data.iter();
-        let modes = modes
-            .flat_map(|it| it.keys().into_iter().zip([agreed.initial_r2t, agreed.immediate_data]));
-        match digests.chain(modes).find(|&((_, value), on)| on != matches!(value, "Yes" | "CRC32C"))
-        {
-            Some(((key, value), _)) => {
-                Err(Some(Stop::Skipped(format!("the initiator does not take {key}={value}"))))
-            }
-            None => Ok(()),
         }
     }
 
@@ -287,9 +208,10 @@ fn may_spoil_the_work(step: &Step) -> bool {
             behaviour.refuse.is_some() || rejects
         }
         Step::Target(Serving::Invite(invitation)) => invitation.same_secret,
-        Step::Target(Serving::Until(_)) | Step::Pause(_) | Step::Expect(_) | Step::Repeat(_) => {
-            false
-        }
+        Step::Target(Serving::Until(_) | Serving::Verify(_))
+        | Step::Pause(_)
+        | Step::Expect(_)
+        | Step::Repeat(_) => false,
         _ => true,
     }
 }

@@ -9,7 +9,6 @@ use super::{Ending, Script};
 use crate::case::serving::Change;
 use crate::suite::{Miss, Stop, interrupted};
 use crate::target::server::Move;
-use crate::target::server::job::Job;
 use crate::target::server::witness::nothing_in;
 
 const TICK: Duration = Duration::from_millis(20);
@@ -67,7 +66,7 @@ impl Script<'_> {
                 return Ok(Woken::Over);
             }
             if ended == self.succeeded.is_some() {
-                self.server.sleep(self.job.as_ref().and_then(Job::waker), TICK);
+                self.server.sleep(self.job.as_ref().and_then(|job| job.waker()), TICK);
             }
         }
     }
@@ -96,7 +95,8 @@ impl Script<'_> {
             (Woken::Met | Woken::Over, _) => "the end of its connections".to_owned(),
         };
         let unconnected = if self.server.accepted == 0 { ", with no connection" } else { "" };
-        let words = self.job.as_ref().filter(|_| self.succeeded != Some(true)).map(Job::last_words);
+        let words =
+            self.job.as_ref().filter(|_| self.succeeded != Some(true)).map(|job| job.last_words());
         let words = words.filter(|words| !words.is_empty()).map(|words| format!(" ({words})"));
         event + unconnected + &words.unwrap_or_default()
     }
@@ -122,7 +122,7 @@ impl Script<'_> {
     fn look(&mut self) -> Result<(), Ending> {
         let due = self.last_look.is_none_or(|last| last.elapsed() >= TICK);
         if due || self.server.next_move().is_none() {
-            self.succeeded = self.job.as_mut().and_then(Job::succeeded);
+            self.succeeded = self.job.as_mut().and_then(|job| job.succeeded());
             self.server.gather(|id, pdu| self.heard.note(id, pdu));
         }
         if !due {

@@ -1,0 +1,98 @@
+//! The checks that a case adds to the monitor's.
+
+use fabricheck_codec::iscsi::Body;
+use fabricheck_model::Rule;
+
+use super::wait::Woken;
+use super::{Ending, Script};
+use crate::case::Expect;
+use crate::case::serving::Claim;
+use crate::suite::{Miss, Stop};
+use crate::target::server::expectation::{Scene, describe};
+
+impl Script<'_> {
+    pub(super) fn expect(&mut self, expect: &Expect) -> Result<(), Ending> {
+        let holds = |it: &Self, over| {
+            let scene = Scene { connection: it.connection(), succeeded: it.succeeded, over };
+            it.heard.meets(expect, scene)
+        };
+        let rule = expect.rule.or(self.case.rules.first().copied());
+        if let (Some(rule), None) = (rule, &expect.or_skip) {
+            return self.demand(rule.0, expect.warn, describe(expect), holds);
+        }
+        let Some(woken) = self.miss(self.deadlines.longest(), holds)? else { return Ok(()) };
+        let failure = expect.success.map(|_| format!(": {}", self.what_happened(woken)));
+        let reason = expect.or_skip.iter().chain(&failure).map(String::as_str).collect();
+        Err(Some(Stop::Skipped(reason)))
+    }
+
+    pub(super) fn verify(&mut self, claim: Claim) -> Result<(), Ending> {
+        match claim {
+            Claim::SameIsid => {
+                if let [Some(old), Some(new)] = self.heard.isids
+                    && old != new
+                {
+                    let expected = format!(
+                        "the ISID of the lost session, {old:#x}, so that the target ends it"
+                    );
+                    self.server.witness.blame(
+                        Rule::named("7143-6.3.5-c"),
+                        true,
+                        expected,
+                        format!("{new:#x}"),
+                    );
+                }
+                Ok(())
+            }
+            Claim::LossNoticed => {
+                let expected =
+                    "a SNACK, an abort, a new connection, the command again or a report of failure";
+                self.demand(Rule::named("7143-7.8-d"), false, expected.into(), |it, _| {
+                    let recovers = it.heard.pdus.iter().any(|pdu| match pdu.body() {
+                        Body::Snack(_) | Body::TmfRequest(_) | Body::LoginRequest(_) => true,
+                        Body::ScsiCommand(command) => Some(command.cdb) == it.doubted,
+                        _ => false,
+                    });
+                    recovers || it.succeeded == Some(false)
+                })
+            }
+        }
+    }
+
+    /// Ends the case with a finding, unless `holds` comes true. Its flag says that nothing more will happen.
+    fn demand(
+        &mut self,
+        rule: &'static Rule,
+        lenient: bool,
+        expected: String,
+        holds: impl Fn(&Self, bool) -> bool,
+    ) -> Result<(), Ending> {
+        let Some(woken) = self.miss(self.deadlines.limit(rule), holds)? else { return Ok(()) };
+        let got = self.what_happened(woken);
+        let unproven = match woken {
+            Woken::Silent(waited) | Woken::Looping(waited) => {
+                self.deadlines.missed(rule, waited) == Miss::Unproven
+            }
+            _ => woken == Woken::Busy,
+        };
+        if unproven || self.server.accepted == 0 {
+            return Err(Some(Stop::Inconclusive(format!("expected {expected}, got {got}"))));
+        }
+        let is_new = self.server.witness.blame(rule, lenient, expected, got);
+        self.by_exit_status = is_new && self.job.is_some() && self.succeeded != Some(true);
+        Err(None)
+    }
+
+    /// Serves until `holds`. If it never does, returns how the wait ended.
+    fn miss(
+        &mut self,
+        limit: std::time::Duration,
+        holds: impl Fn(&Self, bool) -> bool,
+    ) -> Result<Option<Woken>, Ending> {
+        let woken = self.serve(limit, |it| it.server.next_move().is_none() && holds(it, false))?;
+        if woken == Woken::Met || holds(self, woken == Woken::Over) {
+            return Ok(None);
+        }
+        self.unmet_need().map_or(Ok(Some(woken)), |stop| Err(Some(stop)))
+    }
+}
