@@ -332,7 +332,7 @@ fn the_ledger_adds_up_and_names_what_is_not_checked() {
 #[test]
 fn the_published_schemas_are_current() {
     let published = concat!(env!("CARGO_MANIFEST_DIR"), "/../schemas");
-    for name in ["case", "report"] {
+    for name in ["case", "hosts", "report"] {
         let file = fs::read_to_string(format!("{published}/{name}.json")).unwrap();
         let mend = format!("fabricheck generate schema {name} > schemas/{name}.json");
         assert!(Folder::with(&[]).run(&format!("generate schema {name}")).1 == file, "run: {mend}");

@@ -32,6 +32,7 @@ mod lab;
 mod mux;
 mod qemu;
 mod rebuild;
+mod ssh;
 mod tool;
 
 pub use agent::serve_as_agent;
@@ -44,6 +45,7 @@ pub use image::Program;
 pub use kernel::Kernel;
 pub use lab::{Config, Lab, Side};
 pub use mux::Stream;
+pub use ssh::{Ssh, SshLogin};
 
 /// Locks data that stays sound when a holder panics, so that one panic does not become many.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -7,6 +7,7 @@ use schemars::schema_for;
 
 use super::Cli;
 use crate::case::Case;
+use crate::pair::hosts::HostsFile;
 use crate::report::{Document, Exit, print};
 
 #[derive(clap::Args)]
@@ -33,6 +34,7 @@ enum What {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     Case,
+    Hosts,
     Report,
 }
 
@@ -46,6 +48,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
         What::Man => man_page()?,
         What::Schema { of } => serde_json::to_string_pretty(&match of {
             Format::Case => schema_for!(Case),
+            Format::Hosts => schema_for!(HostsFile),
             Format::Report => schema_for!(Document),
         })?,
     };

@@ -1,16 +1,18 @@
 //! `fabricheck pair`.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::case::{self, Against, Instance};
 use crate::lab::LabOptions;
+use crate::pair::hosts::{DryRun, HostsRig};
 use crate::pair::inject::Injection;
 use crate::pair::{Driver, LabRig, Rig, sweep};
 use crate::report::{BadInput, Exit, Progress};
-use crate::suite::{Options, Suite};
+use crate::suite::{Options, Permissions, Suite};
 use crate::transport::Transport;
 
 #[derive(clap::Args)]
@@ -28,6 +30,12 @@ pub(super) struct Args {
     /// Sweep every SCSI command and data message of a step, and not only the first of each kind
     #[arg(long, requires = "sweep")]
     every_message: bool,
+    /// Use your own hosts, over ssh, and not the lab
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["inject", "sweep"])]
+    hosts: Option<PathBuf>,
+    /// Say what would be done on those hosts, and reach neither
+    #[arg(long, requires = "hosts")]
+    dry_run: bool,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -39,6 +47,7 @@ Examples:
   fabricheck pair --transport iser
   fabricheck pair --transport srp pair/cable-pull --kernel linux-image-6.12-amd64
   fabricheck pair --transport iser --sweep --jobs 4 --out results
+  fabricheck pair --transport iser --hosts hosts.yaml --dry-run
   fabricheck pair --inject unsolicited-write-kept";
 
 fn injection() -> impl TypedValueParser<Value = &'static Injection> {
@@ -59,7 +68,17 @@ pub(super) fn main(args: Args) -> Result<Exit> {
         return run_sweep(args, transport);
     }
     let suite = Suite::select(&args.options, Against::Pair, transport)?;
-    suite.run(|_| Ok(args.driver(args.rig(transport)?)))
+    let Some(path) = &args.hosts else {
+        return suite.run(|_| Ok(args.driver(args.rig(transport)?)));
+    };
+    // A dry run is how a user learns what the permissions would allow.
+    let all = args.dry_run.then_some(Permissions { allow_writes: true, allow_disruptive: true });
+    let hosts = HostsRig::read(path, transport, all.unwrap_or(args.options.permissions))?;
+    if args.dry_run {
+        args.options.output.say(hosts.plan()?);
+        return suite.run(|_| Ok(DryRun(args.driver(Box::new(hosts)))));
+    }
+    suite.run(|_| Ok(args.driver(Box::new(hosts.connect()?))))
 }
 
 /// The points of a sweep are known only once the scenario has run, so they are picked and sharded here.

@@ -4,6 +4,7 @@ mod cable;
 mod data;
 mod disk;
 mod faults;
+pub(crate) mod hosts;
 pub(crate) mod inject;
 mod lab_rig;
 mod plan;

@@ -23,7 +23,7 @@ pub(crate) use combine::{Part, combine};
 pub(crate) use document::Document;
 pub(crate) use exchange::Exchange;
 pub(crate) use ledger::Ledger;
-pub(crate) use output::{Output, Progress, print};
+pub(crate) use output::{Output, Progress, complain, print};
 
 /// How a command ends.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]

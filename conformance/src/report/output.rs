@@ -105,7 +105,7 @@ pub(crate) fn print(text: impl Display) -> anyhow::Result<()> {
 }
 
 /// Tells the user of a problem, on standard error.
-pub(super) fn complain(text: impl Display) {
+pub(crate) fn complain(text: impl Display) {
     let _ = write_line(io::stderr(), &escape::block(&format!("fabricheck: {text}")));
 }
 

@@ -1,0 +1,283 @@
+//! `fabricheck pair --hosts`, on two lab guests that run an ssh server forwarded on loopback.
+
+mod guests;
+
+use std::io::{self, BufRead, BufReader};
+use std::net::{Ipv4Addr, Shutdown, TcpListener};
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use fabricheck_lab::{Config, Guest, Host, Kernel, Lab, Program, Side};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+
+const LIMIT: Duration = Duration::from_secs(120);
+const NAME: &str = "iqn.2026-01.invalid.fabricheck:given";
+const BYSTANDER: &str = "iqn.2026-01.invalid.fabricheck:bystander";
+
+/// The account that ssh logs in to. Its key comes later, so that the guests' snapshot can be kept.
+const SSH_SERVER: &str = "
+mkdir -p /root/.ssh /etc/dropbear /dev/pts
+echo root:x:0:0::/root:/bin/sh >/etc/passwd
+echo root:x:0: >/etc/group
+chmod 755 / && chmod 700 /root /root/.ssh
+dropbear -R -s -p 127.0.0.1:22
+";
+
+const TARGETS: &str = r#"
+mount -t configfs none /sys/kernel/config
+cd /sys/kernel/config/target
+for name in given bystander; do
+    disk=$PWD/core/rd_mcp_0/$name group=iscsi/iqn.2026-01.invalid.fabricheck:$name/tpgt_1
+    mkdir -p "$disk" && echo rd_pages=8192 >"$disk/control" && echo 1 >"$disk/enable"
+    mkdir -p "$group/lun/lun_0" "$group/np/$1:3260" && ln -s "$disk" "$group/lun/lun_0/disk"
+    for setting in authentication=0 generate_node_acls=1 cache_dynamic_acls=1 demo_mode_write_protect=0; do
+        echo "${setting#*=}" >"$group/attrib/${setting%=*}"
+    done
+    echo 1 >"$group/enable"
+done
+"#;
+
+/// The marks show that each word arrived as it was written.
+const LINK: &str = r#"
+link:
+  on: target
+  cut: [sh, -c, 'printf %s "$1" >/cut; ip link set eth0 down', sh, "it's $(touch /oops); `x`"]
+  restore: [sh, -c, 'ip link set eth0 up; rm /cut; echo >>/restored']
+  seconds: 4
+"#;
+const CAPTURE: &str = "
+capture:
+  on: initiator
+  command: [tcpdump, -Z, root, -i, eth0, -U, -w, '-', port, 3260]
+";
+
+fn hosts_file([initiator, target]: [u16; 2], rest: &str) -> String {
+    let login = "ssh: root@127.0.0.1, identity: key, config: ssh_config";
+    format!(
+        "schema: 1\ninitiator: {{{login}, port: {initiator}}}\ntarget: {{{login}, port: {target}}}\n\
+         disk: {{portal: '192.0.2.1:3260', name: '{NAME}', lun: 0}}\n{rest}"
+    )
+}
+
+fn pair(folder: &Path, file: &str, args: &[&str]) -> Command {
+    fs::write(folder.join("hosts.yaml"), file).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_fabricheck"));
+    command
+        .args(["pair", "--transport", "tcp", "--hosts"])
+        .arg(folder.join("hosts.yaml"))
+        .args(args);
+    command
+}
+
+fn stderr(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).into_owned()
+}
+
+fn verdicts(output: &Output) -> Vec<String> {
+    let report: Value =
+        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{}", stderr(output)));
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let cases = report["cases"].as_array().unwrap().iter();
+    cases
+        .map(|case| {
+            format!("{} {}", text(&case["verdict"]), text(&case["reason"])).trim().to_owned()
+        })
+        .collect()
+}
+
+struct Hosts {
+    lab: Lab,
+    ports: [u16; 2],
+    folder: TempDir,
+}
+
+impl Hosts {
+    fn start() -> Self {
+        let kernel = Kernel::find("linux-image-amd64").unwrap();
+        let mut config = Config::new(kernel, env!("CARGO_BIN_EXE_fabricheck").into(), &["agent"]);
+        let modules = "crc32c_generic configfs target_core_mod iscsi_target_mod iscsi_tcp sd_mod";
+        config.modules = modules.split(' ').map(String::from).collect();
+        let programs = [
+            ("iscsid", "open-iscsi"),
+            ("iscsiadm", "open-iscsi"),
+            ("dropbear", "dropbear-bin"),
+            ("tcpdump", "tcpdump"),
+        ];
+        config.programs = programs.map(|(name, package)| Program::new(name, package)).into();
+        config.initiator_setup = [SSH_SERVER, include_str!("../src/lab/initiator.sh")].concat();
+        config.target_setup = [SSH_SERVER, TARGETS].concat();
+        let lab = Lab::start(&config).unwrap();
+
+        let folder = TempDir::new().unwrap();
+        let mut keygen = Command::new("ssh-keygen");
+        keygen.args(["-q", "-t", "ed25519", "-N", "", "-f", "key"]).current_dir(&folder);
+        assert!(keygen.status().unwrap().success());
+        let known = folder.path().join("known_hosts");
+        let settings = format!(
+            "IdentitiesOnly yes\nStrictHostKeyChecking accept-new\nUserKnownHostsFile {}\n",
+            known.display()
+        );
+        fs::write(folder.path().join("ssh_config"), settings).unwrap();
+
+        let key = fs::read_to_string(folder.path().join("key.pub")).unwrap();
+        let ports = Side::BOTH.map(|side| {
+            let script = r#"echo "$1" >/root/.ssh/authorized_keys"#;
+            lab.guest(side).script("adding the key", script, &[&key], LIMIT).unwrap();
+            forward_ssh(lab.guest(side).clone())
+        });
+        Self { lab, ports, folder }
+    }
+
+    fn pair(&self, rest: &str, args: &[&str]) -> Command {
+        let mut command = pair(self.folder.path(), &hosts_file(self.ports, rest), args);
+        command.args(["--json", "--allow-writes", "--allow-disruptive"]);
+        command
+    }
+
+    fn ask(&self, side: Side, script: &str) -> String {
+        self.lab.guest(side).script("a look", script, &[], LIMIT).unwrap().trim().to_owned()
+    }
+
+    fn await_true(&self, side: Side, condition: &str) {
+        let start = Instant::now();
+        while self.ask(side, &format!("if {condition}; then echo yes; fi")).is_empty() {
+            assert!(start.elapsed() < LIMIT, "never true: {condition}");
+            thread::sleep(Duration::from_millis(100));
+        }
+    }
+
+    fn log_in(&self, name: &str) {
+        let node = format!("iscsiadm -m node -T {name} -p 192.0.2.1:3260");
+        self.ask(Side::Initiator, &format!("{node} -o new && {node} --login"));
+    }
+
+    fn sessions(&self) -> String {
+        self.ask(Side::Initiator, "cat /sys/class/iscsi_session/*/targetname")
+    }
+}
+
+/// Returns a loopback port that leads to the guest's ssh server.
+fn forward_ssh(guest: Guest) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    thread::spawn(move || {
+        for near in listener.incoming().map_while(Result::ok) {
+            let Ok((far, _)) = guest.connect((Ipv4Addr::LOCALHOST, 22).into(), LIMIT) else {
+                return;
+            };
+            near.set_nodelay(true).unwrap();
+            let (back, mut from) = (near.try_clone().unwrap(), far.clone());
+            thread::spawn(move || (io::copy(&mut from, &mut &back), back.shutdown(Shutdown::Both)));
+            thread::spawn(move || (io::copy(&mut &near, &mut far.clone()), far.close()));
+        }
+    });
+    port
+}
+
+#[test]
+fn own_hosts_are_tested_and_left_as_they_were() {
+    let _turn = guests::turn();
+    let hosts = Hosts::start();
+    hosts.log_in(BYSTANDER);
+
+    // A pulled cable, with the traffic judged. What needs the lab is skipped.
+    let case = hosts.folder.path().join("pull.yaml");
+    let steps = "[login: {}, write: {blocks: 8}, cut: {}, write: {background: true}, restore: {}, resume: {}]";
+    fs::write(&case, format!("title: A pull\nsteps: {steps}")).unwrap();
+    let case = case.to_str().unwrap();
+    let output = hosts.pair(&[LINK, CAPTURE].concat(), &[case, "pair/power-off"]).output().unwrap();
+    let found = verdicts(&output);
+    assert!(["passed", "warned"].contains(&found[0].as_str()), "{}", stderr(&output));
+    assert!(found[1].starts_with("skipped") && found[1].contains("the lab's cable"), "{found:?}");
+    assert!(!stderr(&output).contains("not judged"), "{}", stderr(&output));
+    assert_eq!(hosts.ask(Side::Target, "wc -l </restored"), "1");
+    assert_eq!(hosts.sessions(), BYSTANDER);
+    hosts.await_true(Side::Initiator, "! pidof tcpdump >/dev/null");
+
+    // The link comes back however the run ends, and Ctrl-C also ends the session.
+    let long_cut = LINK.replace("seconds: 4", "seconds: 255");
+    for signal in [Signal::INT, Signal::KILL] {
+        let mut command = hosts.pair(&long_cut, &[case, "--patience", "250"]);
+        let run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        hosts.await_true(Side::Target, "[ -s /cut ]");
+        assert_eq!(hosts.ask(Side::Target, "cat /cut; [ ! -e /oops ]"), "it's $(touch /oops); `x`");
+        kill_process(Pid::from_child(&run), signal).unwrap();
+        let output = run.wait_with_output().unwrap();
+        hosts.await_true(Side::Target, "[ ! -e /cut ]");
+        if signal == Signal::INT {
+            assert_eq!(verdicts(&output), ["inconclusive the run was interrupted"]);
+            assert_eq!(hosts.sessions(), BYSTANDER);
+        }
+    }
+
+    // The killed run has left its session, which the next one takes for the user's.
+    let output = hosts.pair("", &["pair/clean-life"]).output().unwrap();
+    assert!(stderr(&output).contains("already has a session"), "{}", stderr(&output));
+    assert_eq!(hosts.sessions().lines().collect::<Vec<_>>(), [BYSTANDER, NAME]);
+}
+
+#[test]
+fn a_dry_run_says_what_it_would_do_and_reaches_no_host() {
+    let (folder, listener) = (TempDir::new().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let file = hosts_file([listener.local_addr().unwrap().port(); 2], LINK);
+    let saved_on_windows =
+        format!("\u{feff}{}", file.replace('\n', "\r\n")).replace("key,", "key, sudo: Yes,");
+    let args = ["--dry-run", "pair/cable-pull"];
+    let output = pair(folder.path(), &saved_on_windows, &args).output().unwrap();
+
+    assert!(output.status.success(), "{}", stderr(&output));
+    let shown: Vec<_> = BufReader::new(&output.stdout[..]).lines().map(Result::unwrap).collect();
+    for part in
+        ["root@127.0.0.1 'sudo'", "restore    on the target: sh -c", NAME, "it would do login"]
+    {
+        assert!(shown.iter().any(|line| line.contains(part)), "{part}: {shown:#?}");
+    }
+    listener.set_nonblocking(true).unwrap();
+    assert!(listener.accept().is_err());
+}
+
+#[test]
+fn a_bad_hosts_file_gets_its_line_and_cause() {
+    let folder = TempDir::new().unwrap();
+    let good = hosts_file([1, 1], LINK);
+    for (from, to, message) in [
+        ("schema: 1", "schema: 2", "has schema 2"),
+        ("initiator: {ssh: root@127.0.0.1", "initiator: {ssh: -V", "hosts.yaml:2: initiator"),
+        ("target: {ssh: root@127.0.0.1", "target: {ssh: 'a;b'", "\"a;b\" is not [user@]host"),
+        (NAME, "../x", "is not an iSCSI name"),
+        ("lun: 0", "lunn: 0", "hosts.yaml:4: disk: unknown field `lunn`"),
+        ("192.0.2.1:3260", "192.0.2.1", "socket address"),
+        ("  restore:", "  # restore:", "missing field `restore`"),
+        ("cut: [sh,", "cut: [-sh,", "a program and its arguments"),
+        (&good, "", "missing field"),
+    ] {
+        let output = pair(folder.path(), &good.replace(from, to), &["--dry-run"]).output().unwrap();
+        assert!(
+            output.status.code() == Some(2) && stderr(&output).contains(message),
+            "{to}: {}",
+            stderr(&output)
+        );
+    }
+}
+
+#[test]
+fn nothing_starts_without_leave_to_write_or_without_ssh_access() {
+    let (folder, listener) = (TempDir::new().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let file = hosts_file([listener.local_addr().unwrap().port(); 2], "");
+    fs::write(folder.path().join("ssh_config"), "").unwrap();
+    thread::spawn(move || listener.incoming().for_each(drop));
+    for (args, status, message) in
+        [(&[][..], 2, "--allow-writes"), (&["--allow-writes"], 3, "initiator host is down")]
+    {
+        let output = pair(folder.path(), &file, args).output().unwrap();
+        assert!(
+            output.status.code() == Some(status) && stderr(&output).contains(message),
+            "{}",
+            stderr(&output)
+        );
+    }
+}
