@@ -1,0 +1,8 @@
+title: Binary values may be written in base64
+rules: [7143-12.1.3-f]
+each:
+  one-way: {mutual: false}
+  mutual: {mutual: true}
+steps:
+  - login: {chap: {base64: true, mutual: $mutual}}
+  - expect: {success: true}

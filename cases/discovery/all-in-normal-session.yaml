@@ -1,0 +1,6 @@
+title: A normal session does not list other targets
+rules: [7143-C-b]
+steps:
+  - login: {}
+  - text: {keys: {SendTargets: All}}
+  - expect: {}

@@ -1,0 +1,6 @@
+title: In a normal session, an empty SendTargets is about that session's target
+rules: [7143-C-b]
+steps:
+  - login: {}
+  - text: {keys: {SendTargets: ""}}
+  - expect: {}

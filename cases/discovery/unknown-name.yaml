@@ -1,0 +1,6 @@
+title: SendTargets with an unknown name lists nothing
+rules: [7143-C-a]
+steps:
+  - login: {session: discovery}
+  - text: {keys: {SendTargets: "iqn.2026-12.invalid.fabricheck:nowhere"}}
+  - expect: {keys: {TargetName: null}}

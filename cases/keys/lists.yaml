@@ -1,0 +1,12 @@
+title: A list is answered with the first value that the target takes
+rules: [7143-6.2.1-a, 7143-13.1-a]
+transports: [tcp]
+keep_going: true
+each:
+  unknown-first: {value: "Y-invalid.fabricheck.sum,CRC32C,None"}
+  none-first: {value: "None,CRC32C"}
+  only-crc: {value: CRC32C}
+  only-unknown: {value: Y-invalid.fabricheck.sum}
+steps:
+  - login: {keys: {HeaderDigest: $value, DataDigest: $value}}
+  - ping: {bytes: 8}

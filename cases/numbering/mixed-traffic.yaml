@@ -1,0 +1,13 @@
+title: StatSN counts every kind of response once
+rules: [7143-11.4.9-a, 7143-4.2.2.1-f]
+vary: [digests]
+keep_going: true
+steps:
+  - login: {}
+  - ping: {}
+  - read: {blocks: 300}
+  - text: {keys: {SendTargets: ""}}
+  - command: {cdb: "28 00 ff ff ff f0 00 00 01", read: 512}
+  - tmf: {function: abort-task}
+  - ping: {set: {immediate: 0}}
+  - logout: {}

@@ -1,0 +1,8 @@
+title: The abort of a task that has ended says that there is none
+rules: [7143-11.6.1-c]
+steps:
+  - login: {}
+  - read: {as: done}
+  - read: {}
+  - tmf: {function: abort-task, task: done}
+  - expect: {}

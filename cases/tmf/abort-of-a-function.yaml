@@ -1,0 +1,12 @@
+title: A task management function cannot be aborted
+rules: [7143-11.5.1-c]
+with: {data: solicited}
+keep_going: true
+steps:
+  - login: {}
+  - write: {as: held, blocks: 8, stop_after: r2t}
+  - tmf: {as: outer, function: abort-task-set, set: {immediate: 0}, background: true}
+  - tmf: {function: abort-task, task: outer, set: {ref_cmd_sn: usual-1}, background: true}
+  - ping: {}
+  - resume: {task: held, background: true}
+  - resume: {task: outer}

@@ -1,0 +1,11 @@
+title: Nothing comes for the tasks of a set after the answer to its abort
+rules: [7143-11.5.1-b, 7143-4.2.3.3-a]
+each:
+  abort-task-set: {function: abort-task-set}
+  lun-reset: {function: lun-reset}
+keep_going: true
+steps:
+  - login: {}
+  - load: {reads: true, blocks: 64, count: 16, background: true}
+  - tmf: {function: $function}
+  - read: {}
