@@ -4,7 +4,6 @@ needs: [chap]
 each:
   full: {route: full}
   skip-operational: {route: skip-operational}
-  lingering: {route: lingering}
 steps:
   - login: {route: $route}
   - expect: {success: true}

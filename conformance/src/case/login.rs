@@ -84,7 +84,7 @@ options! {
         mutual: bool,
         /// Send binary values in base64, and not in hex.
         base64: bool,
-        /// The length of our challenge: 16 bytes, if left out.
+        /// The length of our challenge: that of the hash, if left out.
         challenge_bytes: Option<u16>,
         flaw: Option<ChapFlaw>,
     }

@@ -41,7 +41,7 @@ fn respond(
     };
     let mut name = ours.name.clone();
     let mut response = algorithm.response(identifier, secret.as_bytes(), challenge);
-    let length = options.challenge_bytes.unwrap_or(16).into();
+    let length = options.challenge_bytes.map_or(response.len(), usize::from);
     let mut own_challenge: Vec<_> =
         std::iter::repeat_with(|| fastrand::u8(1..)).take(length).collect();
     let mut left_out: &[&str] = &[];

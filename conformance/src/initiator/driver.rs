@@ -7,7 +7,9 @@ use anyhow::Result;
 
 use super::survey::Survey;
 use super::{Endpoint, Halt, Player};
-use crate::case::{Case, Damage, DigestChoice, Instance, Login, Need, Route, Step, TaskPoint};
+use crate::case::{
+    Case, Damage, DigestChoice, Instance, Login, Need, Route, Step, TaskPoint, spelling,
+};
 use crate::suite::{Deadlines, Driver, Outcome, Stop};
 use crate::transport::Transport;
 
@@ -71,6 +73,12 @@ impl Tester {
             match player.perform(step).err()? {
                 Halt::Refused(_) if case.keep_going || (is_judged && player.latest.is_some()) => {
                     None
+                }
+                Halt::Refused(_) if is_optional_route(case, step) => {
+                    let route = spelling(&case.with.route);
+                    Some(Halt::Stop(Stop::Skipped(format!(
+                        "the target takes no login by the route {route}"
+                    ))))
                 }
                 Halt::Refused(reason) => {
                     Some(Halt::Refused(format!("step {number} ({}): {reason}", step.verb())))
@@ -165,6 +173,12 @@ fn routes(case: &Case) -> impl Iterator<Item = (Route, &Login)> {
         Step::Login(login) => Some((login.route.or(case.with.route).unwrap_or_default(), &**login)),
         _ => None,
     })
+}
+
+/// A target may insist on the security stage, and `keys/text-in-pieces` alone judges the C bit.
+fn is_optional_route(case: &Case, step: &Step) -> bool {
+    matches!(step, Step::Login(login) if login.route.is_none())
+        && matches!(case.with.route, Some(Route::SkipSecurity | Route::Continued))
 }
 
 /// Whether a login of the case could not get through CHAP.

@@ -7,7 +7,7 @@ use fabricheck_model::Rule;
 use super::journal::accusation;
 use super::player::{Halt, Played, Player};
 use super::state::Phase;
-use crate::case::{Expect, Negotiate, Ping, RuleId, SessionKind, spelling};
+use crate::case::{Expect, RuleId, spelling};
 use crate::report::Verdict;
 use crate::suite::{Miss, Stop};
 
@@ -21,10 +21,7 @@ struct Subject {
 impl Player<'_> {
     pub(super) fn expect(&mut self, expect: &Expect) -> Played {
         let subject = self.subject(expect)?;
-        let latest = self.latest;
-        let verdict = self.weigh(expect, subject);
-        self.latest = latest;
-        let Some(got) = verdict? else { return Ok(()) };
+        let Some(got) = self.weigh(expect, subject)? else { return Ok(()) };
 
         if let Some(reason) = &expect.or_skip {
             return Err(Halt::Stop(Stop::Skipped(reason.clone())));
@@ -71,12 +68,14 @@ impl Player<'_> {
         let holds = |player: &Self| player.holds(expect, subject);
         let wants_close = expect.mentions(&|it| it.closed == Some(true));
         let is_decided = |player: &Self| {
-            let may_close = wants_close && player.connections[connection].is_open();
+            let it = &player.connections[connection];
+            let still_serves = it.nudge.is_some_and(|nudge| player.tasks[nudge].succeeded());
+            let may_close = wants_close && it.is_open() && !still_serves;
             holds(player) || !(may_close || task.is_some_and(|task| player.is_pending(task)))
         };
 
         let start = Instant::now();
-        if !self.listen(self.deadlines.timeout, is_decided)? {
+        if !self.listen_for_timeout(is_decided)? {
             // A connection that still serves requests is not just slow to close.
             if wants_close
                 && !task.is_some_and(|it| self.is_pending(it))
@@ -96,24 +95,14 @@ impl Player<'_> {
         Ok((!holds(self)).then(|| self.observed(expect, subject)))
     }
 
-    /// Sends a request behind all that went before, to see which answer comes first. True if it is answered.
+    /// Lets all that went before be answered first. True if the connection still serves requests.
     fn mark(&mut self, connection: usize) -> Played<bool> {
-        let it = &self.connections[connection];
-        if !it.is_logged_in() {
+        if !self.connections[connection].is_logged_in() {
             return Ok(false);
         }
-        let (on, last_task) = (Some(it.name.clone()), it.last_task);
-        let outcome = if self.sessions[it.session].kind == SessionKind::Normal {
-            self.ping(&Ping { on, ..Ping::default() })
-        } else {
-            let keys = [("SendTargets", "<target>")].into_iter().collect();
-            self.negotiate(&Negotiate { on, keys, ..Negotiate::default() })
-        };
-        self.connections[connection].last_task = last_task;
-        match outcome {
-            Err(Halt::Refused(_)) => Ok(false),
-            other => other.map(|()| true),
-        }
+        let marker = self.send_marker(connection)?;
+        self.wait(|player| !player.is_pending(marker))?;
+        Ok(self.tasks[marker].succeeded())
     }
 
     fn holds(&self, expect: &Expect, subject: Subject) -> bool {

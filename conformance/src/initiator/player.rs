@@ -223,6 +223,7 @@ impl<'a> Player<'a> {
             login: None,
             last_task: None,
             iser: Default::default(),
+            nudge: None,
         });
         self.sessions.push(Session {
             initiator: self.endpoint.initiator.clone(),

@@ -178,7 +178,7 @@ impl Player<'_> {
             Work::Logout { ref ends } if granted => {
                 for ended in ends.clone() {
                     if self.connections[ended].phase == Phase::FullFeature {
-                        self.connections[ended].phase = Phase::Spent;
+                        self.connections[ended].phase = Phase::LoggedOut;
                     }
                 }
                 self.session_of(connection).may_need_attention = true;

@@ -2,13 +2,16 @@
 
 use bytes::Bytes;
 use fabricheck_codec::iscsi::codes::stage;
-use fabricheck_codec::iscsi::{self, LogoutRequest, NO_TAG, NopOut, Pdu, TmfRequest};
+use fabricheck_codec::iscsi::{
+    self, LogoutRequest, NO_TAG, NopOut, Pdu, Text, TextRequest, TmfRequest,
+};
 
 use super::negotiation;
-use super::player::{Halt, Played, Player, manner, read, write};
+use super::player::{Halt, Manner, Played, Player, manner, read, write};
 use super::state::{Connection, Work};
 use crate::case::{
-    Logout, LogoutReason, PduKind, Ping, Raw, Resume, Snack, SnackKind, Tmf, TmfFunction,
+    Logout, LogoutReason, PduKind, Ping, Raw, Resume, SessionKind, Snack, SnackKind, Tmf,
+    TmfFunction,
 };
 
 impl Player<'_> {
@@ -19,6 +22,29 @@ impl Player<'_> {
         let ping = Pdu::new(NopOut { immediate: true, itt, ttt: NO_TAG, ..Default::default() });
         let task = self.start(connection, ping.with_data(data), Work::Single, &manner!(step))?;
         if step.background { Ok(()) } else { self.await_task(task) }
+    }
+
+    /// Sends a harmless request behind all that went before, to see which answer comes first.
+    pub(super) fn send_marker(&mut self, connection: usize) -> Played<usize> {
+        let (itt, ttt) = (self.next_tag(), NO_TAG);
+        let request = if self.session_of(connection).kind == SessionKind::Normal {
+            Pdu::new(NopOut { immediate: true, itt, ttt, ..Default::default() })
+        } else {
+            let query = Text::from_iter([("SendTargets", &self.endpoint.target)]);
+            Pdu::new(TextRequest {
+                immediate: true,
+                is_final: true,
+                itt,
+                ttt,
+                ..Default::default()
+            })
+            .with_data(query)
+        };
+        // No step asked for it, so no `expect` is about it.
+        let (latest, last_task) = (self.latest, self.connections[connection].last_task);
+        let marker = self.start(connection, request, Work::Single, &Manner::USUAL);
+        (self.latest, self.connections[connection].last_task) = (latest, last_task);
+        marker
     }
 
     pub(super) fn logout(&mut self, step: &Logout) -> Played {

@@ -42,6 +42,8 @@ pub(super) struct Connection {
     pub login: Option<usize>,
     pub last_task: Option<usize>,
     pub iser: crate::iser::Notes,
+    /// The request that was sent because the connection was due to close.
+    pub nudge: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -49,7 +51,9 @@ pub(super) enum Phase {
     /// Connected, and perhaps part of the way through a login.
     Login,
     FullFeature,
-    /// Refused, logged out, or spoiled by half a PDU. The transport is still up.
+    /// The transport is still up.
+    LoggedOut,
+    /// Refused, or spoiled by half a PDU. The transport is still up.
     Spent,
     /// We act as if we were gone, and the target has not been told.
     Silent,
@@ -97,7 +101,7 @@ pub(super) enum Work {
 impl Connection {
     /// Whether anything can still come from the target.
     pub fn is_open(&self) -> bool {
-        matches!(self.phase, Phase::Login | Phase::FullFeature | Phase::Spent)
+        matches!(self.phase, Phase::Login | Phase::FullFeature | Phase::LoggedOut | Phase::Spent)
     }
 
     pub fn can_send(&self) -> bool {
@@ -120,6 +124,7 @@ impl Connection {
             _ if self.half_closed => "was closed",
             Phase::Login => "is not logged in",
             Phase::FullFeature => "is logged in",
+            Phase::LoggedOut => "is logged out",
             Phase::Spent => "is no longer usable",
         }
     }

@@ -2,16 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use fabricheck_model::{Obligation, Party};
+use fabricheck_model::{Due, Obligation, Party};
 
 use super::player::{Halt, Played, Player};
-use super::state::Connection;
+use super::state::{Connection, Phase};
 use crate::case::Pause;
 use crate::suite::{Miss, Stop, interrupted};
 use crate::transport;
 
 /// A signal may go to another thread, so no sleep is longer than this.
 const NAP: Duration = Duration::from_millis(100);
+/// How long a close that is due gets to itself, before a request shows whether the connection still serves.
+const GRACE: Duration = Duration::from_millis(200);
 /// More PDUs than this for no open task are a flood.
 const MAX_STRAYS: usize = 10_000;
 
@@ -43,10 +45,28 @@ impl Player<'_> {
         Ok(true)
     }
 
+    /// Listens for the timeout. A connection that is due to close meanwhile gets a request: if that
+    /// is answered, the monitor has its finding, and no patience need be spent on the close.
+    pub(super) fn listen_for_timeout(&mut self, done: impl Fn(&Self) -> bool) -> Played<bool> {
+        let grace = GRACE.min(self.deadlines.timeout);
+        if self.listen(grace, &done)? {
+            return Ok(true);
+        }
+        for close in self.owed().into_iter().filter(|it| it.due == Due::Close) {
+            let connection = close.connection.0 as usize;
+            let it = &self.connections[connection];
+            let could_serve = matches!(it.phase, Phase::FullFeature | Phase::LoggedOut);
+            if could_serve && it.can_send() && it.nudge.is_none() {
+                self.connections[connection].nudge = Some(self.send_marker(connection)?);
+            }
+        }
+        self.listen(self.deadlines.timeout - grace, done)
+    }
+
     /// Waits until `done`: for the timeout, and past it for as long as the target owes a move.
     pub(super) fn wait(&mut self, done: impl Fn(&Self) -> bool) -> Played<bool> {
         let start = Instant::now();
-        if self.listen(self.deadlines.timeout, &done)? {
+        if self.listen_for_timeout(&done)? {
             return Ok(true);
         }
         // What arises later has not been waited for in full, and cannot keep this wait going.
@@ -75,7 +95,10 @@ impl Player<'_> {
     pub(super) fn owed(&self) -> Vec<Obligation> {
         let mut owed = self.journal.monitor.owed();
         let is_seen = |it: &Obligation| self.connections[it.connection.0 as usize].is_open();
-        owed.retain(|it| it.party == Party::Target && is_seen(it));
+        let is_judged = |it: &Obligation| {
+            it.due == Due::Close && self.findings().iter().any(|finding| finding.rule == it.rule)
+        };
+        owed.retain(|it| it.party == Party::Target && is_seen(it) && !is_judged(it));
         owed
     }
 
@@ -136,7 +159,7 @@ impl Player<'_> {
 
     /// What became of a request, or else of its connection, as a phrase.
     pub(super) fn describe(&self, connection: usize, task: Option<usize>) -> String {
-        let is_closed = self.connections[connection].phase == super::state::Phase::ClosedByTarget;
+        let is_closed = self.connections[connection].phase == Phase::ClosedByTarget;
         let Some(task) = task.map(|task| &self.tasks[task]) else {
             return if is_closed { "a close" } else { "a connection that stays open" }.into();
         };

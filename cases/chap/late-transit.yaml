@@ -1,0 +1,7 @@
+title: An initiator may ask to leave the security stage in a request after its response
+rules: [7143-9.2.1-a]
+needs: [chap]
+steps:
+  - login: {route: lingering}
+  # The RFC neither shows nor forbids an exchange between the last step of CHAP and the transit.
+  - expect: {success: true, warn: true}
