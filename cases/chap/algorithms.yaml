@@ -1,9 +1,10 @@
 title: The target picks one of the algorithms on offer
 rules: [7143-12.1.3-b]
 each:
-  unknown-first: {list: "99,5"}
-  sha-1-first: {list: "6,5"}
-  sha-256-first: {list: "7,6,5"}
+  unknown-first: {list: "99,5", warn: false}
+  sha-1-first: {list: "6,5", warn: true}
+  sha-256-first: {list: "7,6,5", warn: true}
 steps:
   - login: {chap: {algorithms: $list}}
-  - expect: {success: true}
+  # The numbers of SHA-1 and SHA-256 come from IANA's registry, and not from the RFC.
+  - expect: {success: true, warn: $warn}

@@ -123,6 +123,13 @@ choices! {
     }
 }
 
+impl Need {
+    pub const ALL: [Self; 7] = {
+        use Need::*;
+        [Writes, Disruptive, Slow, Chap, MutualChap, OtherInitiators, Cable]
+    };
+}
+
 impl Case {
     pub fn runs_over(&self, transport: Transport) -> bool {
         match self.transports.as_slice() {

@@ -49,7 +49,8 @@ impl Tester {
     /// Whether the target lets in an initiator name other than the usual one.
     pub fn admits_other_initiators(&self, deadlines: &Deadlines) -> bool {
         *self.admits_others.get_or_init(|| {
-            self.player(deadlines).login(&Login { initiator: 1, ..Login::default() }).is_ok()
+            let login = self.player(deadlines).login(&Login { initiator: 1, ..Login::default() });
+            !matches!(login, Err(Halt::Refused(_)))
         })
     }
 

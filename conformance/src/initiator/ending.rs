@@ -32,6 +32,7 @@ impl Player<'_> {
         let mut outcome = Outcome { stop, wedged, ..Outcome::default() };
         outcome.findings.clone_from(&self.journal.findings);
         if outcome.verdict() > Verdict::Skipped {
+            outcome.recording = self.journal.recording();
             outcome.exchanges = self.journal.exchanges(|it| self.connections[it].name.clone());
         }
         outcome

@@ -68,9 +68,9 @@ impl Player<'_> {
         let holds = |player: &Self| player.holds(expect, subject);
         let wants_close = expect.mentions(&|it| it.closed == Some(true));
         let is_decided = |player: &Self| {
-            let it = &player.connections[connection];
-            let still_serves = it.nudge.is_some_and(|nudge| player.tasks[nudge].succeeded());
-            let may_close = wants_close && it.is_open() && !still_serves;
+            let may_close = wants_close
+                && player.connections[connection].is_open()
+                && !player.still_serves(connection);
             holds(player) || !(may_close || task.is_some_and(|task| player.is_pending(task)))
         };
 

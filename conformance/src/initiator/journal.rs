@@ -7,6 +7,7 @@ use fabricheck_codec::iscsi::Pdu;
 use fabricheck_model::{ConnectionId, Event, EventKind, Monitor, Party, Rule};
 
 use crate::report::{self, Exchange};
+use crate::capture::Recording;
 
 /// Older events are forgotten past either limit.
 const MAX_EVENTS: usize = 20_000;
@@ -97,6 +98,12 @@ impl Journal {
         };
         let events = self.events.iter().rev().filter(|it| it.connection.0 as usize == connection);
         events.into_iter().find(is_it).map_or(self.frame, |event| event.frame)
+    }
+
+    pub fn recording(&self) -> Recording {
+        let mut recording = Recording::default();
+        self.events.iter().for_each(|event| recording.iscsi(event));
+        recording
     }
 
     /// The part of the conversation around the first finding, or else its end.

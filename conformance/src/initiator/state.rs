@@ -42,8 +42,8 @@ pub(super) struct Connection {
     pub login: Option<usize>,
     pub last_task: Option<usize>,
     pub iser: crate::iser::Notes,
-    /// The request that was sent because the connection was due to close.
-    pub nudge: Option<usize>,
+    /// The request that was sent because the connection was due to close, and that obligation.
+    pub nudge: Option<(usize, fabricheck_model::Obligation)>,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]

@@ -46,7 +46,7 @@ impl Player<'_> {
     }
 
     /// Listens for the timeout. A connection that is due to close meanwhile gets a request: if that
-    /// is answered, the monitor has its finding, and no patience need be spent on the close.
+    /// is answered, the close is missed, and no patience need be spent on it.
     pub(super) fn listen_for_timeout(&mut self, done: impl Fn(&Self) -> bool) -> Played<bool> {
         let grace = GRACE.min(self.deadlines.timeout);
         if self.listen(grace, &done)? {
@@ -57,10 +57,16 @@ impl Player<'_> {
             let it = &self.connections[connection];
             let could_serve = matches!(it.phase, Phase::FullFeature | Phase::LoggedOut);
             if could_serve && it.can_send() && it.nudge.is_none() {
-                self.connections[connection].nudge = Some(self.send_marker(connection)?);
+                self.connections[connection].nudge = Some((self.send_marker(connection)?, close));
             }
         }
         self.listen(self.deadlines.timeout - grace, done)
+    }
+
+    /// Whether the connection has answered a request that was sent when it was due to close.
+    pub(super) fn still_serves(&self, connection: usize) -> bool {
+        let nudge = self.connections[connection].nudge.as_ref();
+        nudge.is_some_and(|(task, _)| self.tasks[*task].succeeded())
     }
 
     /// Waits until `done`: for the timeout, and past it for as long as the target owes a move.
@@ -96,7 +102,8 @@ impl Player<'_> {
         let mut owed = self.journal.monitor.owed();
         let is_seen = |it: &Obligation| self.connections[it.connection.0 as usize].is_open();
         let is_judged = |it: &Obligation| {
-            it.due == Due::Close && self.findings().iter().any(|finding| finding.rule == it.rule)
+            let is_known = self.findings().iter().any(|finding| finding.rule == it.rule);
+            it.due == Due::Close && (is_known || self.still_serves(it.connection.0 as usize))
         };
         owed.retain(|it| it.party == Party::Target && is_seen(it) && !is_judged(it));
         owed

@@ -8,17 +8,17 @@ mod outcome;
 mod schedule;
 
 use std::collections::BTreeMap;
-use std::io::Write;
 
 use anyhow::Result;
+use serde_json::json;
 
 pub(crate) use deadlines::{Deadlines, Miss};
 pub(crate) use interrupt::{catch_interrupts, interrupted};
 pub(crate) use options::{Options, Permissions};
 pub(crate) use outcome::{Outcome, Stop};
 
-use crate::case::{self, Against, Case, Instance};
-use crate::report::{BadInput, Exit, Report};
+use crate::case::{self, Against, Case, Instance, Need};
+use crate::report::{BadInput, Exit, Report, print};
 use crate::transport::Transport;
 use baseline::Baseline;
 
@@ -103,20 +103,19 @@ impl<'a> Suite<'a> {
     }
 
     fn list(&self) -> Result<Exit> {
-        let mut text = String::new();
         if self.options.output.json {
-            let entry = |Instance { id, case, .. }: &Instance| serde_json::json!({"id": id, "title": case.title, "rules": case.rules, "needs": case.needs});
+            let entry = |Instance { id, case, .. }: &Instance| {
+                let needs: Vec<_> =
+                    Need::ALL.into_iter().filter(|&need| case.has_need(need)).collect();
+                json!({"id": id, "title": case.title, "rules": case.rules, "needs": needs})
+            };
             let cases: Vec<_> = self.runs.iter().map(entry).collect();
-            text = format!("{:#}\n", serde_json::json!({"schema": 1, "cases": cases}));
+            print(format!("{:#}", json!({"schema": 1, "cases": cases})))?;
         } else {
             for run in &self.runs {
-                let line = format!("{:<64} {}", run.id, run.case.title);
-                text += &(line.replace(char::is_control, " ") + "\n");
+                print(format!("{:<64} {}", run.id, run.case.title.replace('\n', " ")))?;
             }
         }
-        match std::io::stdout().write_all(text.as_bytes()) {
-            Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(Exit::Clean),
-        }
+        Ok(Exit::Clean)
     }
 }

@@ -1,6 +1,8 @@
 //! What a driver says of one run, and the verdict that follows.
 
-use crate::report::{CaseResult, Exchange, Finding, Verdict};
+use crate::capture::Recording;
+use crate::case::Case;
+use crate::report::{CaseResult, Exchange, Finding, Output, Verdict};
 
 #[derive(Debug, Default)]
 pub(crate) struct Outcome {
@@ -9,6 +11,8 @@ pub(crate) struct Outcome {
     /// Why the case did not reach its end.
     pub stop: Option<Stop>,
     pub exchanges: Vec<Exchange>,
+    /// The traffic, which `--out` saves if there are findings.
+    pub recording: Recording,
     /// The peer now serves nobody, so no further case can run until it is restored.
     pub wedged: bool,
 }
@@ -48,6 +52,28 @@ impl Outcome {
             Some(Stop::Inconclusive(_)) => Verdict::Inconclusive,
         };
         self.findings.iter().map(|finding| finding.verdict).fold(ending, Verdict::max)
+    }
+
+    /// If there are findings, saves the traffic and the case under `--out`, and names the files in each.
+    pub fn save_evidence(&mut self, id: &str, case: &Case, output: &Output) -> anyhow::Result<()> {
+        if output.out.is_none() || self.findings.is_empty() {
+            return Ok(());
+        }
+        let name = id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        // The id of a user's file is its path, which may be longer than a file name can be.
+        let name = &name[name.len().saturating_sub(200)..];
+        let mut files = vec![(format!("cases/{name}.yaml"), case.to_yaml().into_bytes())];
+        if !self.recording.is_empty() {
+            files.push((format!("captures/{name}.pcapng"), self.recording.pcapng(&self.findings)?));
+        }
+        for (path, content) in files {
+            output.save(&path, content)?;
+            for finding in &mut self.findings {
+                let listed = finding.extra.entry("files".into()).or_insert(serde_json::json!([]));
+                listed.as_array_mut().into_iter().for_each(|it| it.push(path.clone().into()));
+            }
+        }
+        Ok(())
     }
 
     pub fn into_result(self, id: &str, title: &str) -> CaseResult {

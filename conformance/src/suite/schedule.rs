@@ -151,6 +151,10 @@ impl<D: Driver> Schedule<'_, D> {
             baseline.excuse(&run.id, &mut outcome);
         }
 
+        if let Err(error) = outcome.save_evidence(&run.id, &run.case, &options.output) {
+            options.output.say(format!("{error:#}"));
+        }
+
         let mut result = outcome.into_result(&run.id, &run.case.title);
         result.seconds = seconds;
         if result.verdict > Verdict::Skipped {
