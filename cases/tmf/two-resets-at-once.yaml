@@ -1,5 +1,7 @@
 title: Two sessions may reset one LUN at the same time
 rules: [7143-11.5.1-b, progress-command]
+# It is a race: a target with the fault passes on some runs, and costs all the patience on the others.
+needs: [slow]
 keep_going: true
 steps:
   - login: {as: one}

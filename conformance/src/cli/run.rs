@@ -42,7 +42,11 @@ pub(super) fn main(Args { mut target, mut options }: Args) -> anyhow::Result<Exi
     }
     suite.run(|deadlines| {
         let endpoint = target.open()?;
-        let lab = endpoint.lab.clone().filter(|_| transport == Transport::Iser);
+        // A kernel's log is read between cases, which leaves no room for a second job.
+        let lab = endpoint
+            .lab
+            .clone()
+            .filter(|_| transport == Transport::Iser || options.jobs.get() == 1);
         let mut tester = Tester::new(endpoint, deadlines)?;
         tester.command = [vec!["run".into()], target.words()].concat();
         tester.share = options.share();

@@ -176,10 +176,13 @@ fn routes(case: &Case) -> impl Iterator<Item = (Route, &Login)> {
     })
 }
 
-/// A target may insist on the security stage, and `keys/text-in-pieces` alone judges the C bit.
+/// A target may insist on the security stage, and the other two routes each have one case that judges them.
 fn is_optional_route(case: &Case, step: &Step) -> bool {
     matches!(step, Step::Login(login) if login.route.is_none())
-        && matches!(case.with.route, Some(Route::SkipSecurity | Route::Continued))
+        && matches!(
+            case.with.route,
+            Some(Route::SkipSecurity | Route::Continued | Route::Lingering)
+        )
 }
 
 /// Whether a login of the case could not get through CHAP.

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use fabricheck_codec::iscsi::Pdu;
 use fabricheck_model::{ConnectionId, Event, EventKind, Monitor, Party, Rule};
 
-use crate::report::{self, Exchange};
 use crate::capture::Recording;
+use crate::report::{self, Exchange};
 
 /// Older events are forgotten past either limit.
 const MAX_EVENTS: usize = 20_000;

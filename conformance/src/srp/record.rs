@@ -130,7 +130,7 @@ impl Record {
         if self.findings.is_empty() {
             self.keep_history();
         }
-        Outcome { findings: self.findings, stop, exchanges: self.exchanges, wedged: false }
+        Outcome { findings: self.findings, stop, exchanges: self.exchanges, ..Outcome::default() }
     }
 
     fn add(&mut self, finding: Finding) {
