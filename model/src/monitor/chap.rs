@@ -8,8 +8,10 @@ use super::scene::{Demand, Scene, quoted};
 use crate::Party;
 
 const KEYS: [&str; 5] = ["CHAP_A", "CHAP_I", "CHAP_C", "CHAP_N", "CHAP_R"];
-const OUT_OF_TURN: Demand =
-    Demand::of("7143-9.2-a", "a refusal, as the CHAP keys were not those of this step");
+const OUT_OF_TURN: Demand = Demand::of(
+    "7143-9.2-a",
+    "status 0x0200 or 0x0207, as the CHAP keys were not those of this step",
+);
 const BAD_STEP: Demand =
     Demand::of("7143-9.2-b", "a close, as the CHAP keys were not those of this step");
 

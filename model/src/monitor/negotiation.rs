@@ -211,7 +211,7 @@ impl Scene<'_> {
                 Demand::of("7143-6.4-a", "a Reject for a key that was sent twice")
             }
             (Party::Initiator, _) => {
-                Demand::of("7143-6.3-g", "a refusal of a login in which a key was sent twice")
+                Demand::of("7143-6.3-g", "an initiator error, as a key was sent twice")
             }
             (Party::Target, _) => {
                 Demand::of("7143-6.3-h", "a close, as the target sent a key twice")

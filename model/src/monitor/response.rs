@@ -8,6 +8,7 @@ use super::lifecycle::Effect;
 use super::link::Payment;
 use super::scene::{Demand, Scene};
 use super::session::Task;
+use crate::Party;
 use crate::spec::{Seen, TaskEvent, TaskState};
 
 /// The numbers that every target PDU has.
@@ -69,7 +70,9 @@ impl Scene<'_> {
 
     fn after_logout_response(&mut self, itt: u32) {
         let Some(for_recovery) = self.link.logged_out else { return };
-        let demand = match self.session.tasks.get(&itt) {
+        let was_pending =
+            |task: &&Task| !task.broken_by[Party::Initiator] && task.state != TaskState::Ended;
+        let demand = match self.session.tasks.get(&itt).filter(was_pending) {
             Some(_) if for_recovery => {
                 Demand::of("7143-11.14-c", "nothing more for a task that the logout suspended")
             }
