@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use fabricheck_model::Rule;
+use fabricheck_model::checker::Stay;
 use fabricheck_model::explain::{
     Candidate, Conclusion, Condition, Diagnosis, Part, Thread, diagnose,
 };
@@ -96,7 +97,7 @@ impl Explanation {
             ];
         }
         let for_one = |it: &Candidate| {
-            let stacks = it.unseen.iter().map(|place| match place.interruptible {
+            let stacks = it.unseen.iter().map(|place| match place.stay == Stay::Interruptible {
                 true => format!(
                     "a thread in {}, which only `echo t > /proc/sysrq-trigger` shows, as it is not in D state; ",
                     place.functions[0]
@@ -112,7 +113,8 @@ impl Explanation {
         };
         let mut items: Vec<_> = candidates.iter().map(for_one).collect();
         if !unlikely.is_empty() {
-            let places = unlikely.iter().flat_map(|it| &it.unseen).filter(|it| !it.interruptible);
+            let places =
+                unlikely.iter().flat_map(|it| &it.unseen).filter(|it| it.stay == Stay::Blocked);
             let mut functions: Vec<_> = places.map(|place| place.functions[0]).collect();
             functions.sort_unstable();
             functions.dedup();
@@ -140,7 +142,7 @@ impl Display for Explanation {
             }
             let (name, function) = (stack.label(), stack.function());
             match (stack.condition, place) {
-                (Condition::Crashed, Some(at)) => {
+                (_, Some(at)) if at.stay == Stay::Crashed => {
                     write!(f, "  {name} crashed in {function}: it {}", at.meaning)
                 }
                 (Condition::Crashed, None) => write!(f, "  {name} crashed in {function}"),

@@ -4,14 +4,16 @@
 //! so a lower number is never further from the start. A state is rebuilt by replaying its path.
 
 use std::collections::VecDeque;
+use std::hash::Hash;
 
-use super::seen::Seen;
+use super::seen::{Fingerprint, Seen};
 use super::{Invariant, Limit, Search, Status, System};
 
 const ACTOR_BITS: u32 = 5;
 const OPTIONAL: u32 = (1 << ACTOR_BITS) - 1;
 /// What the progress pass may need for each state, on top of the graph.
 const PROGRESS_BYTES: usize = 20;
+const BATCH: usize = 64;
 const STATES_BETWEEN_REPORTS: usize = 1 << 12;
 
 /// The most states that one search can hold.
@@ -43,6 +45,36 @@ impl Edge {
 pub(super) struct Route {
     pub(super) start: usize,
     pub(super) turns: Vec<usize>,
+}
+
+/// The states that are still to be expanded.
+struct Frontier<S> {
+    seen: Seen,
+    queue: VecDeque<S>,
+    /// The ends of the latest moves, not yet looked up.
+    batch: Vec<(Fingerprint, Option<u8>, S)>,
+}
+
+impl<S: Hash> Frontier<S> {
+    #[inline]
+    fn offer(&mut self, state: S, owed_by: Option<u8>) {
+        self.batch.push((Fingerprint::of(&state), owed_by, state));
+    }
+
+    fn admit(&mut self, edges: &mut Vec<Edge>) {
+        self.seen.warm(self.batch.iter().map(|(fingerprint, ..)| *fingerprint));
+        for (fingerprint, owed_by, state) in self.batch.drain(..) {
+            let (to, is_new) = self.seen.insert(fingerprint);
+            edges.push(Edge::new(to, owed_by));
+            if is_new {
+                self.queue.push_back(state);
+            }
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        self.seen.bytes() + self.queue.capacity() * size_of::<S>()
+    }
 }
 
 pub(super) struct Graph {
@@ -78,25 +110,29 @@ impl Graph {
             exercised: vec![false; invariants.len()],
             limit: None,
         };
-        let mut seen = Seen::new();
-        let mut frontier: VecDeque<_> =
-            starts.iter().filter(|state| seen.insert(state).1).cloned().collect();
-        let mut level_end = frontier.len();
+        let mut frontier =
+            Frontier { seen: Seen::new(), queue: VecDeque::new(), batch: Vec::new() };
+        starts.iter().for_each(|state| frontier.offer(state.clone(), None));
+        frontier.admit(&mut Vec::new());
+        let mut level_end = frontier.queue.len();
         let mut actions = Vec::new();
 
-        while let Some(state) = frontier.pop_front() {
-            let id = graph.open.len();
-            let found = id + 1 + frontier.len();
+        for id in 0_usize.. {
+            if id == level_end || frontier.batch.len() >= BATCH {
+                frontier.admit(&mut graph.edges);
+            }
+            let found = id + frontier.queue.len();
             if found > search.max_states.min(MAX_STATES) {
                 graph.limit = Some(Limit::States);
             } else if id.is_multiple_of(STATES_BETWEEN_REPORTS) {
-                let held = seen.bytes() + frontier.capacity() * size_of::<M::State>();
-                graph.limit = search.report(graph.status(found, held));
+                graph.limit = search.report(graph.status(found, frontier.bytes()));
             }
             if graph.limit.is_some() {
-                graph.open.resize(found, 0);
+                frontier.admit(&mut graph.edges);
+                graph.open.resize(id + frontier.queue.len(), 0);
                 break;
             }
+            let Some(state) = frontier.queue.pop_front() else { break };
             if id == level_end {
                 graph.levels.push(id as u32);
                 level_end = found;
@@ -112,15 +148,13 @@ impl Graph {
             }
             for action in actions.drain(..) {
                 let owed_by = model.owed_by(&action);
-                let Some(next) = model.next_state(&state, action) else { continue };
-                let (to, is_new) = seen.insert(&next);
-                graph.edges.push(Edge::new(to, owed_by));
-                if is_new {
-                    frontier.push_back(next);
+                if let Some(next) = model.next_state(&state, action) {
+                    frontier.offer(next, owed_by);
                 }
             }
+            let edges = graph.edges.len() + frontier.batch.len();
+            graph.offsets.push(u32::try_from(edges).expect("under 32 edges a state"));
             graph.open.push(open);
-            graph.offsets.push(u32::try_from(graph.edges.len()).expect("under 32 edges a state"));
         }
         graph
     }

@@ -64,7 +64,7 @@ pub(crate) use fifo::Fifo;
 pub use graph::MAX_STATES;
 pub use property::{Invariant, Obligation, properties};
 pub use search::{Limit, Search, Status};
-pub use trace::{Counterexample, Outside, Peer, Place, Step, Wait};
+pub use trace::{Counterexample, Outside, Peer, Place, Stay, Step, Wait};
 pub use verdict::{Checked, Outcome, Replay, Verdict, check, endings, replay};
 
 /// A stateright model that also says what must happen, and how to tell its story.

@@ -12,7 +12,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::graph::{Edge, Graph};
 
 const UNVISITED: u32 = 0;
-const IN_HAND: u32 = u32::MAX - 1;
 const DONE: u32 = u32::MAX;
 
 struct Frame {
@@ -59,26 +58,27 @@ pub(super) fn traps(graph: &Graph, obligation: usize, mut found: impl FnMut(&[u3
             if low[here] == frame.index {
                 let first = frame.index as usize - 1;
                 let component = &pending[first..];
-                if is_fair(graph, component, &mut low) {
+                if is_fair(graph, component, &low) {
                     found(component);
                 }
-                pending.truncate(first);
+                pending.drain(first..).for_each(|state| low[state as usize] = DONE);
             }
             frames.pop();
         }
     }
 }
 
-/// Judges a finished component, and marks its states as done.
-fn is_fair(graph: &Graph, component: &[u32], low: &mut [u32]) -> bool {
-    component.iter().for_each(|&state| low[state as usize] = IN_HAND);
+/// Every edge that leaves a finished component ends in a state that is done.
+fn is_fair(graph: &Graph, component: &[u32], low: &[u32]) -> bool {
     let (mut never_blocked, mut moved) = (u32::MAX, 0);
     for &state in component {
-        never_blocked &= graph.runnable(state);
-        let inner = graph.edges(state).iter().filter(|edge| low[edge.to() as usize] == IN_HAND);
-        moved = inner.fold(moved, |actors, edge| actors | edge.actor());
+        let mut runnable = 0;
+        for edge in graph.edges(state) {
+            runnable |= edge.actor();
+            moved |= edge.actor() * u32::from(low[edge.to() as usize] != DONE);
+        }
+        never_blocked &= runnable;
     }
-    component.iter().for_each(|&state| low[state as usize] = DONE);
     never_blocked & !moved == 0
 }
 

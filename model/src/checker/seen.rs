@@ -19,14 +19,37 @@ struct Shard {
     len: usize,
 }
 
-/// Twelve bytes: a `u64` member would pad it to sixteen.
+/// Stands for a state. It is in halves so that a slot has twelve bytes, not sixteen.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(super) struct Fingerprint([u32; 2]);
+
+impl Fingerprint {
+    #[inline]
+    pub(super) fn of(state: &impl Hash) -> Self {
+        let mut hasher = Fingerprinter::default();
+        state.hash(&mut hasher);
+        let hash = hasher.finish();
+        Self([hash as u32, (hash >> 32) as u32])
+    }
+
+    #[inline]
+    fn shard(self) -> usize {
+        (self.0[1] >> (32 - SHARD_BITS)) as usize
+    }
+
+    #[inline]
+    fn home(self, slots: usize) -> usize {
+        ((u64::from(self.0[0]) * slots as u64) >> 32) as usize
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Slot {
-    fingerprint: [u32; 2],
+    fingerprint: Fingerprint,
     id: u32,
 }
 
-const VACANT: Slot = Slot { fingerprint: [0; 2], id: u32::MAX };
+const VACANT: Slot = Slot { fingerprint: Fingerprint([0; 2]), id: u32::MAX };
 
 impl Seen {
     pub(super) fn new() -> Self {
@@ -34,15 +57,19 @@ impl Seen {
         Self { shards: (0..1 << SHARD_BITS).map(shard).collect(), len: 0, bytes: 0 }
     }
 
+    /// Reads where these would be. In one tight loop the cache misses overlap.
+    pub(super) fn warm(&self, fingerprints: impl Iterator<Item = Fingerprint>) {
+        let home = |fingerprint: Fingerprint| {
+            let shard = &self.shards[fingerprint.shard()];
+            shard.slots[fingerprint.home(shard.slots.len())].id
+        };
+        std::hint::black_box(fingerprints.map(home).fold(0, u32::wrapping_add));
+    }
+
     /// The state's number, and whether it is new.
     #[inline]
-    pub(super) fn insert(&mut self, state: &impl Hash) -> (u32, bool) {
-        let mut hasher = Fingerprinter::default();
-        state.hash(&mut hasher);
-        let hash = hasher.finish();
-        let fingerprint = [hash as u32, (hash >> 32) as u32];
-
-        let shard = &mut self.shards[(hash >> (64 - SHARD_BITS)) as usize];
+    pub(super) fn insert(&mut self, fingerprint: Fingerprint) -> (u32, bool) {
+        let shard = &mut self.shards[fingerprint.shard()];
         let slot = shard.slot_for(fingerprint);
         if slot.id != VACANT.id {
             return (slot.id, false);
@@ -63,9 +90,9 @@ impl Seen {
 
 impl Shard {
     #[inline]
-    fn slot_for(&mut self, fingerprint: [u32; 2]) -> &mut Slot {
+    fn slot_for(&mut self, fingerprint: Fingerprint) -> &mut Slot {
         let size = self.slots.len();
-        let mut at = ((u64::from(fingerprint[0]) * size as u64) >> 32) as usize;
+        let mut at = fingerprint.home(size);
         while self.slots[at].id != VACANT.id && self.slots[at].fingerprint != fingerprint {
             at = if at + 1 == size { 0 } else { at + 1 };
         }
@@ -101,14 +128,26 @@ fn mix(word: u64) -> u64 {
     word ^ (word >> 31)
 }
 
-impl Hasher for Fingerprinter {
+impl Fingerprinter {
     #[inline(always)]
-    fn write_u8(&mut self, byte: u8) {
-        self.word = self.word << 8 | u64::from(byte);
-        self.filled += 1;
-        if self.filled == 8 {
+    fn push(&mut self, value: u32, bits: u32) {
+        if self.filled + bits > u64::BITS {
             *self = Self { hash: mix(self.hash ^ self.word), word: 0, filled: 0 };
         }
+        self.word = self.word << bits | u64::from(value);
+        self.filled += bits;
+    }
+}
+
+impl Hasher for Fingerprinter {
+    #[inline(always)]
+    fn write_u8(&mut self, value: u8) {
+        self.push(value.into(), u8::BITS);
+    }
+
+    #[inline(always)]
+    fn write_u32(&mut self, value: u32) {
+        self.push(value, u32::BITS);
     }
 
     #[inline]
@@ -131,7 +170,7 @@ impl Hasher for Fingerprinter {
 
     #[inline]
     fn finish(&self) -> u64 {
-        mix(self.hash ^ (self.word << 8 | u64::from(self.filled)))
+        mix(mix(self.hash ^ self.word) ^ u64::from(self.filled))
     }
 }
 
@@ -145,7 +184,7 @@ mod tests {
         let mut seen = Seen::new();
         for is_new in [true, false] {
             for n in 0..200_000 {
-                assert_eq!(seen.insert(&state(n)), (n, is_new));
+                assert_eq!(seen.insert(Fingerprint::of(&state(n))), (n, is_new));
             }
         }
     }

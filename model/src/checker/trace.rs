@@ -140,8 +140,20 @@ pub struct Place {
     pub role: &'static [&'static str],
     /// What a thread here waits for, whatever the cause; or what it does wrong, if it crashes here.
     pub meaning: &'static str,
-    /// Such a sleep shows in no hung-task report and in no list of D-state tasks.
-    pub interruptible: bool,
+    /// What becomes of a thread here.
+    pub stay: Stay,
+}
+
+/// How a thread is held at a [`Place`].
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum Stay {
+    /// In D state.
+    Blocked,
+    /// In a sleep that shows in no hung-task report and in no list of D-state tasks.
+    Interruptible,
+    /// It has crashed.
+    Crashed,
 }
 
 impl Serialize for Place {

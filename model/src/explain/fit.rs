@@ -1,7 +1,7 @@
 //! How well the endings of each fault match the stacks.
 
-use super::{Candidate, Condition, Stack};
-use crate::checker::{Counterexample, Outside, Place, Search};
+use super::{Candidate, Stack};
+use crate::checker::{Counterexample, Outside, Place, Search, Stay};
 use crate::models::{Bound, Entry, Setup};
 use crate::teardown::Fault;
 
@@ -17,7 +17,7 @@ pub(super) struct Fit {
 impl Fit {
     /// The threads that it needs in D state, and that the log does not show.
     pub(super) fn missing(&self) -> usize {
-        self.candidate.unseen.iter().filter(|place| !place.interruptible).count()
+        self.candidate.unseen.iter().filter(|place| place.stay == Stay::Blocked).count()
     }
 
     /// A cause is likelier if it supposes less: fewer unseen threads, fewer accidents, fewer steps.
@@ -55,21 +55,43 @@ fn best_ending(model: &'static Entry, fault: Fault, stacks: &[Stack]) -> Option<
 /// How many of the ending's places the stacks show, and the places behind those that they do not.
 /// Nothing if they show none, or show a thread elsewhere than the ending needs it.
 fn compare(ending: &Counterexample, stacks: &[Stack]) -> Option<(usize, Vec<&'static Place>)> {
-    let shows = |place: &Place, crashed: bool| {
-        stacks.iter().any(|it| it.is_at(place) && (it.condition == Condition::Crashed) == crashed)
-    };
+    let shows = |place: &Place| stacks.iter().any(|stack| stack.is_at(place));
     if let Some(place) = ending.crash {
-        return shows(place, true).then_some((1, Vec::new()));
+        return shows(place).then_some((1, Vec::new()));
     }
 
-    let seen: Vec<_> =
-        ending.waits.iter().filter(|wait| wait.at.is_some_and(|at| shows(at, false))).collect();
+    let seen: Vec<_> = ending.waits.iter().filter(|wait| wait.at.is_some_and(shows)).collect();
     let mut unseen = Vec::new();
     for place in seen.iter().flat_map(|wait| wait.behind(&ending.waits)).filter_map(|it| it.at) {
-        if !shows(place, false) && !unseen.contains(&place) {
+        if !shows(place) && !unseen.contains(&place) {
             unseen.push(place);
         }
     }
     let is_elsewhere = |place: &&Place| stacks.iter().any(|stack| stack.passes_through(place.role));
     (!seen.is_empty() && !unseen.iter().any(is_elsewhere)).then_some((seen.len(), unseen))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    #[ignore = "explores the target model sixteen times"]
+    fn a_further_connection_adds_no_ending() {
+        let model = Entry::find("iser-target").unwrap();
+        for &fault in model.faults {
+            let places = |connections| {
+                let setup = Setup::new(model).with_fault(fault).unwrap();
+                let setup = setup.with_bound(Bound::Connections, connections).unwrap();
+                let endings = setup.endings(&mut Search::default()).into_iter();
+                let names = |it: Counterexample| {
+                    BTreeSet::from_iter(it.waits.iter().filter_map(|wait| Some(wait.at?.functions)))
+                };
+                endings.map(names).collect::<BTreeSet<_>>()
+            };
+            assert_eq!(places(CONNECTIONS), places(CONNECTIONS + 1), "{fault:?}");
+        }
+    }
 }

@@ -5,17 +5,19 @@
 
 use serde::Serialize;
 
-use crate::checker::Place;
+use crate::checker::{Place, Stay};
 
 /// More frames than any kernel stack has.
 const MAX_FRAMES: usize = 256;
 
 /// How sleeping is done, as opposed to what for. Leading underscores do not count.
-const SLEEP_PREFIXES: [&str; 13] = [
+const SLEEP_PREFIXES: [&str; 15] = [
     "schedule",
     "io_schedule",
     "switch_to",
     "context_switch",
+    "finish_task_switch",
+    "thread_return",
     "wait_for_completion",
     "wait_for_common",
     "do_wait_for_common",
@@ -68,7 +70,13 @@ impl Stack {
 
     /// Whether the thread sleeps, or has crashed, at this place.
     pub fn is_at(&self, place: &Place) -> bool {
-        self.condition != Condition::Running
+        let is_held_so = match self.condition {
+            Condition::Unknown => true,
+            Condition::Blocked | Condition::Sleeping => place.stay != Stay::Crashed,
+            Condition::Crashed => place.stay == Stay::Crashed,
+            Condition::Running => false,
+        };
+        is_held_so
             && place.functions.contains(&self.function())
             && (place.called_from.is_empty() || self.passes_through(place.called_from))
     }
@@ -162,6 +170,16 @@ impl Reader {
             [_, "?" | "at:", ..] => {}
             // An oops says once more where it was, after its trace.
             [_, "RIP:", ..] | [_, _, "RIP", ..] if self.traced => {}
+            // An excerpt of an oops may begin here.
+            ["RIP:", ..]
+                if self.current.condition == Condition::Unknown
+                    && self.current.frames.is_empty() =>
+            {
+                self.current.condition = Condition::Crashed;
+            }
+            ["(unreliable)", before, further, ..] if frame(before).or(frame(further)).is_some() => {
+                self.current.frames.pop();
+            }
             [word, ..] => {
                 if let Some(function) = frame(word) {
                     self.push(function);
@@ -213,7 +231,8 @@ impl Reader {
 /// The function of a word such as `0010:name.isra.7+0x1d/0x270`.
 fn frame(word: &str) -> Option<&str> {
     let (symbol, offset) = word.split_once("+0x")?;
-    let name = symbol.rsplit([':', ']']).next()?.split('.').next()?;
+    // On PowerPC a name can begin with a dot.
+    let name = symbol.rsplit([':', ']']).next()?.split('.').find(|part| !part.is_empty())?;
     let is_symbol =
         !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
     (is_symbol && offset.contains("/0x")).then_some(name)
@@ -293,6 +312,20 @@ mod tests {
             ];
             assert_eq!(summary(&form), expected, "{form}");
         }
+    }
+
+    #[test]
+    fn powerpc_marks_its_symbols_and_its_guesses_in_its_own_way() {
+        let log = "eehd D 0000000000000000 0 77 2 0x00000800\nCall Trace:\n\
+                   [c0000001] [c0000002] .stale+0x1/0x2 (unreliable)\n\
+                   [c0000003] [c0000004] .__switch_to+0x1/0x2\n[c0000005] [c0000006] .a+0x1/0x2 [m]";
+        assert_eq!(summary(log), ["eehd:77 Blocked __switch_to<a"]);
+    }
+
+    #[test]
+    fn an_oops_is_one_stack_even_without_its_first_lines() {
+        let log = "RIP: 0010:a+0x1/0x2 [m]\nCall Trace:\n b+0x1/0x2\nRIP  [<ffff>] a+0x1/0x2 [m]";
+        assert_eq!(summary(log), ["a thread Crashed a<b"]);
     }
 
     #[test]

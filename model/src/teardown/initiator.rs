@@ -9,7 +9,7 @@
 use stateright::{Model, Property};
 
 use super::Fault;
-use crate::checker::{self, Fifo, Invariant, Obligation, Outside, Place, Step, System};
+use crate::checker::{self, Fifo, Invariant, Obligation, Outside, Place, Stay, Step, System};
 
 pub(crate) const MAX_COMMANDS: u8 = 8;
 
@@ -146,7 +146,7 @@ static RESPONSE_HANDLER: Place = Place {
     called_from: &["iser_task_rsp", "iser_rcv_completion"],
     role: &[],
     meaning: "handles a response on a connection that is gone",
-    interruptible: false,
+    stay: Stay::Crashed,
 };
 
 impl System for StopPath {

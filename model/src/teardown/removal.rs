@@ -10,7 +10,7 @@
 use stateright::{Model, Property};
 
 use super::Fault;
-use crate::checker::{self, Invariant, Obligation, Outside, Place, Step, System, Wait};
+use crate::checker::{self, Invariant, Obligation, Outside, Place, Stay, Step, System, Wait};
 
 pub(crate) const MAX_REQUESTS: u8 = 8;
 
@@ -129,14 +129,14 @@ pub(crate) static PLACES: [&Place; 2] = [
         meaning: "the multicast groups to let go of the port",
         called_from: &[],
         role: &["ib_unregister_device"],
-        interruptible: false,
+        stay: Stay::Blocked,
     },
     &Place {
         functions: &["cma_process_remove", "cma_remove_one"],
         meaning: "the connection ids to let go of the device",
         called_from: &[],
         role: &["ib_unregister_device"],
-        interruptible: false,
+        stay: Stay::Blocked,
     },
 ];
 

@@ -79,15 +79,14 @@ pub(super) fn apply(model: &Target, state: &mut State, step: Move) {
                 None => Closer::Finishing,
             }
         }
-        Move::EndsSession => return end_session(state, connection),
+        Move::EndsSession => {
+            state[connection].put();
+            state.session = None;
+            // This is `session_wait_comp`.
+            if let Some(sleeper) = state.login_in(Login::AwaitsOldSession) {
+                state[sleeper].login = Login::Negotiating;
+            }
+            return;
+        }
     };
-}
-
-fn end_session(state: &mut State, connection: u8) {
-    state[connection].put();
-    state.session = None;
-    // This is `session_wait_comp`.
-    if let Some(sleeper) = state.login_in(Login::AwaitsOldSession) {
-        state[sleeper].login = Login::Negotiating;
-    }
 }

@@ -2,21 +2,21 @@
 
 use super::story::{CLOSER, POLLER, PORTAL, initiator_name, login_thread_name};
 use super::*;
-use crate::checker::Place;
+use crate::checker::{Place, Stay};
 
 const IN_CLOSER: Place = Place {
     functions: &[],
     called_from: &["isert_wait_conn", "isert_wait4cmds"],
     role: &["iscsit_close_connection"],
     meaning: "the queue pair to drain",
-    interruptible: false,
+    stay: Stay::Blocked,
 };
 const IN_REINSTATEMENT: Place = Place {
     functions: &[],
     called_from: &["iscsi_check_for_session_reinstatement"],
     role: &["iscsi_check_for_session_reinstatement"],
     meaning: "the session that it reinstates to end",
-    interruptible: false,
+    stay: Stay::Blocked,
 };
 
 static SEND_DRAIN: Place = Place {
@@ -40,14 +40,14 @@ static SEMAPHORE: Place = Place {
     called_from: &[],
     role: &[],
     meaning: "the login semaphore, np_login_sem",
-    interruptible: true,
+    stay: Stay::Interruptible,
 };
 static TAG: Place = Place {
     functions: &["iscsit_wait_for_tag", "iscsit_allocate_cmd"],
     called_from: &["isert_recv_done", "isert_rx_opcode", "isert_allocate_cmd", "isert_cq_work"],
     role: &["isert_recv_done"],
     meaning: "a free command tag",
-    interruptible: true,
+    stay: Stay::Interruptible,
 };
 
 pub(crate) static PLACES: [&Place; 7] =
