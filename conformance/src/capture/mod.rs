@@ -7,3 +7,6 @@ mod synthesis;
 
 pub(crate) use read::{Ending, read};
 pub(crate) use recording::Recording;
+
+#[cfg(test)]
+mod tests;

@@ -167,3 +167,6 @@ fn stalest<K>(entries: impl Iterator<Item = (K, (bool, u64))>) -> Vec<K> {
     entries.truncate((unused / 2).max(MAX_CONNECTIONS / 64));
     entries.into_iter().map(|(key, _)| key).collect()
 }
+
+#[cfg(test)]
+mod tests;
