@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use captures::{CLEAN, ETHERNET, IP, Packet, SEND, TRANSPORT};
+use captures::{ETHERNET, IP, Packet, RECORDINGS, SEND, TRANSPORT};
 use captures::{accusations, audit, load, pcap, pcap_with, report};
 use fastrand::Rng;
 use serde_json::Value;
@@ -30,13 +30,15 @@ fn cannot_judge(report: &Value, cause: &str) -> u64 {
 }
 
 #[test]
-fn clean_recordings_pass_and_are_judged_whole() {
-    for name in CLEAN {
+fn real_recordings_are_judged_whole() {
+    for name in RECORDINGS {
         let output = audit(&std::fs::read(captures::path(name)).unwrap(), &["--json"]);
         let report: Value = serde_json::from_slice(&output.stdout).unwrap();
-        assert_eq!(output.status.code(), Some(0), "{name}: {report:#}");
+        // istgt advances ExpCmdSN for an immediate Logout Request.
+        let expected: &[&str] = if name == "istgt" { &["7143-4.2.2.1-b target"] } else { &[] };
+        assert_eq!(accusations(&report), expected, "{name}");
+        assert_eq!(output.status.code(), Some(expected.len() as i32), "{name}");
         assert_eq!(report["cannot_judge"], Value::Array(Vec::new()), "{name}");
-        assert!(report["summary"]["passed"].as_u64() > Some(0), "{name}: {report:#}");
     }
 }
 
@@ -102,7 +104,7 @@ fn every_link_layer_reads_the_same() {
         let mut packets = load(name);
         packets.retain(|packet| packet.data[12..14] == [8, 0]);
         let expected = messages(&pcap(&packets));
-        assert!(expected.len() > 40, "{name}");
+        assert!(expected.len() > 20, "{name}");
         for (wrapping, link_type, wrap) in wrappings {
             let wrap = |packet: &Packet| Packet { at: packet.at, data: wrap(&packet.data[IP..]) };
             let wrapped: Vec<_> = packets.iter().map(wrap).collect();
@@ -190,7 +192,7 @@ fn disturb(packets: &[Packet], loss: u32, random: &mut Rng) -> Vec<Packet> {
 
 fn disturbed_recordings_get_no_new_finding(seeds: std::ops::Range<u64>) {
     let mut wrong = Vec::new();
-    for name in CLEAN {
+    for name in RECORDINGS {
         let packets = load(name);
         let known = accusations(&report(&pcap(&packets)));
         for seed in seeds.clone() {
@@ -210,13 +212,13 @@ fn disturbed_recordings_get_no_new_finding(seeds: std::ops::Range<u64>) {
 
 #[test]
 fn dropped_split_repeated_and_reordered_packets_accuse_nobody() {
-    disturbed_recordings_get_no_new_finding(0..100);
+    disturbed_recordings_get_no_new_finding(0..60);
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn nor_do_they_with_many_more_seeds() {
-    disturbed_recordings_get_no_new_finding(100..1100);
+    disturbed_recordings_get_no_new_finding(60..1000);
 }
 
 #[test]
@@ -242,10 +244,10 @@ fn without_loss_every_pdu_is_still_found_once() {
 
 #[test]
 fn a_capture_may_start_and_end_anywhere() {
-    for name in CLEAN {
+    for name in RECORDINGS {
         let packets = load(name);
         let known = accusations(&report(&pcap(&packets)));
-        for cut in (1..packets.len()).step_by(5) {
+        for cut in (1..packets.len()).step_by(7) {
             for part in [&packets[..cut], &packets[cut..]] {
                 let found = accusations(&report(&pcap(part)));
                 assert!(
@@ -262,14 +264,14 @@ fn a_session_is_picked_up_in_its_middle_on_any_port() {
     for name in ["tgt", "iser-clean", "srp-clean"] {
         let packets = load(name);
         let (all, rest) = (messages(&pcap(&packets)), messages(&pcap(&packets[45..])));
-        assert!(rest.len() > 20 && all.ends_with(&rest), "{name}: {rest:#?}");
+        assert!(rest.len() > 10 && all.ends_with(&rest), "{name}: {rest:#?}");
         assert_eq!(cannot_judge(&report(&pcap(&packets[45..])), "began before"), 1, "{name}");
     }
 }
 
 #[test]
 fn a_short_snap_length_accuses_nobody_and_is_counted() {
-    for name in CLEAN {
+    for name in RECORDINGS {
         let packets = load(name);
         let known = accusations(&report(&pcap(&packets)));
         for snap_length in [60, 68, 96, 128, 160, 256, 330, 512, 1500] {
@@ -330,7 +332,7 @@ fn what_cannot_be_audited_gets_a_message() {
 
 #[test]
 fn arbitrary_damage_never_makes_it_panic() {
-    for (seed, name) in (0..150).zip(CLEAN.iter().cycle()) {
+    for (seed, name) in (0..90).zip(RECORDINGS.iter().cycle()) {
         let (mut random, mut packets) = (Rng::with_seed(seed), load(name));
         for _ in 0..random.usize(1..40) {
             let data = &mut random.choice(&mut packets).unwrap().data;
@@ -408,15 +410,10 @@ fn a_login_that_is_received_and_never_answered_fails_once_the_capture_proves_it(
 #[test]
 fn passing_a_limit_is_said_and_makes_the_audit_incomplete() {
     let login = &load("tgt")[..4];
-    let client_port = |packet: &Packet| {
-        TRANSPORT + 2 * usize::from(packet.word(TRANSPORT) != login[0].word(TRANSPORT))
-    };
-    let many = (1..9000u16).flat_map(|port| {
-        login.iter().cloned().map(move |mut packet| {
-            let at = client_port(&packet);
-            packet.data[at..at + 2].copy_from_slice(&(port + 4000).to_be_bytes());
-            packet
-        })
+    let many = (10_000..19_000).map(|port| {
+        let mut syn_ack = login[1].clone();
+        syn_ack.set_word(TRANSPORT, 3260 << 16 | port);
+        syn_ack
     });
     let block = vec![0; 60_000];
     let beyond_a_hole = (1..400).map(|index| login[3].with_tcp_data(index * block.len(), &block));

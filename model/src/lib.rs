@@ -11,10 +11,12 @@ pub mod iser;
 pub mod keys;
 pub mod models;
 mod monitor;
+mod rdma;
 mod rule;
 pub mod spec;
 pub mod srp;
 pub mod teardown;
+mod verdicts;
 
 pub use event::{ConnectionId, Event, EventKind, Party, Transport};
 pub use finding::{Due, Finding, Note, Obligation};

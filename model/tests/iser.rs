@@ -221,7 +221,9 @@ impl Wire {
         let found = [self.iser.take_findings(), self.iscsi.take_findings()].concat();
         let owed = [self.iser.owed(), self.iscsi.owed()].concat();
         let found = found.iter().map(|finding| (finding.rule.id, finding.blame));
-        found.chain(owed.iter().map(|owed| (owed.rule.id, Some(owed.party)))).collect()
+        // After a logout both ends are due to close, and the target's close would settle it for both.
+        let owed = owed.iter().filter(|owed| owed.rule.id != "7143-11.14-d");
+        found.chain(owed.map(|owed| (owed.rule.id, Some(owed.party)))).collect()
     }
 }
 

@@ -38,11 +38,12 @@ pub(super) struct Results {
 }
 
 impl<'a> Auditor<'a> {
-    pub(super) fn new(options: &'a Options, output: &'a Output) -> Self {
+    pub(super) fn new(options: &'a Options, output: &'a Output, is_whole_run: bool) -> Self {
+        let iscsi = if is_whole_run { Monitor::new() } else { Monitor::partial_view() };
         Self {
             options,
             output,
-            monitors: Monitors { iscsi: Monitor::partial_view(), ..Monitors::default() },
+            monitors: Monitors { iscsi, ..Monitors::default() },
             results: Results::default(),
             recent: VecDeque::with_capacity(RECENT),
             uncollected: 0,

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 
-use crate::capture::{self, Ending};
+use crate::capture::{Capture, Ending};
 use crate::report::{BadInput, Output, Progress, Report};
 use crate::suite::interrupted;
 use crate::wire::Observer;
@@ -32,10 +32,11 @@ pub(crate) fn audit(
     options: &Options,
     output: &Output,
 ) -> anyhow::Result<Report> {
+    let capture = Capture::open(input).with_context(|| BadInput(format!("cannot read {name}")))?;
     let progress = Progress::new("auditing");
     let mut observer = Observer::for_capture();
-    let mut auditor = Auditor::new(options, output);
-    let contents = capture::read(input, |frame| {
+    let mut auditor = Auditor::new(options, output, capture.is_whole_run);
+    let contents = capture.read(|frame| {
         auditor.start_at(frame.at);
         observer.see(frame);
         while let Some(event) = observer.next_event() {
@@ -49,7 +50,6 @@ pub(crate) fn audit(
         }
         ControlFlow::Continue(())
     });
-    let contents = contents.with_context(|| BadInput(format!("cannot read {name}")))?;
     observer.finish();
     while let Some(event) = observer.next_event() {
         auditor.observe(event);

@@ -5,8 +5,11 @@ mod recording;
 mod secrets;
 mod synthesis;
 
-pub(crate) use read::{Ending, read};
+pub(crate) use read::{Capture, Ending, read};
 pub(crate) use recording::Recording;
+
+/// How a file names its writer if it holds all of a live run, so that no session can be unseen.
+const WHOLE_RUN: &str = "fabricheck, whole run";
 
 #[cfg(test)]
 mod tests;

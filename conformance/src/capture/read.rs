@@ -8,9 +8,10 @@ use std::time::Duration;
 use anyhow::bail;
 use flate2::read::MultiGzDecoder;
 use pcap_parser::data::{PacketData, get_packetdata};
-use pcap_parser::traits::PcapNGPacketBlock;
+use pcap_parser::traits::{PcapNGPacketBlock, PcapReaderIterator};
 use pcap_parser::{Block, Linktype, PcapBlockOwned, PcapError};
 
+use super::WHOLE_RUN;
 use crate::wire::{Frame, Start};
 
 /// Small enough to stay in the processor's cache between the read and the parse.
@@ -50,57 +51,87 @@ struct Interface {
     offset: i64,
 }
 
-/// Calls `visit` with each frame. An error means that the input is no capture at all.
+/// A capture file that is about to be read.
+pub(crate) struct Capture<'a> {
+    reader: Box<dyn PcapReaderIterator + Send + 'a>,
+    /// A live run wrote it, and left nothing out.
+    pub is_whole_run: bool,
+}
+
+/// Opens and reads a capture, for a caller to whom its writer does not matter.
 pub(crate) fn read(
     input: impl Read + Send,
-    mut visit: impl FnMut(&Frame<'_>) -> ControlFlow<()>,
+    visit: impl FnMut(&Frame<'_>) -> ControlFlow<()>,
 ) -> anyhow::Result<Contents> {
-    let (mut start, mut rest) = peek(Box::new(input))?;
-    if start.starts_with(&GZIP_MAGIC) {
-        (start, rest) = peek(Box::new(MultiGzDecoder::new(Cursor::new(start).chain(rest))))?;
-    }
-    let mut reader = match pcap_parser::create_reader(BUFFER, Cursor::new(start).chain(rest)) {
-        Ok(reader) => reader,
-        Err(PcapError::Eof) => bail!("it is empty"),
-        Err(_) => bail!("it is neither pcap nor pcapng, plain or gzipped"),
-    };
+    Ok(Capture::open(input)?.read(visit))
+}
 
-    let (mut contents, mut interfaces) = (Contents::default(), Vec::new());
-    let (mut capacity, mut at) = (BUFFER, Duration::ZERO);
-    contents.ending = loop {
-        match reader.next() {
-            Ok((length, block)) => {
-                if let Some((interface, ticks, data, wire_length)) = packet(&block, &mut interfaces)
-                {
-                    contents.frames += 1;
-                    at = ticks.map_or(at, |ticks| interface.time(ticks));
-                    let cut = (wire_length as usize).saturating_sub(data.len());
-                    let Some((start, data)) = strip_link(interface.link_type, data) else {
-                        *contents.unread.entry(link_name(interface.link_type)).or_default() += 1;
-                        reader.consume_noshift(length);
-                        continue;
-                    };
-                    if visit(&Frame { number: contents.frames, at, start, data, cut }).is_break() {
-                        break Ending::Stopped;
+impl<'a> Capture<'a> {
+    /// An error means that the input is no capture at all.
+    pub(crate) fn open(input: impl Read + Send + 'a) -> anyhow::Result<Self> {
+        let (mut start, mut rest) = peek(Box::new(input))?;
+        if start.starts_with(&GZIP_MAGIC) {
+            (start, rest) = peek(Box::new(MultiGzDecoder::new(Cursor::new(start).chain(rest))))?;
+        }
+        let mut reader = match pcap_parser::create_reader(BUFFER, Cursor::new(start).chain(rest)) {
+            Ok(reader) => reader,
+            Err(PcapError::Eof) => bail!("it is empty"),
+            Err(_) => bail!("it is neither pcap nor pcapng, plain or gzipped"),
+        };
+
+        let is_whole_run = match reader.next() {
+            Ok((_, PcapBlockOwned::NG(Block::SectionHeader(section)))) => {
+                section.shb_userappl().is_some_and(|name| name.is_ok_and(|name| name == WHOLE_RUN))
+            }
+            _ => false,
+        };
+        Ok(Self { reader, is_whole_run })
+    }
+
+    /// Calls `visit` with each frame.
+    pub(crate) fn read(self, mut visit: impl FnMut(&Frame<'_>) -> ControlFlow<()>) -> Contents {
+        let mut reader = self.reader;
+        let (mut contents, mut interfaces) = (Contents::default(), Vec::new());
+        let (mut capacity, mut at) = (BUFFER, Duration::ZERO);
+        contents.ending = loop {
+            match reader.next() {
+                Ok((length, block)) => {
+                    if let Some((interface, ticks, data, wire_length)) =
+                        packet(&block, &mut interfaces)
+                    {
+                        contents.frames += 1;
+                        at = ticks.map_or(at, |ticks| interface.time(ticks));
+                        let cut = (wire_length as usize).saturating_sub(data.len());
+                        let Some((start, data)) = strip_link(interface.link_type, data) else {
+                            *contents.unread.entry(link_name(interface.link_type)).or_default() +=
+                                1;
+                            reader.consume_noshift(length);
+                            continue;
+                        };
+                        if visit(&Frame { number: contents.frames, at, start, data, cut })
+                            .is_break()
+                        {
+                            break Ending::Stopped;
+                        }
+                    }
+                    reader.consume_noshift(length);
+                }
+                Err(PcapError::Eof) => break Ending::Whole,
+                Err(PcapError::UnexpectedEof) => break Ending::CutOff,
+                Err(PcapError::Incomplete(_)) => {
+                    if reader.refill().is_err() {
+                        break Ending::Damaged;
                     }
                 }
-                reader.consume_noshift(length);
-            }
-            Err(PcapError::Eof) => break Ending::Whole,
-            Err(PcapError::UnexpectedEof) => break Ending::CutOff,
-            Err(PcapError::Incomplete(_)) => {
-                if reader.refill().is_err() {
-                    break Ending::Damaged;
+                Err(PcapError::BufferTooSmall) if capacity < MAX_RECORD => {
+                    capacity *= 2;
+                    reader.grow(capacity);
                 }
+                Err(_) => break Ending::Damaged,
             }
-            Err(PcapError::BufferTooSmall) if capacity < MAX_RECORD => {
-                capacity *= 2;
-                reader.grow(capacity);
-            }
-            Err(_) => break Ending::Damaged,
-        }
-    };
-    Ok(contents)
+        };
+        contents
+    }
 }
 
 /// The first bytes, however a pipe doles them out, and the rest.

@@ -11,9 +11,10 @@ use pcap_file::pcapng::PcapNgWriter;
 use pcap_file::pcapng::blocks::enhanced_packet::{EnhancedPacketBlock, EnhancedPacketOption};
 use pcap_file::pcapng::blocks::interface_description::InterfaceDescriptionBlock;
 use pcap_file::pcapng::blocks::opt_common::CommonOption;
+use pcap_file::pcapng::blocks::section_header::{SectionHeaderBlock, SectionHeaderOption};
 
-use super::secrets;
 use super::synthesis::Synthesis;
+use super::{WHOLE_RUN, secrets};
 use crate::report::Finding;
 
 /// How much is kept of the start, where the logins are, and again of the end.
@@ -110,7 +111,11 @@ impl Recording {
                 packets[place].comments.push(comment(finding));
             }
         }
-        write(packets, self.origin.unwrap_or_default())
+        write(
+            packets,
+            self.origin.unwrap_or_default(),
+            if self.has_hole { "fabricheck" } else { WHOLE_RUN },
+        )
     }
 
     fn keep(&mut self, entry: Entry) {
@@ -177,8 +182,10 @@ fn comment(finding: &Finding) -> String {
     text.chars().take(LONGEST_COMMENT).collect()
 }
 
-fn write(packets: Vec<Packet>, origin: Duration) -> anyhow::Result<Vec<u8>> {
-    let mut writer = PcapNgWriter::new(Vec::new())?;
+fn write(packets: Vec<Packet>, origin: Duration, application: &str) -> anyhow::Result<Vec<u8>> {
+    let options = vec![SectionHeaderOption::UserApplication(application.into())];
+    let section = SectionHeaderBlock { options, ..SectionHeaderBlock::default() };
+    let mut writer = PcapNgWriter::with_section_header(Vec::new(), section)?;
     writer.write_pcapng_block(InterfaceDescriptionBlock::new(DataLink::ETHERNET, 0))?;
     for Packet { at, data, comments, .. } in packets {
         let option =

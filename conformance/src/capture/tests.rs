@@ -10,7 +10,7 @@ use fabricheck_codec::iscsi::{DataOut, LoginRequest, Pdu};
 use fabricheck_model::srp::Message;
 use fabricheck_model::{ConnectionId, Event, EventKind, Party, Rule, Transport, iser};
 
-use super::{Recording, read};
+use super::{Capture, Recording};
 use crate::report::Finding;
 use crate::wire::{Blindness, Frame, Observed, Observer};
 
@@ -24,7 +24,7 @@ fn observe(
         observer.see(frame);
         ControlFlow::Continue(())
     };
-    read(input, see).unwrap();
+    Capture::open(input).unwrap().read(see);
     observer.finish();
     (std::iter::from_fn(|| observer.next_event()).collect(), observer)
 }

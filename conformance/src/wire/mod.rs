@@ -9,6 +9,7 @@ mod packet;
 mod queue;
 mod roce;
 mod tcp;
+mod turns;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -22,8 +23,8 @@ use packet::Packet;
 pub(crate) use packet::{Frame, Start};
 use queue::Queue;
 
-/// The most connections, of TCP and of RoCE each, that are followed at once.
-pub(crate) const MAX_CONNECTIONS: usize = 4096;
+/// The size of the tables of TCP and of RoCE connections. Ended ones and other traffic make way first.
+const MAX_CONNECTIONS: usize = 8192;
 /// How many frames a packet may come late in a capture, and still be put in its place.
 const REORDERING: u64 = 256;
 
@@ -150,7 +151,7 @@ impl Blindness {
             Self::CutShort => "the snap length cut off something that the rules need",
             Self::Disorder => "a request and its answer seem to have changed places in the capture",
             Self::TooManyConnections => {
-                "more than 4096 connections were open at once, so an idle one was dropped"
+                "more than 8000 connections were open at once, so an idle one was dropped"
             }
             Self::TooManyBytes => {
                 "more than 16 MiB waited for missing packets or the rest of a PDU, so some were skipped"
@@ -159,7 +160,7 @@ impl Blindness {
     }
 }
 
-/// The older half of a full table, idle and finished entries first, by `(in use, last frame)`.
+/// What to drop from a full table, by `(in use, last frame)`: half of the unused, or else the idlest.
 fn stalest<K>(entries: impl Iterator<Item = (K, (bool, u64))>) -> Vec<K> {
     let mut entries: Vec<_> = entries.collect();
     entries.sort_by_key(|&(_, age)| age);

@@ -93,6 +93,18 @@ impl Observed {
         })
     }
 
+    /// A gap at the same moment, on the same connection.
+    pub(super) fn as_gap(&self, by: Party) -> Self {
+        let (connection, frame, at) = (self.connection(), self.frame(), self.at());
+        match self {
+            Self::Tcp(_) => Self::Tcp(Event { connection, frame, at, kind: EventKind::Gap { by } }),
+            Self::Iser(_) => {
+                Self::Iser(Event { connection, frame, at, kind: EventKind::Gap { by } })
+            }
+            Self::Srp(_) => Self::Srp(Event { connection, frame, at, kind: EventKind::Gap { by } }),
+        }
+    }
+
     /// Moves the event's time up to `floor`, and returns it.
     pub(super) fn not_before(&mut self, floor: Duration) -> Duration {
         any_event!(self, event => {

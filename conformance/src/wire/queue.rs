@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use fabricheck_model::{ConnectionId, Party};
 
+use super::turns::Turns;
 use super::{Blindness, Observed, REORDERING, Sighting, Unit};
 
 const WINDOW_FRAMES: u64 = 2 * REORDERING;
@@ -44,6 +45,9 @@ pub(super) struct Queue {
     /// Each with the bytes that it holds.
     events: VecDeque<(Place, usize, Observed)>,
     bytes: usize,
+    turns: Turns,
+    /// The event that follows the gap just released.
+    after_gap: Option<Observed>,
     now: Stamp,
     clock_offset: Duration,
     released: Duration,
@@ -59,6 +63,8 @@ impl Queue {
             finished: false,
             events: VecDeque::new(),
             bytes: 0,
+            turns: Turns::default(),
+            after_gap: None,
             now: Stamp::default(),
             clock_offset: Duration::ZERO,
             released: Duration::ZERO,
@@ -100,6 +106,9 @@ impl Queue {
 
     #[inline]
     pub(super) fn pop(&mut self) -> Option<Observed> {
+        if self.after_gap.is_some() {
+            return self.after_gap.take();
+        }
         let (Place(stamp, _), ..) = self.events.front()?;
         let settled =
             !self.is_capture || self.finished || stamp.frame + WINDOW_FRAMES <= self.now.frame;
@@ -109,7 +118,21 @@ impl Queue {
         let (_, bytes, mut event) = self.events.pop_front()?;
         self.bytes -= bytes;
         self.released = event.not_before(self.released);
+        if self.is_capture
+            && let later = self.events.iter().map(|(.., later)| later)
+            && let Some((by, cause)) = self.turns.gap_before(&event, later)
+        {
+            cause.into_iter().for_each(|cause| self.blind(cause));
+            let gap = event.as_gap(by);
+            self.after_gap = Some(event);
+            return Some(gap);
+        }
         Some(event)
+    }
+
+    /// A RoCE packet came after one that showed it to be missing.
+    pub(super) fn note_disorder(&mut self) {
+        self.turns.is_disordered = true;
     }
 
     pub(super) fn finish(&mut self) {

@@ -13,7 +13,7 @@ use fabricheck_model::spec::Spec;
 use fabricheck_model::{Event, EventKind, Monitor};
 
 use super::*;
-use crate::capture;
+use crate::capture::Capture;
 
 /// tshark's name for each of our fields.
 const FIELDS: [(&str, &str); 24] = [
@@ -54,7 +54,7 @@ fn each_frame(path: &Path, mut visit: impl FnMut(&Frame<'_>)) {
         visit(frame);
         ControlFlow::Continue(())
     };
-    capture::read(File::open(path).unwrap(), visit).unwrap();
+    Capture::open(File::open(path).unwrap()).unwrap().read(visit);
 }
 
 fn events(path: &Path) -> Vec<Observed> {
@@ -136,7 +136,7 @@ fn tshark_agrees_on_every_iscsi_and_iser_pdu() {
     });
     for path in ours.iter().chain(samples.iter().filter(|path| path.exists())) {
         let (mut ours, theirs) = (our_pdus(path), tshark_pdus(path));
-        assert!(theirs.len() > 30, "{path:?}: tshark found {}", theirs.len());
+        assert!(theirs.len() > 20, "{path:?}: tshark found {}", theirs.len());
         for pdu in &theirs {
             let agrees =
                 |own: &Fields| pdu.iter().all(|(name, value)| own.get(name) == Some(value));

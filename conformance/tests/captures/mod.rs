@@ -8,8 +8,7 @@ use std::time::Duration;
 use pcap_file::pcap::PcapReader;
 use serde_json::Value;
 
-/// Real conversations in which nobody breaks a MUST.
-pub const CLEAN: [&str; 6] =
+pub const RECORDINGS: [&str; 6] =
     ["tgt", "istgt", "iser-clean", "iser-reinstate", "srp-clean", "srp-reconnect"];
 
 pub const ETHERNET: u32 = 1;

@@ -4,7 +4,7 @@ use fabricheck_codec::iser::{Header, Hello, HelloReply};
 
 use super::login::HelloTerms;
 use crate::Party;
-use crate::srp::verdicts::{Breach, Moment, require};
+use crate::verdicts::{Breach, Moment, require};
 
 #[derive(Debug, Default)]
 pub(super) struct Greeting {

@@ -11,7 +11,7 @@ use super::login::{HelloTerms, Login, Progress, Terms};
 use super::tasks::Tasks;
 use super::unexpected::Unexpected;
 use super::{enclosed_pdu, header};
-use crate::srp::verdicts::{Breach, Moment, Verdicts, require};
+use crate::verdicts::{Breach, Moment, Verdicts, require};
 use crate::{Due, EventKind, Obligation, Party, Rule};
 
 /// The most PDUs for which a Reject is awaited.
@@ -284,7 +284,7 @@ impl Link {
             by == Party::Target && close.party == by && itt.is_some() && close.itt == itt
         };
         if let Some(close) = self.close.take_if(answers) {
-            let expected = format!("the end of the connection, after frame {}", close.since.frame);
+            let expected = "the end of the connection after an illegal message";
             out.judge::<()>(
                 now,
                 by,

@@ -5,7 +5,7 @@ use fabricheck_codec::iscsi::text::number;
 use fabricheck_codec::iscsi::{Body, Pdu, Text};
 
 use crate::Party;
-use crate::srp::verdicts::{Breach, Moment, Verdicts, require};
+use crate::verdicts::{Breach, Moment, Verdicts, require};
 
 const RDMA: &str = "RDMAExtensions";
 const UNEXPECTED: &str = "MaxOutstandingUnexpectedPDUs";
@@ -101,9 +101,11 @@ impl Login {
         let text = Text::parse(&self.turn[own]);
         self.said[own].append(&mut self.turn[own]);
         self.said[own].push(0);
-        for outcome in
-            [self.check_mode(by, &text), self.check_digests(by, &text), self.check_known(&text)]
-        {
+        for outcome in [
+            self.check_mode(by, current, &text),
+            self.check_digests(by, &text),
+            self.check_known(&text),
+        ] {
             out.judge(now, by, outcome);
         }
         self.operational_turns[own] += u32::from(current == stage::OPERATIONAL);
@@ -114,7 +116,7 @@ impl Login {
         Progress::Ended(self.terms())
     }
 
-    fn check_mode(&mut self, by: Party, text: &Text) -> Result<(), Breach> {
+    fn check_mode(&mut self, by: Party, current: u8, text: &Text) -> Result<(), Breach> {
         let is_answer = self.value(by.peer(), RDMA).is_some();
         let must_answer = self.awaits_answer.take_if(|offerer| *offerer != by).is_some();
         let Some(value) = text.get(RDMA) else {
@@ -130,7 +132,7 @@ impl Login {
             let turn = self.operational_turns[by as usize] + 1;
             require!(turn == 1, "7145-6.3-a",
                 "an offer of {RDMA} in the first PDU of the operational stage"; "it in PDU {turn}");
-            self.awaits_answer = (value == "Yes").then_some(by);
+            self.awaits_answer = (value == "Yes" && current == stage::OPERATIONAL).then_some(by);
         }
         Ok(())
     }

@@ -25,4 +25,4 @@ mod unexpected;
 pub use header::enclosed_pdu;
 pub use monitor::Monitor;
 
-pub use crate::srp::Message;
+pub use crate::rdma::Message;

@@ -7,7 +7,7 @@ use fabricheck_codec::iscsi::Pdu;
 
 use super::Message;
 use super::link::Link;
-use crate::srp::verdicts::{Moment, Verdicts};
+use crate::verdicts::{Moment, Verdicts};
 use crate::{ConnectionId, Event, EventKind, Finding, Obligation, Party};
 
 /// Applies the rules of RFC 7145. Those of RFC 7143 are the [iSCSI monitor](crate::Monitor)'s.

@@ -5,8 +5,8 @@ use fabricheck_codec::iser::{Control, Region};
 use fabricheck_codec::roce::Reth;
 use rustc_hash::FxHashMap;
 
-use crate::srp::rdma::{describe, lies_within};
-use crate::srp::verdicts::{Breach, require};
+use crate::rdma::{describe, lies_within};
+use crate::verdicts::{Breach, require};
 
 /// Far above any command window in use.
 const MAX_TASKS: usize = 4096;

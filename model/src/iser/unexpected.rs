@@ -4,7 +4,7 @@ use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::{Body, NO_TAG, Pdu};
 
 use crate::Party;
-use crate::srp::verdicts::{Breach, require};
+use crate::verdicts::{Breach, require};
 
 /// Limits above this are not followed.
 const MAX_COUNTED: usize = 4096;

@@ -3,10 +3,10 @@
 use fabricheck_codec::roce::Reth;
 use fabricheck_codec::srp::{Iu, LoginRequest, LoginResponse, Response, TaskManagement};
 
-use super::rdma::{self, Message};
 use super::tasks::{State, Task, Tasks, Work};
-use super::verdicts::{Breach, Moment, Verdicts, require};
 use super::{Channel, Debt, Phase, Step, Violation, fields};
+use crate::rdma::{self, Message};
+use crate::verdicts::{Breach, Moment, Verdicts, require};
 use crate::{Due, Obligation, Party, Rule};
 
 /// How many times a channel may fall idle without the credit of aborted commands, before it counts as lost.

@@ -12,11 +12,9 @@
 mod fields;
 mod link;
 mod monitor;
-pub(crate) mod rdma;
 mod spec;
 mod tasks;
-pub(crate) mod verdicts;
 
+pub use crate::rdma::Message;
 pub use monitor::Monitor;
-pub use rdma::Message;
 pub use spec::{Channel, Debt, Phase, Step, Violation};

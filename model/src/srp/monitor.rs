@@ -7,8 +7,8 @@ use fabricheck_codec::srp::TaskManagement;
 
 use super::Step;
 use super::link::{Effect, Link};
-use super::rdma::Message;
-use super::verdicts::{Moment, Verdicts};
+use crate::rdma::Message;
+use crate::verdicts::{Moment, Verdicts};
 use crate::{ConnectionId, Event, EventKind, Finding, Note, Obligation};
 
 /// Runs the specification and the field rules over the events of any number of channels.

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use fabricheck_codec::roce::Reth;
 use fabricheck_codec::srp::{Buffer, Descriptor, TaskManagement};
 
-use super::rdma::lies_within;
-use super::verdicts::Moment;
+use crate::rdma::lies_within;
+use crate::verdicts::Moment;
 
 #[derive(Debug)]
 pub(super) struct Task {

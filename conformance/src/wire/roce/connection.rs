@@ -4,13 +4,11 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use bytes::Bytes;
 use fabricheck_codec::roce::{self, Arrival, Operation, Packet, Psn, Reassembler, Transfer, cm};
 use fabricheck_codec::{iser, srp};
 use fabricheck_model::srp::Message;
 use fabricheck_model::{ConnectionId, Event, EventKind, Party, Transport};
 
-use super::turns::Turns;
 use crate::wire::queue::{Place, Queue, Stamp};
 use crate::wire::{Blindness, Observed, Unit, guess};
 
@@ -32,7 +30,6 @@ pub(super) struct Connection {
     pub is_paired: bool,
     mtu: Option<u32>,
     sides: [Side; 2],
-    turns: Turns,
     pub first_frame: u64,
     pub last_frame: u64,
 }
@@ -68,7 +65,6 @@ impl Connection {
             is_paired: false,
             mtu: None,
             sides: Default::default(),
-            turns: Turns::default(),
             first_frame: frame,
             last_frame: frame,
         }
@@ -87,7 +83,7 @@ impl Connection {
     }
 
     pub(super) fn waits(&self) -> bool {
-        self.turns.has_doubts() || self.sides.iter().any(|side| side.missed_since.is_some())
+        self.sides.iter().any(|side| side.missed_since.is_some())
     }
 
     pub(super) fn heard_until(&self) -> [Duration; 2] {
@@ -159,6 +155,12 @@ impl Connection {
         }
     }
 
+    /// The second queue pair was told from an acknowledgement, so what was sent to it until now is missing.
+    pub(super) fn pair_late(&mut self, queue: &mut Queue) {
+        self.is_paired = true;
+        (0..2).for_each(|side| self.gap(side, queue.now(), queue));
+    }
+
     /// A side has left the connection without a DREQ that we saw.
     pub(super) fn vanish(&mut self, side: usize, queue: &mut Queue) {
         if self.sides[side].closed.is_none() {
@@ -191,8 +193,10 @@ impl Connection {
         queue.sight(self.id, self.party(side));
         match self.sides[side].reassembler.push(packet, stamp) {
             Arrival::InOrder => {
+                if self.sides[side].missed_since.is_some() {
+                    queue.note_disorder();
+                }
                 self.sides[side].heard = stamp.at;
-                self.turns.went_on(side);
                 if !queue.is_capture {
                     self.sight_units(side, packet, queue);
                 }
@@ -220,10 +224,6 @@ impl Connection {
                 }
                 self.take_messages(side, queue);
             }
-        }
-        if let Some(side) = self.turns.give_up(frame) {
-            queue.blind(Blindness::Gap);
-            self.gap(side, queue.now(), queue);
         }
     }
 
@@ -345,7 +345,6 @@ impl Connection {
         if own.reassembler.next_psn().is_some() && !own.reassembler.has_passed(through) {
             own.missed_since.get_or_insert(stamp);
         }
-        self.turns.acknowledged(side, through);
         self.deliver(side, stamp, queue);
     }
 
@@ -393,7 +392,6 @@ impl Connection {
             Transfer::Write(place) => Message::Write(place),
             Transfer::Read(place) => Message::Read(place),
             Transfer::Send { data, length, invalidated_key } => {
-                self.check_turn(side, &data, psn, stamp, place, queue);
                 let undelivered = &mut self.sides[side].undelivered;
                 if undelivered.len() == MAX_UNDELIVERED {
                     undelivered.pop_front();
@@ -403,32 +401,6 @@ impl Connection {
             }
         };
         self.emit(side, stamp, place, EventKind::Sent { by: self.party(side), message }, queue);
-    }
-
-    fn check_turn(
-        &mut self,
-        side: usize,
-        data: &Bytes,
-        psn: Psn,
-        stamp: Stamp,
-        place: Place,
-        queue: &mut Queue,
-    ) {
-        if let (true, Some(transport)) = (queue.is_capture, self.transport)
-            && let Some(consequence) = self.turns.send(transport, side, data, psn, stamp)
-            && consequence.place() < place.max(self.sides[side].place)
-        {
-            queue.blind(Blindness::Disorder);
-            for side in 0..2 {
-                self.push(
-                    consequence.just_before(),
-                    stamp,
-                    EventKind::Gap { by: self.party(side) },
-                    queue,
-                );
-                self.push(place, stamp, EventKind::Gap { by: self.party(side) }, queue);
-            }
-        }
     }
 
     /// What is missing may have been sent at any time from the side's last event until `stamp`.

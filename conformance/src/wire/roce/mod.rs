@@ -1,7 +1,6 @@
 //! The reliable connections of a RoCE wire, found from their CM messages or from their acknowledgements.
 
 mod connection;
-mod turns;
 
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
@@ -125,7 +124,7 @@ impl Connections {
         let (id, side) = known.unwrap_or_else(|| (self.open([destination, source], queue), 0));
         self.own_queue_pair(receiver, (id, side), queue);
         self.own_queue_pair(sender, (id, 1 - side), queue);
-        self.connections.get_mut(&id)?.is_paired = true;
+        self.connections.get_mut(&id)?.pair_late(queue);
         Some((id, side))
     }
 
@@ -199,8 +198,7 @@ impl Connections {
     }
 
     fn open(&mut self, hosts: [IpAddr; 2], queue: &mut Queue) -> ConnectionId {
-        // Half of the table is for other traffic, and for ended connections whose packets may still come.
-        if self.connections.len() >= 2 * MAX_CONNECTIONS {
+        if self.connections.len() >= MAX_CONNECTIONS {
             self.evict(queue);
         }
         let id = queue.new_connection();

@@ -197,6 +197,10 @@ impl Conversation {
                 if self.opened || self.recognise(side, &pdu, queue) {
                     queue.completes(Unit::Pdu(pdu.header));
                     self.follow_login(side, &pdu);
+                    // Until the peer's stream is picked up again, more of it may be passed over.
+                    if self.last[1 - side].1 {
+                        self.gap(1 - side, queue);
+                    }
                     self.emit(
                         side,
                         held,

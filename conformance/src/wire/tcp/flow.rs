@@ -42,6 +42,7 @@ struct Side {
     /// Where each frame that gave rise to an event ends, until the peer acknowledges it.
     undelivered: VecDeque<(u64, u64)>,
     heard: Duration,
+    latest_frame: u64,
 }
 
 struct Piece<'a> {
@@ -278,7 +279,13 @@ impl Flow {
             }
             _ => piece.stamp.place(),
         };
-        self.conversation.moment(piece.stamp, place);
+        // A PDU belongs to the frame that makes it whole, which may be one that came late.
+        let own = &mut self.sides[side];
+        if piece.end() > piece.start && Some(piece.end()) > own.next {
+            own.latest_frame = own.latest_frame.max(piece.stamp.frame);
+        }
+        let frame = own.latest_frame.max(piece.stamp.frame);
+        self.conversation.moment(Stamp { frame, ..piece.stamp }, place);
         if let Some(through) = self.sides[1 - side].deliver(piece.ack) {
             self.conversation.delivered(side, through, queue);
         }
@@ -307,7 +314,7 @@ impl Flow {
             self.conversation.closed(side, false, queue);
         }
         if self.conversation.events != events {
-            self.sides[side].await_delivery(end, piece.stamp.frame);
+            self.sides[side].await_delivery(end, frame);
         }
     }
 }

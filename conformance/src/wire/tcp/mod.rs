@@ -77,8 +77,7 @@ impl Flows {
 
     fn open(&mut self, ends: Ends, queue: &mut Queue) {
         self.remove(ends, queue);
-        // Half of the table is for other traffic, and for ended connections whose packets may still come.
-        if self.flows.len() >= 2 * MAX_CONNECTIONS {
+        if self.flows.len() >= MAX_CONNECTIONS {
             let ages =
                 self.flows.iter().map(|(&ends, flow)| (ends, (flow.is_open(), flow.last_frame)));
             for ends in stalest(ages) {

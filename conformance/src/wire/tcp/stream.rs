@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::{
-    DataIn, DataOut, Digests, Framer, HEADER_LENGTH, Header, Pdu, ScsiCommand,
+    DataIn, DataOut, Digests, Framer, HEADER_LENGTH, Header, LoginRequest, LoginResponse, Pdu,
+    ScsiCommand,
 };
 use fabricheck_model::Party;
 
@@ -37,8 +38,10 @@ pub(super) struct Stream {
     party: Option<Party>,
     /// From the login. Without them, each PDU's are told from its bytes.
     digests: Option<Digests>,
-    /// The last digests that were told from the bytes.
-    guessed: Digests,
+    /// The login is over, so that a gap cannot hide a change of digests.
+    settled: bool,
+    /// The last digests that were told from the bytes, once a header has been.
+    guessed: Option<Digests>,
     /// Every boundary follows from the connection's start, so any bytes are a header.
     exact: bool,
     /// Search within segments, and not only at their start.
@@ -69,10 +72,13 @@ struct Partial {
     /// What there is of the part, if it is kept.
     bytes: Vec<u8>,
     keeps_data: bool,
-    /// Some of the part was not captured.
+    /// Some of this part was not captured, and some of any.
     damaged: bool,
+    damaged_anywhere: bool,
     /// It was found by its looks, and what follows it must bear that out.
     found: bool,
+    /// It may have a header digest, so that the data is not where it seems.
+    doubtful: bool,
 }
 
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -93,7 +99,7 @@ impl Stream {
 
     /// The stream is at its first byte, but may not be iSCSI.
     pub(super) fn try_first_header(&mut self) {
-        self.state = AT_BOUNDARY;
+        (self.state, self.digests) = (AT_BOUNDARY, Some(Digests::NONE));
     }
 
     /// The stream is iSCSI. `whole` says that it has been followed from its first byte.
@@ -109,8 +115,8 @@ impl Stream {
 
     pub(super) fn use_digests(&mut self, digests: Option<Digests>) {
         // A login in full feature phase changes nothing.
-        if self.digests.is_none_or(|old| old == Digests::NONE) {
-            self.digests = digests;
+        if !self.settled {
+            (self.digests, self.settled) = (digests, digests.is_some());
             self.exact &= digests.is_some();
         }
     }
@@ -137,7 +143,7 @@ impl Stream {
         (self.state, self.exact, self.touched, self.skipped) =
             (State::Searching, false, true, true);
         // The end of the login may be among what was lost.
-        self.digests = self.digests.filter(|&digests| digests != Digests::NONE);
+        self.digests = self.digests.filter(|_| self.settled);
     }
 
     /// Consumes `input` up to the next item. `ends_segment` says that a segment ends where it does.
@@ -185,7 +191,9 @@ impl Stream {
             if partial.left > 0 {
                 return None;
             }
-            let has_digest = partial.next_digest(self.digests.unwrap_or(self.guessed));
+            let has_digest = partial.next_digest(self.digests.or(self.guessed).unwrap_or_default());
+            partial.doubtful |=
+                partial.part == Part::Ahs && self.digests.or(self.guessed).is_none();
             if !partial.advance(has_digest, self.digests.is_some()) {
                 // Nothing bears out a PDU that was only found, unless a segment ends with it.
                 return (!partial.found || *length == 0).then(|| self.complete(&[]));
@@ -222,8 +230,17 @@ impl Stream {
         let keeps_data = !is_disk_data || self.digests.is_some_and(|digests| digests.data);
         let (part, left) = (Part::Ahs, pdu.ahs_length());
         let bytes = Vec::new();
-        self.state =
-            State::Body(Partial { pdu, part, left, bytes, keeps_data, damaged: false, found });
+        self.state = State::Body(Partial {
+            pdu,
+            part,
+            left,
+            bytes,
+            keeps_data,
+            damaged: false,
+            damaged_anywhere: false,
+            found,
+            doubtful: false,
+        });
         Item::Started(header)
     }
 
@@ -232,7 +249,19 @@ impl Stream {
         let State::Body(partial) = std::mem::replace(&mut self.state, AT_BOUNDARY) else {
             return self.lost();
         };
-        let Partial { pdu, keeps_data, found, .. } = partial;
+        let Partial { mut pdu, keeps_data, found, doubtful, .. } = partial;
+        if doubtful {
+            (pdu.data, pdu.padding) = (Bytes::new(), [0; 3]);
+        }
+        // A digest that the capture lacks, or lacks the input of, is taken to be right.
+        if let (true, Some(digests)) = (partial.damaged_anywhere, self.digests) {
+            let right = pdu.clone().with_digests(digests);
+            pdu.header_digest = pdu
+                .header_digest
+                .filter(|_| pdu.ahs.len() == pdu.ahs_length())
+                .or(right.header_digest);
+            pdu.data_digest = right.data_digest;
+        }
         let acknowledged = guess::acknowledged(&pdu.header);
         if let (true, Some(next), Some(by)) =
             (found, following.first_chunk(), guess::sender(pdu.header[0]))
@@ -241,7 +270,7 @@ impl Stream {
             return self.lost();
         }
         // A login starts the numbers afresh.
-        self.acknowledged = Some(acknowledged).filter(|_| pdu.opcode() & 0x1f != 0x03);
+        self.acknowledged = Some(acknowledged).filter(|_| !is_login(&pdu));
         Item::Pdu { held: if keeps_data { pdu.data.len() } else { 0 }, pdu }
     }
 
@@ -275,16 +304,23 @@ impl Partial {
     }
 
     /// The same, told from the bytes that follow. Where they do not tell, the last answer stands.
-    fn guess_digest(&self, following: &[u8], ends_segment: bool, guessed: &mut Digests) -> bool {
+    fn guess_digest(
+        &mut self,
+        following: &[u8],
+        ends_segment: bool,
+        guessed: &mut Option<Digests>,
+    ) -> bool {
         let is_header = |bytes: &[u8]| bytes.first_chunk().is_some_and(guess::is_header);
-        match (self.part, following.split_first_chunk()) {
-            (Part::Ahs, Some((digest, _))) if !self.damaged => {
+        match (self.part, following.split_first_chunk(), &mut *guessed) {
+            _ if is_login(&self.pdu) => return false,
+            (Part::Ahs, Some((digest, _)), _) if !self.damaged => {
                 let ahs = Bytes::copy_from_slice(&self.bytes);
                 let header_digest = Some(u32::from_le_bytes(*digest));
-                guessed.header =
+                guessed.get_or_insert_default().header =
                     Pdu { ahs, header_digest, ..self.pdu.clone() }.header_digest_holds();
             }
-            (Part::Padding, Some((_, after))) if self.pdu.data_length() > 0 => {
+            (Part::Ahs, _, None) => self.doubtful = true,
+            (Part::Padding, Some((_, after)), Some(guessed)) if self.pdu.data_length() > 0 => {
                 if is_header(following) {
                     guessed.data = false;
                 } else if is_header(after) || after.is_empty() && ends_segment {
@@ -293,13 +329,14 @@ impl Partial {
             }
             _ => {}
         }
-        self.next_digest(*guessed)
+        self.next_digest(guessed.unwrap_or_default())
     }
 
     /// Stores the part that has ended and begins the next. False if that was the last.
-    /// A digest is stored only if it is `agreed` and all that it covers was captured.
+    /// A digest is stored only if it was `agreed`, and not guessed.
     #[inline]
     fn advance(&mut self, has_digest: bool, agreed: bool) -> bool {
+        self.damaged_anywhere |= self.damaged;
         let length = self.pdu.data_length();
         let digest_length = if has_digest { DIGEST_LENGTH } else { 0 };
         let digest =
@@ -335,6 +372,10 @@ impl Partial {
         self.bytes.clear();
         true
     }
+}
+
+fn is_login(pdu: &Pdu) -> bool {
+    matches!(pdu.opcode(), LoginRequest::OPCODE | LoginResponse::OPCODE)
 }
 
 fn take<'a>(input: &mut &'a [u8], most: usize) -> &'a [u8] {

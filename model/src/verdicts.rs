@@ -43,7 +43,7 @@ macro_rules! require {
         let holds: bool = $condition;
         if !holds {
             let (expected, got) = (format_args!($($expected),+).to_string(), format_args!($($got),+).to_string());
-            return Err($crate::srp::verdicts::Breach::new($rule, expected, got));
+            return Err($crate::verdicts::Breach::new($rule, expected, got));
         }
     };
 }
