@@ -1,6 +1,6 @@
 title: Write data travels only in the ways that were agreed
 against: initiator
-rules: [7143-13.11-a, 7143-4.2.5.2-a, 7143-11.3.1-a, 7143-4.2.2.4-a, 7143-11.7.1-a, 7143-11.7.6-a, 7143-11.8-a]
+rules: [7143-13.11-a, 7143-4.2.5.2-a, 7143-11.3.1-a, 7143-4.2.2.4-a, 7143-11.7.1-a, 7143-11.7.6-a, 7143-11.8-a, 7143-13.14-a]
 needs: [writes]
 vary: [data]
 each:

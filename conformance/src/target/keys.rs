@@ -11,6 +11,8 @@ use super::Behaviour;
 
 pub(super) const SEGMENT_LENGTH: &str = "MaxRecvDataSegmentLength";
 const MAX_BURST: &str = "MaxBurstLength";
+const MAX_R2TS: &str = "MaxOutstandingR2T";
+const RECOVERY: &str = "ErrorRecoveryLevel";
 const FIRST_BURST: &str = "FirstBurstLength";
 
 /// What the target can do, where that is not the key's default. It keeps nothing of a lost
@@ -27,7 +29,8 @@ const OWN_VALUES: &[(&str, &str)] = &[
     (FIRST_BURST, "262144"),
     ("DefaultTime2Wait", "0"),
     ("DefaultTime2Retain", "0"),
-    ("MaxOutstandingR2T", "8"),
+    (MAX_R2TS, "8"),
+    (RECOVERY, "1"),
 ];
 
 /// The outcome of a login. An added connection takes the session's keys from the leading one.
@@ -43,12 +46,15 @@ pub(crate) struct Agreed {
     pub max_burst: usize,
     pub first_burst: usize,
     pub max_r2ts: usize,
+    /// The error recovery level is 1.
+    pub recovers: bool,
     pub rdma: bool,
 }
 
 /// The operational keys of one login.
 #[derive(Default)]
 pub(super) struct Negotiation {
+    pub discovery: bool,
     leading: bool,
     rdma: bool,
     results: BTreeMap<&'static str, String>,
@@ -71,8 +77,8 @@ impl Negotiation {
         behaviour: &Behaviour,
         reply: &mut Text,
     ) -> Option<()> {
-        // The answer for the first burst depends on the result for the longest.
-        pairs.sort_by_key(|(name, _)| name == FIRST_BURST);
+        // The answers for these depend on other results.
+        pairs.sort_by_key(|(name, _)| [FIRST_BURST, MAX_R2TS].contains(&name.as_str()));
         for (name, value) in pairs {
             self.mentioned.insert(name.clone());
             if let Some(offer) = self.open.remove(&name) {
@@ -91,7 +97,6 @@ impl Negotiation {
         &mut self,
         behaviour: &Behaviour,
         leaving: bool,
-        discovery: bool,
         reply: &mut Text,
     ) -> bool {
         if self.own_limit.is_none() && !self.is_yes("RDMAExtensions") {
@@ -99,7 +104,7 @@ impl Negotiation {
             self.own_limit = number(limit).map(|limit| limit as usize);
             reply.push(SEGMENT_LENGTH, limit);
         }
-        if !leaving || !self.leading || discovery {
+        if !leaving || !self.leading || self.discovery {
             return false;
         }
 
@@ -141,7 +146,8 @@ impl Negotiation {
             immediate_data: self.is_yes("ImmediateData"),
             max_burst: self.number(MAX_BURST),
             first_burst: self.number(FIRST_BURST),
-            max_r2ts: self.number("MaxOutstandingR2T"),
+            max_r2ts: self.number(MAX_R2TS),
+            recovers: self.number(RECOVERY) > 0,
             rdma,
         };
         Agreed { digests, send_limit, receive_limit, ..leading.unwrap_or(own) }
@@ -206,6 +212,9 @@ impl Negotiation {
     fn own_value<'a>(&self, name: &str, behaviour: &'a Behaviour) -> &'a str {
         match (name, behaviour.keys.0.get(name)) {
             ("HeaderDigest" | "DataDigest", _) if self.rdma => "None",
+            // 7143-7.4.1-a, and 7143-13.19-a both ways round.
+            (RECOVERY, _) if self.discovery || self.rdma || self.number(MAX_R2TS) > 1 => "0",
+            (MAX_R2TS, _) if self.number(RECOVERY) > 0 => "1",
             (_, Some(chosen)) => &chosen.0,
             ("RDMAExtensions", _) if self.rdma => "Yes",
             _ => OWN_VALUES.iter().find(|own| own.0 == name).map_or(default(name), |own| own.1),

@@ -137,6 +137,7 @@ impl Target {
                 _ => operational.push((name, value)),
             }
         }
+        login.negotiation.discovery = login.is_discovery();
         login.negotiation.take(operational, &self.behaviour, &mut reply).ok_or(INITIATOR_ERROR)?;
 
         if login.stage == SECURITY {
@@ -144,8 +145,7 @@ impl Target {
             login.authentication.take(security, request.transit, target, &mut reply)?;
             login.may_leave = login.authentication.is_settled(&self.setup);
         } else if login.authentication.is_settled(&self.setup) {
-            let (leaving, discovery) = (request.transit, login.is_discovery());
-            let offers = login.negotiation.propose(&self.behaviour, leaving, discovery, &mut reply);
+            let offers = login.negotiation.propose(&self.behaviour, request.transit, &mut reply);
             login.may_leave = !offers && login.extra_rounds == 0;
             login.extra_rounds = login.extra_rounds.saturating_sub(request.transit.into());
         } else {

@@ -1,4 +1,4 @@
-//! An iSCSI target that keeps to RFC 7143 at error recovery level 0, with a disk in memory.
+//! An iSCSI target that keeps to RFC 7143 up to error recovery level 1, with a disk in memory.
 //!
 //! It opens no socket and reads no clock. A driver reports connections and PDUs, and carries out
 //! what [`Target::next_action`] returns. A PDU gets its numbers and digests only as it leaves, so a
@@ -9,6 +9,7 @@ pub(crate) mod disk;
 mod keys;
 mod login;
 mod management;
+mod recovery;
 pub(crate) mod server;
 mod session;
 mod task;
@@ -18,7 +19,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::net::SocketAddr;
 
 use fabricheck_codec::SerialNumber;
-use fabricheck_codec::iscsi::{Body, Digests, NO_TAG, NopIn, Pdu};
+use fabricheck_codec::iscsi::{Body, Digests, NO_TAG, NopIn, Pdu, R2t};
 use fabricheck_model::ConnectionId;
 
 use crate::case::serving::Behaviour;
@@ -63,6 +64,8 @@ pub(crate) struct Setup {
 #[derive(Clone, Debug)]
 pub(crate) enum Action {
     Send(Pdu),
+    /// A PDU that keeps the StatSN it had. `next_action` returns it as a `Send`.
+    Repeat(Pdu),
     Close,
 }
 
@@ -75,6 +78,7 @@ struct Connection {
     /// ExpCmdSN and MaxCmdSN for while the connection is in no session.
     window: (SerialNumber, SerialNumber),
     digests: Digests,
+    unacknowledged: recovery::Unacknowledged,
 }
 
 enum Phase {
@@ -117,10 +121,17 @@ impl Target {
     /// A connection has come in at `portal`.
     pub(crate) fn accept(&mut self, id: ConnectionId, portal: SocketAddr) {
         let stat_sn = SerialNumber(self.behaviour.stat_sn);
-        let (window, digests) = Default::default();
+        let (window, digests, unacknowledged) = Default::default();
         let phase = Phase::Opened;
-        let connection =
-            Connection { portal, phase, stat_sn, acknowledged: stat_sn, window, digests };
+        let connection = Connection {
+            portal,
+            phase,
+            stat_sn,
+            acknowledged: stat_sn,
+            window,
+            digests,
+            unacknowledged,
+        };
         self.connections.insert(id, connection);
     }
 
@@ -171,6 +182,7 @@ impl Target {
         self.peek()?;
         Some(match self.outbox.pop_front()? {
             (id, Action::Send(pdu)) => (id, Action::Send(self.stamp(id, pdu))),
+            (id, Action::Repeat(pdu)) => (id, Action::Send(self.seal(id, pdu))),
             (id, Action::Close) => {
                 self.disconnected(id);
                 (id, Action::Close)
@@ -178,37 +190,45 @@ impl Target {
         })
     }
 
-    /// Gives a PDU that is about to be sent its StatSN, window and digests.
+    /// Gives a PDU that is about to be sent for the first time its StatSN, window and digests.
     pub(crate) fn stamp(&mut self, id: ConnectionId, mut pdu: Pdu) -> Pdu {
+        let Some(connection) = self.connections.get_mut(&id) else { return pdu };
+        let (is_data, takes_number) = match pdu.body() {
+            Body::DataIn(data) => (true, data.has_status),
+            Body::R2t(_) | Body::NopIn(NopIn { itt: NO_TAG, .. }) => (false, false),
+            _ => (false, true),
+        };
+        let stat_sn = takes_number.then_some(connection.stat_sn);
+        if takes_number || !is_data {
+            set(&mut pdu, "stat_sn", connection.stat_sn);
+        }
+        connection.stat_sn += takes_number.into();
+
+        let agreed = connection.member().map(|member| member.agreed);
+        if let Body::LoginResponse(response) = pdu.body() {
+            connection.digests =
+                agreed.filter(|_| response.transit).map_or(connection.digests, |it| it.digests);
+            return self.seal(id, pdu).with_digests(Digests::NONE);
+        }
+        if (is_data || takes_number) && agreed.is_some_and(|agreed| agreed.recovers) {
+            connection.unacknowledged.keep(stat_sn, &pdu);
+        }
+        self.seal(id, pdu)
+    }
+
+    /// Gives a PDU the window and digests of the moment.
+    fn seal(&mut self, id: ConnectionId, mut pdu: Pdu) -> Pdu {
         let size = self.window();
         let window = self.session_of(id).map(|session| {
             session.window = (session.exp_cmd_sn, session.max_cmd_sn(size));
             session.window
         });
-        let Some(connection) = self.connections.get_mut(&id) else { return pdu };
+        let connection = self.connection(id);
         let (exp_cmd_sn, max_cmd_sn) = window.unwrap_or(connection.window);
-
-        let stat_sn = match pdu.body() {
-            Body::DataIn(data) if !data.has_status => SerialNumber(0),
-            Body::R2t(_) | Body::NopIn(NopIn { itt: NO_TAG, .. }) => connection.stat_sn,
-            _ => {
-                connection.stat_sn += 1;
-                connection.stat_sn - 1
-            }
-        };
-        let numbers =
-            [("stat_sn", stat_sn), ("exp_cmd_sn", exp_cmd_sn), ("max_cmd_sn", max_cmd_sn)];
-        for (name, number) in numbers {
-            if let Some(field) = pdu.field(name) {
-                field.write(&mut pdu.header, number.0.into());
-            }
-        }
-
-        if let (Body::LoginResponse(response), Some(member)) = (pdu.body(), connection.member())
-            && response.transit
-        {
-            connection.digests = member.agreed.digests;
-            return pdu;
+        set(&mut pdu, "exp_cmd_sn", exp_cmd_sn);
+        set(&mut pdu, "max_cmd_sn", max_cmd_sn);
+        if pdu.opcode() == R2t::OPCODE {
+            set(&mut pdu, "stat_sn", connection.stat_sn);
         }
         pdu.with_digests(connection.digests)
     }
@@ -310,5 +330,11 @@ impl Connection {
             Phase::Active(member) => Some(member),
             _ => None,
         }
+    }
+}
+
+fn set(pdu: &mut Pdu, name: &str, number: SerialNumber) {
+    if let Some(field) = pdu.field(name) {
+        field.write(&mut pdu.header, number.0.into());
     }
 }

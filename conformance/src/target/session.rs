@@ -105,7 +105,9 @@ impl Target {
         }
         let number = |name| pdu.field(name).map(|field| field.read(&pdu.header) as u32);
         if let Some(exp_stat_sn) = number("exp_stat_sn") {
-            self.connection(id).acknowledged = SerialNumber(exp_stat_sn);
+            let connection = self.connection(id);
+            connection.acknowledged = SerialNumber(exp_stat_sn);
+            connection.unacknowledged.acknowledge(connection.acknowledged);
         }
 
         let cmd_sn = number("cmd_sn").filter(|_| number("immediate") == Some(0));
@@ -165,7 +167,8 @@ impl Target {
             Body::TmfRequest(request) => return self.manage(id, request),
             Body::TextRequest(request) => return self.text_request(id, request, &pdu.data),
             Body::LogoutRequest(request) => return self.log_out(id, request),
-            Body::Snack(_) | Body::LoginRequest(_) => return Err(reject_reason::PROTOCOL_ERROR),
+            Body::Snack(request) => return self.snack(id, request),
+            Body::LoginRequest(_) => return Err(reject_reason::PROTOCOL_ERROR),
             _ => return Err(reject_reason::UNSUPPORTED_COMMAND),
         }
         Ok(())

@@ -28,7 +28,7 @@ pub(super) struct Task {
     data: Vec<u8>,
     /// How much of the write data has been sent or asked for.
     covered: usize,
-    r2ts_sent: u32,
+    pub r2ts: Vec<R2t>,
     failure: Option<Sense>,
 }
 
@@ -88,7 +88,7 @@ impl Target {
             write_length: write_length.unwrap_or(0),
             data: Vec::new(),
             covered: immediate_data.len(),
-            r2ts_sent: 0,
+            r2ts: Vec::new(),
             failure: write_length.err(),
         };
         if (!immediate_data.is_empty() && !agreed.immediate_data)
@@ -189,11 +189,11 @@ impl Target {
             let length = (task.wanted() - offset).min(agreed.max_burst).min(most);
             task.covered += length;
             task.bursts.push(Burst { ttt, offset, end: task.covered, data_sn: 0 });
-            let (lun, r2t_sn) = (task.command.lun, task.r2ts_sent);
+            let (lun, r2t_sn) = (task.command.lun, task.r2ts.len() as u32);
             let (offset, length) = (offset as u32, length as u32);
             let r2t = R2t { lun, itt, ttt, r2t_sn, offset, length, ..Default::default() };
             self.send(id, Pdu::new(r2t));
-            task.r2ts_sent += 1;
+            task.r2ts.push(r2t);
         }
 
         if task.bursts.is_empty() {

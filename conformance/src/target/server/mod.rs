@@ -143,7 +143,7 @@ impl<'a> Server<'a> {
     fn next_move(&mut self) -> Option<Move> {
         if let Some((connection, action)) = self.target.peek() {
             let pdu = match action {
-                Action::Send(pdu) => Some(pdu.clone()),
+                Action::Send(pdu) | Action::Repeat(pdu) => Some(pdu.clone()),
                 Action::Close => None,
             };
             return Some(Move { connection: *connection, by: Party::Target, pdu });
@@ -155,7 +155,7 @@ impl<'a> Server<'a> {
     /// Takes the next move off its queue. A PDU of the target's now has its numbers.
     fn take_move(&mut self) -> Option<Move> {
         match self.target.next_action() {
-            Some((connection, Action::Send(pdu))) => {
+            Some((connection, Action::Send(pdu) | Action::Repeat(pdu))) => {
                 Some(Move { connection, by: Party::Target, pdu: Some(pdu) })
             }
             Some((connection, Action::Close)) => {
