@@ -338,3 +338,6 @@ fn set(pdu: &mut Pdu, name: &str, number: SerialNumber) {
         field.write(&mut pdu.header, number.0.into());
     }
 }
+
+#[cfg(test)]
+mod tests;
