@@ -6,18 +6,21 @@ use std::time::{Duration, Instant};
 use fabricheck_codec::iscsi::Pdu;
 use fabricheck_model::{ConnectionId, Event, EventKind, Monitor, Obligation, Party, Rule};
 
+use crate::capture::Recording;
 use crate::report::{Exchange, Finding, Verdict};
 use crate::suite::{Deadlines, Miss, Outcome, Stop};
 use crate::target::Setup;
+use crate::wire::Observed;
 
-/// How many PDUs are kept from before the first finding, or from the end if there is none.
+/// How many events are kept from before the first finding, or from the end if there is none.
 const HISTORY: usize = 200;
 
 pub(super) struct Witness {
     monitor: Monitor,
     start: Instant,
     frame: u64,
-    recent: VecDeque<(u64, ConnectionId, Party, Pdu)>,
+    recent: VecDeque<Event<Pdu>>,
+    recording: Recording,
     /// What led up to each finding.
     exchanges: Vec<Exchange>,
     /// One for each rule, and how often it was broken.
@@ -39,6 +42,7 @@ impl Witness {
             start: Instant::now(),
             frame: 0,
             recent: VecDeque::new(),
+            recording: Recording::default(),
             exchanges: Vec::new(),
             findings: Vec::new(),
             judging: true,
@@ -52,19 +56,20 @@ impl Witness {
         }
         self.frame += 1;
         let (frame, at) = (self.frame, self.start.elapsed());
-        if let EventKind::Sent { by, message } = &kind {
-            self.recent.push_back((frame, connection, *by, message.clone()));
-            self.recent.drain(..self.recent.len().saturating_sub(HISTORY));
-        }
         let delivery = match kind {
             EventKind::Sent { by, .. } | EventKind::Closed { by, .. } => {
                 Some(EventKind::Delivered { to: by.peer(), through: frame })
             }
             _ => None,
         };
-        for kind in [Some(kind), delivery].into_iter().flatten() {
+        let event = Event { connection, frame, at, kind };
+        self.monitor.observe(&event);
+        if let Some(kind) = delivery {
             self.monitor.observe(&Event { connection, frame, at, kind });
         }
+        self.recording.iscsi(&event);
+        self.recent.push_back(event);
+        self.recent.drain(..self.recent.len().saturating_sub(HISTORY));
 
         self.monitor.take_notes();
         self.monitor.take_unjudged();
@@ -121,7 +126,13 @@ impl Witness {
             finding
         };
         let findings = self.findings.into_iter().map(counted).collect();
-        Outcome { findings, stop, exchanges: self.exchanges, ..Outcome::default() }
+        Outcome {
+            findings,
+            stop,
+            exchanges: self.exchanges,
+            recording: self.recording,
+            wedged: false,
+        }
     }
 
     pub fn add(&mut self, finding: Finding) {
@@ -136,9 +147,8 @@ impl Witness {
     }
 
     fn keep_history(&mut self) {
-        self.exchanges.extend(self.recent.drain(..).map(|(frame, connection, by, pdu)| {
-            Exchange::of_pdu(frame, format!("#{}", connection.0), by, &pdu)
-        }));
+        self.exchanges
+            .extend(self.recent.drain(..).filter_map(|event| Observed::Tcp(event).exchange()));
     }
 }
 
