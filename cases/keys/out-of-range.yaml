@@ -1,5 +1,5 @@
 title: An offer outside a key's range never becomes the result
-rules: [7143-6.2.2-a]
+rules: [7143-6.2.2-a, 7143-6.2-f]
 each:
   max-connections-0: {key: MaxConnections, value: 0}
   max-connections-over: {key: MaxConnections, value: 65536}

@@ -73,6 +73,8 @@ request! {
         blocks: Option<u16>,
         /// Holds the task at this point until `resume`.
         stop_after: Option<TaskPoint>,
+        /// Send the data of a write in this way, whatever the session's keys allow.
+        data: Option<DataMode>,
         /// What to do to one Data-Out PDU of a write.
         data_out: Option<DataFlaw>,
     }

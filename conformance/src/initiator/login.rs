@@ -145,8 +145,12 @@ impl Player<'_> {
         pdu: Pdu,
     ) {
         let Connection { login, last_task, phase, .. } = self.connections[connection];
+        if phase == Phase::Refused && let Some((nudge, _)) = self.connections[connection].nudge {
+            self.tasks[nudge].answer = Some(pdu);
+            return self.judge_nudge(connection);
+        }
         if response.status != 0 {
-            self.connections[connection].phase = Phase::Spent;
+            self.connections[connection].phase = Phase::Refused;
         }
         // A raw PDU that was sent in place of a Login Request has its answer here too.
         let raw =

@@ -138,11 +138,7 @@ impl Player<'_> {
                 }
                 self.tasks[task].answer = Some(pdu);
                 self.conclude(task);
-                if let Some((_, close)) = &self.connections[connection].nudge
-                    && self.still_serves(connection)
-                {
-                    self.journal.add(close.missed("a connection that still answers").into());
-                }
+                self.judge_nudge(connection);
             }
         }
     }

@@ -3,12 +3,12 @@
 use bytes::Bytes;
 use fabricheck_codec::iscsi::codes::stage;
 use fabricheck_codec::iscsi::{
-    self, LogoutRequest, NO_TAG, NopOut, Pdu, Text, TextRequest, TmfRequest,
+    self, LoginRequest, LogoutRequest, NO_TAG, NopOut, Pdu, Text, TextRequest, TmfRequest,
 };
 
 use super::negotiation;
 use super::player::{Halt, Manner, Played, Player, manner, read, write};
-use super::state::{Connection, Work};
+use super::state::{Connection, Phase, Work};
 use crate::case::{
     Logout, LogoutReason, PduKind, Ping, Raw, Resume, SessionKind, Snack, SnackKind, Tmf,
     TmfFunction,
@@ -27,7 +27,10 @@ impl Player<'_> {
     /// Sends a harmless request behind all that went before, to see which answer comes first.
     pub(super) fn send_marker(&mut self, connection: usize) -> Played<usize> {
         let (itt, ttt) = (self.next_tag(), NO_TAG);
-        let request = if self.session_of(connection).kind == SessionKind::Normal {
+        let request = if self.connections[connection].phase == Phase::Refused {
+            // With no keys it names nobody, so it cannot start or replace a session.
+            Pdu::new(LoginRequest { immediate: true, itt, ..Default::default() })
+        } else if self.session_of(connection).kind == SessionKind::Normal {
             Pdu::new(NopOut { immediate: true, itt, ttt, ..Default::default() })
         } else {
             let query = Text::from_iter([("SendTargets", &self.endpoint.target)]);

@@ -53,7 +53,9 @@ pub(super) enum Phase {
     FullFeature,
     /// The transport is still up.
     LoggedOut,
-    /// Refused, or spoiled by half a PDU. The transport is still up.
+    /// Its login was refused. The transport is still up.
+    Refused,
+    /// Spoiled by half a PDU, or given up. The transport is still up.
     Spent,
     /// We act as if we were gone, and the target has not been told.
     Silent,
@@ -101,7 +103,7 @@ pub(super) enum Work {
 impl Connection {
     /// Whether anything can still come from the target.
     pub fn is_open(&self) -> bool {
-        matches!(self.phase, Phase::Login | Phase::FullFeature | Phase::LoggedOut | Phase::Spent)
+        !matches!(self.phase, Phase::Silent | Phase::ClosedByTarget | Phase::ClosedByUs)
     }
 
     pub fn can_send(&self) -> bool {
@@ -122,7 +124,7 @@ impl Connection {
             Phase::ClosedByTarget => "was closed by the target",
             Phase::Silent | Phase::ClosedByUs => "was closed",
             _ if self.half_closed => "was closed",
-            Phase::Login => "is not logged in",
+            Phase::Login | Phase::Refused => "is not logged in",
             Phase::FullFeature => "is logged in",
             Phase::LoggedOut => "is logged out",
             Phase::Spent => "is no longer usable",

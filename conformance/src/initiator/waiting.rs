@@ -55,7 +55,7 @@ impl Player<'_> {
         for close in self.owed().into_iter().filter(|it| it.due == Due::Close) {
             let connection = close.connection.0 as usize;
             let it = &self.connections[connection];
-            let could_serve = matches!(it.phase, Phase::FullFeature | Phase::LoggedOut);
+            let could_serve = matches!(it.phase, Phase::FullFeature | Phase::LoggedOut | Phase::Refused);
             if could_serve && it.can_send() && it.nudge.is_none() {
                 self.connections[connection].nudge = Some((self.send_marker(connection)?, close));
             }
@@ -65,8 +65,16 @@ impl Player<'_> {
 
     /// Whether the connection has answered a request that was sent when it was due to close.
     pub(super) fn still_serves(&self, connection: usize) -> bool {
-        let nudge = self.connections[connection].nudge.as_ref();
-        nudge.is_some_and(|(task, _)| self.tasks[*task].succeeded())
+        let it = &self.connections[connection];
+        it.nudge.as_ref().map(|(task, _)| &self.tasks[*task]).is_some_and(|task| {
+            task.succeeded() || (it.phase == Phase::Refused && task.answer.is_some())
+        })
+    }
+
+    pub(super) fn judge_nudge(&mut self, connection: usize) {
+        if let Some((_, close)) = &self.connections[connection].nudge && self.still_serves(connection) {
+            self.journal.add(close.missed("a connection that still answers").into());
+        }
     }
 
     /// Waits until `done`: for the timeout, and past it for as long as the target owes a move.

@@ -1,0 +1,10 @@
+title: With FastAbort, a session hears that another's reset has ended its tasks
+rules: [7143-11.9.1-f]
+with: {data: solicited}
+keep_going: true
+steps:
+  - login: {as: victim, insist: {TaskReporting: "FastAbort,ResponseFence,RFC3720"}}
+  - write: {blocks: 8, stop_after: r2t}
+  - login: {as: resetter}
+  - tmf: {function: lun-reset}
+  - ping: {on: victim}

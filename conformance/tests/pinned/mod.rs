@@ -1,0 +1,45 @@
+//! The failures of real peers, each checked against the RFC's text.
+//!
+//! `NAME-VERSION.txt` has a line `case rule` for each failure, and `case inconclusive` for each run
+//! that the peer does not let finish. A `?` after the line marks a race, which may or may not show;
+//! there, `*` stands for any case.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+/// Fails if the cases of `report` found anything other than the list says. With no list for this
+/// version, the differences from the list for `listed_version` are only printed.
+pub fn assert_pinned(name: &str, listed_version: &str, version: &str, report: &Value) {
+    let path = format!("{}/tests/pinned/{name}-{listed_version}.txt", env!("CARGO_MANIFEST_DIR"));
+    let list = std::fs::read_to_string(path).unwrap();
+    let members = |name: &str| report[name].as_array().unwrap().iter();
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    assert!(report["summary"]["passed"].as_u64().unwrap() > 0, "nothing passed: {report}");
+
+    let ran: BTreeSet<_> = members("cases").map(|case| text(&case["id"])).collect();
+    let (races, mut pinned): (BTreeSet<_>, BTreeSet<_>) =
+        list.lines().map(str::to_owned).partition(|line| line.ends_with(" ?"));
+    pinned.retain(|line| ran.contains(line.split(' ').next().unwrap()));
+    let is_race = |line: &String| {
+        let (case, rule) = line.split_once(' ').unwrap();
+        [case, "*"].iter().any(|case| races.contains(&format!("{case} {rule} ?")))
+    };
+
+    let failures = members("findings").filter(|finding| finding["verdict"] == "failed");
+    let failures = failures.map(|it| format!("{} {}", text(&it["case"]), text(&it["rule"])));
+    let open = members("cases").filter(|case| case["verdict"] == "inconclusive");
+    let found: BTreeSet<_> = failures
+        .chain(open.map(|case| format!("{} inconclusive", text(&case["id"]))))
+        .filter(|line| !is_race(line))
+        .collect();
+
+    let new: Vec<_> = found.difference(&pinned).collect();
+    let lost: Vec<_> = pinned.difference(&found).collect();
+    let account = format!("{name} {version}: new {new:#?}, no longer found {lost:#?}");
+    if version == listed_version {
+        assert!(new.is_empty() && lost.is_empty(), "{account}");
+    } else {
+        eprintln!("the list is for {listed_version}; {account}");
+    }
+}

@@ -1,0 +1,88 @@
+//! tgt, istgt and Linux's target fail just the cases that `pinned/` lists.
+
+use std::process::Command;
+
+use crate::pinned::assert_pinned;
+use crate::support::{Target, json};
+use crate::{guests, run, with_accounts};
+
+/// istgt takes a second for each connection, so its cases are spread over this many processes.
+const ISTGT_SHARDS: usize = 16;
+
+fn version(program: &str) -> String {
+    let path = format!("{}:/usr/sbin", std::env::var("PATH").unwrap());
+    let output = Command::new(program).env("PATH", path).arg("-V").output().unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    text.lines().next().unwrap().rsplit(' ').next().unwrap().to_owned()
+}
+
+fn check(kind: &str, listed_version: &str, arguments: &[&str]) {
+    let target = Target::start(kind);
+    let twin = format!("{}-chap", target.url.split('/').nth(3).unwrap());
+    let output = run(&with_accounts(&target.url), &[&["--chap-target", &twin], arguments].concat());
+    let version = version(if kind == "tgt" { "tgtd" } else { kind });
+    assert_pinned(kind, listed_version, &version, &json(&output));
+}
+
+fn check_istgt(shards: usize, selectors: &[&str]) {
+    std::thread::scope(|scope| {
+        for index in 1..=shards {
+            let shard = format!("{index}/{shards}");
+            scope.spawn(move || check("istgt", "0.4", &[selectors, &["--shard", &shard]].concat()));
+        }
+    });
+}
+
+fn check_linux(selectors: &[&str]) {
+    let _turn = guests::turn();
+    let report = json(&run("lab:tcp", selectors));
+    assert_pinned("linux", "LISTED", report["about"]["kernel"].as_str().unwrap(), &report);
+}
+
+#[test]
+fn tgt() {
+    check("tgt", "1.0.85", &[]);
+}
+
+#[test]
+fn a_sample_on_istgt() {
+    check_istgt(
+        4,
+        &[
+            "logout/session",
+            "logout/unknown-cid",
+            "logout/reserved-reason",
+            "login/again-in",
+            "login/repeated-key",
+            "reinstatement/old-connection-closes",
+            "chap/one-way",
+            "read/sizes",
+        ],
+    );
+}
+
+#[test]
+#[ignore = "takes several minutes"]
+fn istgt() {
+    check_istgt(ISTGT_SHARDS, &[]);
+}
+
+#[test]
+fn a_sample_on_linux() {
+    check_linux(&[
+        "discovery/named",
+        "discovery/all-in-normal-session",
+        "logout/unknown-cid",
+        "connections/attention",
+        "connections/write-here",
+        "reinstatement/waiting-write",
+        "exit/idle",
+        "chap/mutual@usual",
+    ]);
+}
+
+#[test]
+#[ignore = "takes a quarter of an hour"]
+fn linux() {
+    check_linux(&[]);
+}
