@@ -20,8 +20,10 @@ mod state;
 mod survey;
 mod text;
 mod url;
+mod view;
 mod waiting;
 
 pub(crate) use driver::Tester;
 pub(crate) use endpoint::{Credentials, Endpoint, TargetArgs};
 pub(crate) use player::{Halt, Player};
+pub(crate) use view::{Hazard, Standing, TaskStanding};

@@ -54,7 +54,7 @@ impl Deadlines {
     }
 
     /// The flags that give these deadlines.
-    pub(super) fn flags(&self) -> impl Iterator<Item = String> {
+    pub fn flags(&self) -> impl Iterator<Item = String> {
         [("timeout", self.timeout, TIMEOUT), ("patience", self.patience, PATIENCE)]
             .into_iter()
             .filter(|(_, limit, default)| seconds(default) != Ok(*limit))

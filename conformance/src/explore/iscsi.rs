@@ -1,0 +1,53 @@
+//! Exploration over TCP and iSER, through the scripted iSCSI initiator.
+
+use std::time::Duration;
+
+use fabricheck_model::Rule;
+
+use super::subject::{Conversation, Subject};
+use crate::case::Step;
+use crate::initiator::{Halt, Hazard, Player, Tester};
+use crate::report::Finding;
+use crate::suite::{Deadlines, Outcome};
+
+impl Subject for Tester {
+    type Player<'a> = Player<'a>;
+
+    fn converse(&self, deadlines: &Deadlines) -> Player<'_> {
+        self.player(deadlines)
+    }
+}
+
+impl Conversation for Player<'_> {
+    fn perform(&mut self, step: &Step) -> Result<(), Halt> {
+        self.perform(step)
+    }
+
+    fn settle(&mut self) -> Result<(), Halt> {
+        self.settle()
+    }
+
+    fn probe(&mut self, limit: Duration) -> Result<(), Halt> {
+        self.probe(limit)
+    }
+
+    fn findings(&self) -> &[Finding] {
+        self.findings()
+    }
+
+    fn hazards(&self) -> Vec<Hazard> {
+        self.hazards()
+    }
+
+    fn oldest_debt(&self) -> Option<&'static Rule> {
+        self.oldest_debt()
+    }
+
+    fn reset_all(&mut self) {
+        self.reset_all()
+    }
+
+    fn evidence(&self) -> Outcome {
+        self.evidence()
+    }
+}

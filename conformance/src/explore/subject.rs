@@ -1,0 +1,56 @@
+//! What exploration needs of a protocol: a way to talk to the target, and a way to choose what to say.
+
+use std::time::{Duration, Instant};
+
+use fabricheck_model::Rule;
+
+use super::trial::Trial;
+use crate::case::Step;
+use crate::initiator::{Halt, Hazard};
+use crate::report::Finding;
+use crate::suite::{Deadlines, Driver, Outcome};
+
+/// A target that we can talk to.
+pub(super) trait Subject: Driver {
+    type Player<'a>: Conversation
+    where
+        Self: 'a;
+
+    fn converse(&self, deadlines: &Deadlines) -> Self::Player<'_>;
+}
+
+/// A scripted initiator that is led one step at a time.
+pub(super) trait Conversation {
+    fn perform(&mut self, step: &Step) -> Result<(), Halt>;
+
+    /// Waits until the target owes nothing.
+    fn settle(&mut self) -> Result<(), Halt>;
+
+    /// A fresh, unrelated login. `Refused` if it has not worked within `limit`.
+    fn probe(&mut self, limit: Duration) -> Result<(), Halt>;
+
+    /// All so far. The list only grows.
+    fn findings(&self) -> &[Finding];
+
+    fn hazards(&self) -> Vec<Hazard>;
+
+    /// The rule that asks for the oldest move that the target owes.
+    fn oldest_debt(&self) -> Option<&'static Rule>;
+
+    /// Ends every connection in a way that the target sees.
+    fn reset_all(&mut self);
+
+    /// What was said, for a report. Only the exchanges and the recording are used.
+    fn evidence(&self) -> Outcome;
+}
+
+/// Chooses the steps of walks.
+pub(super) trait Walker<S: Subject> {
+    /// Makes one walk, which it cuts short at `end`.
+    fn walk(&mut self, subject: &S, trial: &mut Trial<S::Player<'_>>, end: Instant);
+
+    /// What all walks so far have covered, as a phrase.
+    fn coverage(&self) -> String;
+
+    fn coverage_json(&self) -> serde_json::Value;
+}
