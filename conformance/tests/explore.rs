@@ -183,6 +183,7 @@ fn tgts_breaches_are_shrunk_to_cases_that_run_fails_and_a_baseline_passes_them_o
     let logout = breaches.iter().find(|it| it["rule"] == "7143-11.15.1-b").unwrap();
     assert_eq!(steps(logout), ["login: {as: a}", "logout: {on: a, reason: recovery}"]);
     assert!(run_breaks(&target.url, logout, folder.path(), "7143-11.15.1-b"));
+    assert!(folder.path().join("out").join(logout["files"][1].as_str().unwrap()).exists());
 
     let again =
         json(&explore(&target.url, &format!("{flags} --baseline out/report.json"), folder.path()));

@@ -10,8 +10,8 @@ use super::inquiry::{Conclusion, Discovery, Suspect};
 use super::rig::Observation;
 use super::symptom::{Kind, Sighting, Symptom};
 use crate::case::{Case, Need, RuleId, Step};
-use crate::report::{CaseResult, Output, Verdict};
-use crate::suite::Outcome;
+use crate::report::{CaseResult, Finding, Output, Verdict};
+use crate::suite::{Outcome, Stop};
 use crate::transport::Transport;
 
 /// How many different symptoms of one kind and rule are followed up. A wedge gets twice as many.
@@ -180,6 +180,17 @@ impl<'a> Casebook<'a> {
         failures.any(|finding| symptom_of(&finding.extra).is_some_and(|it| it.kind == Kind::Wedge))
     }
 
+    /// The command that runs a saved case.
+    fn rerun(&self, case: &Case, finding: &Finding) -> Option<String> {
+        let file = finding.extra.get("files")?.get(0)?.as_str()?;
+        let path = self.output.out.as_ref()?.join(file).display().to_string();
+        let flags = [(Need::Writes, "--allow-writes"), (Need::Disruptive, "--allow-disruptive")];
+        let flags =
+            flags.into_iter().filter(|&(need, _)| case.has_need(need)).map(|(_, flag)| flag);
+        shlex::try_join(self.rerun.iter().map(String::as_str).chain([path.as_str()]).chain(flags))
+            .ok()
+    }
+
     fn is_known(&self, symptom: &Symptom) -> bool {
         self.known.iter().any(|known| known.explains(symptom))
     }
@@ -222,33 +233,13 @@ impl<'a> Casebook<'a> {
             steps,
             ..Case::default()
         };
-        let file = format!("{id}.yaml");
-        self.output.save(&file, case.to_yaml())?;
-        let files = vec![file.clone()];
-        let rerun = self.output.out.as_ref().and_then(|folder| {
-            finding.extra.insert("files".into(), files.into());
-            let flags =
-                [(Need::Writes, "--allow-writes"), (Need::Disruptive, "--allow-disruptive")];
-            let flags =
-                flags.into_iter().filter(|&(need, _)| case.has_need(need)).map(|(_, flag)| flag);
-            let path = folder.join(&file).display().to_string();
-            shlex::try_join(
-                self.rerun.iter().map(String::as_str).chain([path.as_str()]).chain(flags),
-            )
-            .ok()
-        });
-
-        let (verdict, what) = (finding.verdict, describe(symptom.kind, finding.verdict));
-        let result = CaseResult {
-            id,
-            title: format!("{what}; {note}"),
-            verdict,
-            reason: (verdict == Verdict::Inconclusive).then(|| note.into()),
-            seconds: 0.0,
-            findings: vec![finding],
-            rerun,
-            exchanges: evidence.exchanges,
-        };
+        let title = format!("{}; {note}", describe(symptom.kind, finding.verdict));
+        let stop =
+            (finding.verdict == Verdict::Inconclusive).then(|| Stop::Inconclusive(note.into()));
+        let mut outcome = Outcome { findings: vec![finding], stop, ..evidence };
+        outcome.save_evidence(&id, &case, self.output)?;
+        let rerun = self.rerun(&case, &outcome.findings[0]);
+        let result = CaseResult { rerun, ..outcome.into_result(&id, &title) };
         self.output.progress(&result);
         self.results.push(result);
         Ok(())

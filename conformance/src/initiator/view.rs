@@ -105,7 +105,7 @@ impl Player<'_> {
     pub fn evidence(&self) -> Outcome {
         let exchanges =
             self.journal.exchanges(|connection| self.connections[connection].name.clone());
-        Outcome { exchanges, ..Outcome::default() }
+        Outcome { exchanges, recording: self.journal.recording(), ..Outcome::default() }
     }
 }
 
@@ -114,7 +114,7 @@ fn standing(connection: &Connection) -> Standing {
         Phase::ClosedByTarget | Phase::ClosedByUs => Standing::Closed,
         Phase::Silent => Standing::Silent,
         _ if connection.half_closed => Standing::Spent,
-        Phase::Spent => Standing::Spent,
+        Phase::Spent | Phase::LoggedOut => Standing::Spent,
         Phase::Login if connection.login.is_none() => Standing::Connected,
         Phase::Login => Standing::LoggingIn,
         Phase::FullFeature => Standing::LoggedIn,
