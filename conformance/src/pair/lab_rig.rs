@@ -33,6 +33,7 @@ pub(crate) struct LabRig {
     labs: [Mutex<Option<(LinuxLab, bool)>>; MAX_LABS],
     about: BTreeMap<String, String>,
     baselines: OnceLock<[Health; 2]>,
+    slowest_restore: Mutex<Option<Duration>>,
 }
 
 struct LabBench<'a> {
@@ -53,8 +54,10 @@ struct Shared {
 
 impl LabRig {
     pub fn start(options: &LabOptions, config: Config, transport: Transport) -> Result<Self> {
+        let start = Instant::now();
         let lab = LinuxLab::start(&config)?;
-        let (about, labs) = (lab.about(), [const { Mutex::new(None) }; MAX_LABS]);
+        let (mut about, labs) = (lab.about(), [const { Mutex::new(None) }; MAX_LABS]);
+        about.insert("lab start".into(), seconds(start.elapsed()));
         *lock(&labs[0]) = Some((lab, false));
         Ok(Self {
             transport,
@@ -62,7 +65,7 @@ impl LabRig {
             config,
             labs,
             about,
-            baselines: OnceLock::new(),
+            baselines: OnceLock::new(), slowest_restore: Mutex::default(),
         })
     }
 }
@@ -77,7 +80,8 @@ impl Rig for LabRig {
     }
 
     fn about(&self) -> BTreeMap<String, String> {
-        self.about.clone()
+        let restore = lock(&self.slowest_restore).map(|time| ("slowest restore".into(), seconds(time)));
+        self.about.clone().into_iter().chain(restore).collect()
     }
 
     fn is_disposable(&self) -> bool {
@@ -102,7 +106,10 @@ impl Rig for LabRig {
             None => slot.insert((LinuxLab::start(&self.config)?, false)),
         };
         if std::mem::replace(used, true) {
+            let start = Instant::now();
             lab.restore()?;
+            let mut slowest = lock(&self.slowest_restore);
+            *slowest = slowest.max(Some(start.elapsed()));
         }
         // All guests start from one snapshot, so they share one baseline.
         if self.baselines.get().is_none() {
@@ -243,6 +250,10 @@ fn deal_blows(lab: &LinuxLab, shared: &Mutex<Shared>) {
             .filter(|error| !matches!(error, Error::Down { .. }))
             .map(|error| error.to_string());
     }
+}
+
+fn seconds(time: Duration) -> String {
+    format!("{:.2} s", time.as_secs_f64())
 }
 
 fn side(party: Party) -> Side {

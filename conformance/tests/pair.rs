@@ -1,0 +1,151 @@
+//! `pair`: Linux's initiator against Linux's target, in the lab.
+
+mod guests;
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Runs outside the checkout, as an installed binary does.
+fn command(folder: &TempDir, args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_fabricheck"));
+    command.current_dir(folder).arg("pair").args(args);
+    command
+}
+
+fn report(output: &Output) -> Value {
+    serde_json::from_slice(&output.stdout)
+        .unwrap_or_else(|error| panic!("{error}: {}", String::from_utf8_lossy(&output.stderr)))
+}
+
+/// The exit status and the report.
+fn pair(folder: &TempDir, args: &[&str]) -> (i32, Value) {
+    let _turn = guests::turn();
+    let output = command(folder, args).arg("--json").output().unwrap();
+    (output.status.code().unwrap(), report(&output))
+}
+
+/// Asserts that `count` cases ran to their end, and that none failed.
+fn survives(args: &[&str], count: u64) {
+    let (status, report) = pair(&TempDir::new().unwrap(), &[args, &["--jobs", "2"]].concat());
+    let ended = ["passed", "warned"].map(|verdict| report["summary"][verdict].as_u64().unwrap());
+    assert_eq!((status, ended[0] + ended[1]), (0, count), "{:#} {:#}", report["findings"], report["summary"]);
+}
+
+fn finding<'a>(report: &'a Value, rule: &str) -> &'a Value {
+    let found = report["findings"].as_array().unwrap().iter().find(|finding| finding["rule"] == rule);
+    found.unwrap_or_else(|| panic!("no {rule} in {:#}", report["findings"]))
+}
+
+const CORE: [&str; 4] = ["pair/clean-life", "pair/cable-pull", "pair/reinstatement", "pair/logout-under-load"];
+
+#[test]
+fn iser_survives_a_cable_pull_a_reinstatement_and_a_logout_under_load() {
+    survives(&[&["--transport", "iser"], &CORE[..]].concat(), 4);
+}
+
+#[test]
+fn srp_survives_the_same() {
+    survives(&[&["--transport", "srp"], &CORE[..]].concat(), 4);
+}
+
+#[test]
+fn tcp_survives_a_cable_pull_and_a_power_cut() {
+    survives(&["--transport", "tcp", "pair/cable-pull", "pair/power-off"], 2);
+}
+
+#[test]
+fn a_sample_of_the_sweep_runs_by_the_ids_of_its_points() {
+    let point = "pair/data-modes@data=unsolicited,fault=cut-from-target,at=2.";
+    survives(&["--transport", "iser", "--sweep", point, "--shard", "2/2"], 2);
+}
+
+#[test]
+fn a_trigger_that_never_fires_is_inconclusive_and_a_scripted_step_is_skipped() {
+    let folder = TempDir::new().unwrap();
+    for (name, step) in [("never", "cut: {before: r2t}"), ("scripted", "ping: {}")] {
+        let case = format!("title: t\ntransports: [srp]\nsteps:\n  - login: {{}}\n  - {step}\n");
+        fs::write(folder.path().join(format!("{name}.yaml")), case).unwrap();
+    }
+    let (status, report) = pair(&folder, &["--transport", "srp", "never.yaml", "scripted.yaml"]);
+    assert_eq!(status, 3);
+    assert_eq!(report["cases"][0]["reason"], "the trigger of `cut: {before: r2t}` never fired");
+    assert_eq!(report["cases"][1]["verdict"], "skipped");
+}
+
+#[test]
+fn no_guest_outlives_a_signal() {
+    let (_turn, folder) = (guests::turn(), TempDir::new().unwrap());
+    fs::write(folder.path().join("long.yaml"), "title: t\nsteps:\n  - pause: {milliseconds: 900000}\n").unwrap();
+    for signal in [Signal::INT, Signal::KILL] {
+        let mut run = command(&folder, &["--transport", "tcp", "--json", "long.yaml"]);
+        let child = run.stdout(Stdio::piped()).stderr(Stdio::piped()).env("FABRICHECK_TEST_MARK", folder.path()).spawn().unwrap();
+        wait_until(|| marked_guests(folder.path()) == 2);
+
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        let output = child.wait_with_output().unwrap();
+        wait_until(|| marked_guests(folder.path()) == 0);
+        if signal == Signal::INT {
+            assert_eq!(report(&output)["summary"]["inconclusive"], 1);
+        }
+    }
+}
+
+/// How many QEMU processes have inherited this mark in their environment.
+fn marked_guests(mark: &Path) -> usize {
+    let has = |process: &fs::DirEntry, file, text: &str| {
+        fs::read(process.path().join(file)).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
+    };
+    let processes = fs::read_dir("/proc").unwrap().flatten();
+    processes.filter(|it| has(it, "comm", "qemu-system") && has(it, "environ", mark.to_str().unwrap())).count()
+}
+
+fn wait_until(condition: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(600));
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+#[test]
+fn what_is_missing_is_named_with_what_to_do() {
+    let folder = TempDir::new().unwrap();
+    let complaint = |command: &mut Command| {
+        let output = command.output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+    };
+
+    let (status, text) = complaint(command(&folder, &["--transport", "tcp"]).env("PATH", folder.path()));
+    assert!(status == 3 && text.contains("apt-get install qemu-system-x86"), "{text}");
+
+    fs::write(folder.path().join("junk.deb"), "junk").unwrap();
+    for (kernel, advice) in [("gone.deb", "no file or folder"), (".", "make bzImage"), ("junk.deb", "not a Debian")] {
+        let (status, text) = complaint(&mut command(&folder, &["--transport", "tcp", "--kernel", kernel]));
+        assert!(status == 2 && text.contains(advice), "{text}");
+    }
+}
+
+#[test]
+#[ignore = "boots two more kernels"]
+fn a_deb_file_and_a_build_folder_boot() {
+    let folder = TempDir::new().unwrap();
+    // The package's files, laid out as a build leaves them.
+    let script = "
+        apt-get download -qq $(apt-cache depends linux-image-amd64 | sed -n 's/.*Depends: //p')
+        mv ./*.deb kernel.deb
+        dpkg-deb -x kernel.deb unpacked
+        mv unpacked/lib/modules/* build
+        mkdir -p build/arch/x86/boot
+        mv unpacked/boot/vmlinuz-* build/arch/x86/boot/bzImage";
+    assert!(Command::new("sh").args(["-ec", script]).current_dir(&folder).status().unwrap().success());
+    for kernel in ["kernel.deb", "build"] {
+        let (status, report) = pair(&folder, &["--transport", "iser", "--kernel", kernel, "pair/clean-life"]);
+        assert_eq!((status, &report["summary"]["passed"]), (0, &1.into()), "{report:#}");
+    }
+}
