@@ -97,18 +97,20 @@ fn run_sweep(mut args: Args, transport: Transport) -> Result<Exit> {
     let mut suite = Suite::select(&args.options, Against::Pair, transport)?;
 
     let mut driver = args.driver(args.rig(transport)?);
-    let mut runs: Vec<Instance> = Vec::new();
+    let (mut runs, mut learnt): (Vec<Instance>, BTreeMap<_, Vec<_>>) = Default::default();
     for (scenario, wanted) in scenarios {
-        let (progress, patience) = (Progress::new("sweep"), args.options.deadlines.longest());
-        progress.set(format!("learning the steps of {}", scenario.id));
-        let cases = sweep::cases(&*driver.rig, &scenario, wanted, args.every_message, patience)?;
+        let cases = learnt.entry(scenario.selector()).or_default();
         if cases.is_empty() {
-            bail!(BadInput(format!(
-                "the sweep of {} has no point {wanted:?}; --list shows them",
-                scenario.id
-            )));
+            let (progress, patience) = (Progress::new("sweep"), args.options.deadlines.longest());
+            progress.set(format!("learning the steps of {}", scenario.id));
+            *cases = sweep::cases(&*driver.rig, &scenario, args.every_message, patience)?;
         }
-        runs.extend(cases);
+        let mut picked = sweep::pick(cases, wanted);
+        if picked.is_empty() {
+            bail!(BadInput(format!("the sweep of {} has no point {wanted:?}; --list shows them", scenario.id)));
+        }
+        picked.retain(|case| runs.iter().all(|run| run.id != case.id));
+        runs.extend(picked.into_iter().cloned());
     }
     if let Some(shard) = shard {
         runs = runs.into_iter().skip(shard.index - 1).step_by(shard.count).collect();

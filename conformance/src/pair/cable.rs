@@ -11,6 +11,7 @@ use fabricheck_model::{Finding, Party};
 
 use super::faults::{Faults, Passing, Treatment};
 use super::{Status, Traffic};
+use crate::capture::Recording;
 use crate::case::PduKind;
 use crate::case::fault::Message;
 use crate::wire::{Frame, Monitors, Observed, Observer, Unit};
@@ -23,6 +24,7 @@ pub(super) struct Wiretap {
     observer: Observer,
     monitors: Monitors,
     frames: u64,
+    recording: Recording,
     events: VecDeque<(Observed, bool)>,
     /// The first for each rule and party.
     findings: Vec<Finding>,
@@ -39,6 +41,7 @@ impl Wiretap {
             observer: Observer::for_cable(),
             monitors: Monitors::default(),
             frames: 0,
+            recording: Recording::default(),
             events: VecDeque::new(),
             findings: Vec::new(),
             sent: BTreeMap::new(),
@@ -75,6 +78,7 @@ impl Wiretap {
             Treatment::Delay(delay) => self.delayed.push((at + delay, side, frame.to_vec())),
             Treatment::Drop => {}
         }
+        self.recording.frame(self.frames, at, frame, treatment == Treatment::Drop);
         self.judge(treatment == Treatment::Drop);
         if treatment == Treatment::Pass { Fate::Pass } else { Fate::Drop }
     }
@@ -108,7 +112,7 @@ impl Wiretap {
             Some(crate::report::Exchange { dropped, ..event.exchange()? })
         };
         Traffic {
-            pcapng: None,
+            recording: std::mem::take(&mut self.recording),
             exchanges: self.events.drain(..).filter_map(exchange).collect(),
             findings: std::mem::take(&mut self.findings),
         }

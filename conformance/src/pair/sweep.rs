@@ -42,40 +42,28 @@ pub(crate) fn split_selector(selector: &str) -> (&str, &str) {
     starts.max().map_or((selector, ""), |at| (&selector[..at], &selector[at + 1..]))
 }
 
-/// Plays the scenario once with no fault added, to learn its messages, and returns the cases that `wanted` picks.
-pub(crate) fn cases(
-    rig: &dyn Rig,
-    scenario: &Instance,
-    wanted: &str,
-    every_message: bool,
-    patience: Duration,
-) -> Result<Vec<Instance>> {
-    let points = rehearse(rig, scenario, patience)?
-        .into_iter()
-        .filter(|point| every_message || is_distinct(point));
-    let transport = rig.destination().transport;
-    let mut all: Vec<_> = points
-        .flat_map(|point| faults(point, transport).map(move |fault| (point, fault)))
-        .collect();
-    let label = |point: &Point, name: &str| {
-        format!("{MARK}{name},at={}.{}.{}", point.step, spelling(&point.message), point.nth)
-    };
-    let is_exact = all.iter().any(|(point, (name, _))| label(point, name) == wanted);
-    all.retain(|(point, (name, _))| {
-        if is_exact { label(point, name) == wanted } else { label(point, name).starts_with(wanted) }
-    });
-
-    let instance = |(point, (name, fault)): (Point, (&str, Step))| {
-        let joint = if scenario.id.contains('@') { ',' } else { '@' };
-        let mut run = Instance {
-            id: format!("{}{joint}{}", scenario.id, label(&point, name)),
-            ..scenario.clone()
-        };
-        run.case.title = format!("{}, with `{fault}` at step {}", run.case.title, point.step);
-        run.case.steps.insert(point.step - 1, fault);
+/// Plays the scenario once with no fault added, to learn its messages, and returns a case for each point and fault.
+pub(crate) fn cases(rig: &dyn Rig, scenario: &Instance, every_message: bool, patience: Duration) -> Result<Vec<Instance>> {
+    let points = rehearse(rig, scenario, patience)?.into_iter().filter(|point| every_message || is_distinct(point));
+    let joint = if scenario.id.contains('@') { ',' } else { '@' };
+    let instance = |Point { step, message, nth }, (name, fault): (&str, Step)| {
+        let id = format!("{}{joint}{MARK}{name},at={step}.{}.{nth}", scenario.id, spelling(&message));
+        let mut run = Instance { id, ..scenario.clone() };
+        run.case.title = format!("{}, with `{fault}` at step {step}", run.case.title);
+        run.case.steps.insert(step - 1, fault);
         run
     };
-    Ok(all.into_iter().map(instance).collect())
+    let transport = rig.destination().transport;
+    Ok(points.flat_map(|point| faults(point, transport).map(move |fault| instance(point, fault))).collect())
+}
+
+/// The one case whose label is `wanted`, or else all whose labels start so.
+pub(crate) fn pick<'a>(cases: &'a [Instance], wanted: &str) -> Vec<&'a Instance> {
+    let label = |run: &'a Instance| split_selector(&run.id).1;
+    match cases.iter().find(|run| label(run) == wanted) {
+        Some(exact) => vec![exact],
+        None => cases.iter().filter(|run| label(run).starts_with(wanted)).collect(),
+    }
 }
 
 fn rehearse(rig: &dyn Rig, scenario: &Instance, patience: Duration) -> Result<Vec<Point>> {
