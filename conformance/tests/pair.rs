@@ -32,17 +32,25 @@ fn pair(folder: &TempDir, args: &[&str]) -> (i32, Value) {
 
 /// Asserts that `count` cases ran to their end, and that none failed.
 fn survives(args: &[&str], count: u64) {
-    let (status, report) = pair(&TempDir::new().unwrap(), &[args, &["--jobs", "2"]].concat());
+    let (status, report) = pair(&TempDir::new().unwrap(), args);
     let ended = ["passed", "warned"].map(|verdict| report["summary"][verdict].as_u64().unwrap());
-    assert_eq!((status, ended[0] + ended[1]), (0, count), "{:#} {:#}", report["findings"], report["summary"]);
+    assert_eq!(
+        (status, ended[0] + ended[1]),
+        (0, count),
+        "{:#} {:#}",
+        report["findings"],
+        report["summary"]
+    );
 }
 
 fn finding<'a>(report: &'a Value, rule: &str) -> &'a Value {
-    let found = report["findings"].as_array().unwrap().iter().find(|finding| finding["rule"] == rule);
+    let found =
+        report["findings"].as_array().unwrap().iter().find(|finding| finding["rule"] == rule);
     found.unwrap_or_else(|| panic!("no {rule} in {:#}", report["findings"]))
 }
 
-const CORE: [&str; 4] = ["pair/clean-life", "pair/cable-pull", "pair/reinstatement", "pair/logout-under-load"];
+const CORE: [&str; 4] =
+    ["pair/clean-life", "pair/cable-pull", "pair/reinstatement", "pair/logout-under-load"];
 
 #[test]
 fn iser_survives_a_cable_pull_a_reinstatement_and_a_logout_under_load() {
@@ -66,6 +74,28 @@ fn a_sample_of_the_sweep_runs_by_the_ids_of_its_points() {
 }
 
 #[test]
+fn the_models_counterexample_hangs_the_faulty_kernel_and_not_the_stock_one() {
+    let folder = TempDir::new().unwrap();
+    let (status, report) =
+        pair(&folder, &["--inject", "unsolicited-write-kept", "--patience", "24", "--out", "."]);
+    assert_eq!(status, 1);
+    assert_eq!(finding(&report, "host-hung-task")["blame"], "target");
+
+    let hang = finding(&report, "progress-recovery");
+    let details = hang["details"].as_str().unwrap();
+    let is_seen = |function| {
+        details.lines().any(|line| line.starts_with("  seen:") && line.contains(function))
+    };
+    assert!(
+        is_seen("isert_wait_conn") && is_seen("iscsi_check_for_session_reinstatement"),
+        "{details}"
+    );
+
+    let case = folder.path().join(hang["files"][0].as_str().unwrap());
+    survives(&["--transport", "iser", case.to_str().unwrap()], 1);
+}
+
+#[test]
 fn a_trigger_that_never_fires_is_inconclusive_and_a_scripted_step_is_skipped() {
     let folder = TempDir::new().unwrap();
     for (name, step) in [("never", "cut: {before: r2t}"), ("scripted", "ping: {}")] {
@@ -81,10 +111,19 @@ fn a_trigger_that_never_fires_is_inconclusive_and_a_scripted_step_is_skipped() {
 #[test]
 fn no_guest_outlives_a_signal() {
     let (_turn, folder) = (guests::turn(), TempDir::new().unwrap());
-    fs::write(folder.path().join("long.yaml"), "title: t\nsteps:\n  - pause: {milliseconds: 900000}\n").unwrap();
+    fs::write(
+        folder.path().join("long.yaml"),
+        "title: t\nsteps:\n  - pause: {milliseconds: 900000}\n",
+    )
+    .unwrap();
     for signal in [Signal::INT, Signal::KILL] {
         let mut run = command(&folder, &["--transport", "tcp", "--json", "long.yaml"]);
-        let child = run.stdout(Stdio::piped()).stderr(Stdio::piped()).env("FABRICHECK_TEST_MARK", folder.path()).spawn().unwrap();
+        let child = run
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .env("FABRICHECK_TEST_MARK", folder.path())
+            .spawn()
+            .unwrap();
         wait_until(|| marked_guests(folder.path()) == 2);
 
         kill_process(Pid::from_child(&child), signal).unwrap();
@@ -99,10 +138,13 @@ fn no_guest_outlives_a_signal() {
 /// How many QEMU processes have inherited this mark in their environment.
 fn marked_guests(mark: &Path) -> usize {
     let has = |process: &fs::DirEntry, file, text: &str| {
-        fs::read(process.path().join(file)).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
+        fs::read(process.path().join(file))
+            .is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
     };
     let processes = fs::read_dir("/proc").unwrap().flatten();
-    processes.filter(|it| has(it, "comm", "qemu-system") && has(it, "environ", mark.to_str().unwrap())).count()
+    processes
+        .filter(|it| has(it, "comm", "qemu-system") && has(it, "environ", mark.to_str().unwrap()))
+        .count()
 }
 
 fn wait_until(condition: impl Fn() -> bool) {
@@ -121,12 +163,16 @@ fn what_is_missing_is_named_with_what_to_do() {
         (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
     };
 
-    let (status, text) = complaint(command(&folder, &["--transport", "tcp"]).env("PATH", folder.path()));
+    let (status, text) =
+        complaint(command(&folder, &["--transport", "tcp"]).env("PATH", folder.path()));
     assert!(status == 3 && text.contains("apt-get install qemu-system-x86"), "{text}");
 
     fs::write(folder.path().join("junk.deb"), "junk").unwrap();
-    for (kernel, advice) in [("gone.deb", "no file or folder"), (".", "make bzImage"), ("junk.deb", "not a Debian")] {
-        let (status, text) = complaint(&mut command(&folder, &["--transport", "tcp", "--kernel", kernel]));
+    for (kernel, advice) in
+        [("gone.deb", "no file or folder"), (".", "make bzImage"), ("junk.deb", "not a Debian")]
+    {
+        let (status, text) =
+            complaint(&mut command(&folder, &["--transport", "tcp", "--kernel", kernel]));
         assert!(status == 2 && text.contains(advice), "{text}");
     }
 }
@@ -143,9 +189,12 @@ fn a_deb_file_and_a_build_folder_boot() {
         mv unpacked/lib/modules/* build
         mkdir -p build/arch/x86/boot
         mv unpacked/boot/vmlinuz-* build/arch/x86/boot/bzImage";
-    assert!(Command::new("sh").args(["-ec", script]).current_dir(&folder).status().unwrap().success());
+    assert!(
+        Command::new("sh").args(["-ec", script]).current_dir(&folder).status().unwrap().success()
+    );
     for kernel in ["kernel.deb", "build"] {
-        let (status, report) = pair(&folder, &["--transport", "iser", "--kernel", kernel, "pair/clean-life"]);
+        let (status, report) =
+            pair(&folder, &["--transport", "iser", "--kernel", kernel, "pair/clean-life"]);
         assert_eq!((status, &report["summary"]["passed"]), (0, &1.into()), "{report:#}");
     }
 }

@@ -58,7 +58,7 @@ fn for_pair(outside: &[Outside]) -> Vec<String> {
     let mut steps = vec![format!("login: {{{}}}", keys(outside))];
     if outside.contains(&Outside::LateCompletion) {
         // A send completes when it is acknowledged.
-        steps.push("fault: {hold-acks: {of: initiator, milliseconds: 200}}".into());
+        steps.push("fault: {hold-acks: {of: initiator, milliseconds: 700}}".into());
         steps.push(format!("load: {{count: {LOAD}}}"));
         return steps;
     }

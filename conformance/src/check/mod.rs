@@ -17,7 +17,7 @@ use fabricheck_model::models::Setup;
 use serde_json::{Value, json};
 
 pub(crate) use self::account::Steps;
-pub(crate) use self::prediction::predict;
+pub(crate) use self::prediction::{Prediction, predict};
 pub(crate) use self::saved::Saved;
 use crate::report::{CaseResult, Finding, Output, Progress, Verdict};
 

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::case::{self, Against, Instance};
+use crate::check::{Prediction, predict};
 use crate::lab::LabOptions;
 use crate::pair::hosts::{DryRun, HostsRig};
 use crate::pair::inject::Injection;
@@ -21,7 +22,7 @@ pub(super) struct Args {
     /// What carries the SCSI commands
     #[arg(long, required_unless_present = "inject")]
     transport: Option<Transport>,
-    /// Build the kernel's module with this fault put back
+    /// Build the kernel's module with this fault put back [default case: the one that the model derives]
     #[arg(long, value_name = "FAULT", value_parser = injection())]
     inject: Option<&'static Injection>,
     /// Repeat each selected case with each fault at each of its protocol steps [default case: a clean life]
@@ -55,7 +56,7 @@ fn injection() -> impl TypedValueParser<Value = &'static Injection> {
         .map(|fault| Injection::find(&fault).expect("it is one of the list"))
 }
 
-pub(super) fn main(args: Args) -> Result<Exit> {
+pub(super) fn main(mut args: Args) -> Result<Exit> {
     let transport = match (args.transport, args.inject) {
         (Some(given), Some(Injection { fault, transport, .. })) if given != *transport => {
             bail!(BadInput(format!("{fault} is a fault of {transport}, and not of {given}")))
@@ -64,12 +65,17 @@ pub(super) fn main(args: Args) -> Result<Exit> {
             given.or(injection.map(|it| it.transport)).expect("clap demands one of the two")
         }
     };
+    let prediction = args.inject.map(|injection| predict(injection.fault)).transpose()?;
     if args.sweep {
-        return run_sweep(args, transport);
+        return run_sweep(args, transport, prediction);
     }
-    let suite = Suite::select(&args.options, Against::Pair, transport)?;
+    let derived = args.take_derived_case(prediction.as_ref())?;
+    let mut suite = Suite::select(&args.options, Against::Pair, transport)?;
+    if let Some(run) = derived {
+        *suite.runs_mut() = vec![run];
+    }
     let Some(path) = &args.hosts else {
-        return suite.run(|_| Ok(args.driver(args.rig(transport)?)));
+        return suite.run(|_| Ok(Driver { prediction, ..args.driver(args.rig(transport)?) }));
     };
     // A dry run is how a user learns what the permissions would allow.
     let all = args.dry_run.then_some(Permissions { allow_writes: true, allow_disruptive: true });
@@ -82,7 +88,7 @@ pub(super) fn main(args: Args) -> Result<Exit> {
 }
 
 /// The points of a sweep are known only once the scenario has run, so they are picked and sharded here.
-fn run_sweep(mut args: Args, transport: Transport) -> Result<Exit> {
+fn run_sweep(mut args: Args, transport: Transport, prediction: Option<Prediction>) -> Result<Exit> {
     let (mut selectors, shard) =
         (std::mem::take(&mut args.options.selectors), args.options.shard.take());
     if selectors.is_empty() {
@@ -96,7 +102,7 @@ fn run_sweep(mut args: Args, transport: Transport) -> Result<Exit> {
     }
     let mut suite = Suite::select(&args.options, Against::Pair, transport)?;
 
-    let mut driver = args.driver(args.rig(transport)?);
+    let mut driver = Driver { prediction, ..args.driver(args.rig(transport)?) };
     let (mut runs, mut learnt): (Vec<Instance>, BTreeMap<_, Vec<_>>) = Default::default();
     for (scenario, wanted) in scenarios {
         let cases = learnt.entry(scenario.selector()).or_default();
@@ -107,7 +113,10 @@ fn run_sweep(mut args: Args, transport: Transport) -> Result<Exit> {
         }
         let mut picked = sweep::pick(cases, wanted);
         if picked.is_empty() {
-            bail!(BadInput(format!("the sweep of {} has no point {wanted:?}; --list shows them", scenario.id)));
+            bail!(BadInput(format!(
+                "the sweep of {} has no point {wanted:?}; --list shows them",
+                scenario.id
+            )));
         }
         picked.retain(|case| runs.iter().all(|run| run.id != case.id));
         runs.extend(picked.into_iter().cloned());
@@ -121,6 +130,20 @@ fn run_sweep(mut args: Args, transport: Transport) -> Result<Exit> {
 }
 
 impl Args {
+    /// The case of the injected fault, unless others are selected.
+    fn take_derived_case(&mut self, prediction: Option<&Prediction>) -> Result<Option<Instance>> {
+        let selectors = &mut self.options.selectors;
+        match self.inject.zip(prediction) {
+            Some((injection, prediction))
+                if selectors.iter().all(|it| *it == injection.case_id()) =>
+            {
+                selectors.clear();
+                injection.case(prediction).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
     fn rig(&self, transport: Transport) -> Result<Box<dyn Rig>> {
         let mut config = self.lab.config(transport)?;
         if let Some(injection) = self.inject {
@@ -141,6 +164,6 @@ impl Args {
             .collect();
         let about: BTreeMap<_, _> =
             fault.map(|fault| ("injected".to_owned(), fault.to_owned())).into_iter().collect();
-        Driver { rig, output: &self.options.output, flags, about }
+        Driver { rig, flags, about, prediction: None }
     }
 }

@@ -10,6 +10,8 @@ use anyhow::{Result, anyhow};
 use fabricheck_lab::{Error, Kernel};
 use regex_lite::Regex;
 
+use crate::case::{Instance, parse_yaml};
+use crate::check::Prediction;
 use crate::report::{BadInput, Progress};
 use crate::transport::Transport;
 
@@ -105,6 +107,21 @@ impl Injection {
 
     pub fn find(fault: &str) -> Option<&'static Self> {
         INJECTIONS.iter().find(|injection| injection.fault == fault)
+    }
+
+    /// The id of the case that the model derives from the fault.
+    pub fn case_id(&self) -> String {
+        format!("counterexample/{}", self.fault)
+    }
+
+    pub fn case(&self, prediction: &Prediction) -> Result<Instance> {
+        let text = prediction.case.as_ref().map_err(|why| {
+            anyhow::Error::msg(BadInput(format!(
+                "the model gives no case for {} ({why}); name one",
+                self.fault
+            )))
+        })?;
+        Ok(Instance { id: self.case_id(), path: None, case: parse_yaml(self.fault, text)? })
     }
 
     pub fn apply(&self, kernel: &mut Kernel) -> Result<()> {

@@ -65,7 +65,8 @@ impl LabRig {
             config,
             labs,
             about,
-            baselines: OnceLock::new(), slowest_restore: Mutex::default(),
+            baselines: OnceLock::new(),
+            slowest_restore: Mutex::default(),
         })
     }
 }
@@ -80,7 +81,8 @@ impl Rig for LabRig {
     }
 
     fn about(&self) -> BTreeMap<String, String> {
-        let restore = lock(&self.slowest_restore).map(|time| ("slowest restore".into(), seconds(time)));
+        let restore =
+            lock(&self.slowest_restore).map(|time| ("slowest restore".into(), seconds(time)));
         self.about.clone().into_iter().chain(restore).collect()
     }
 

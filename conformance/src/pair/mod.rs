@@ -22,10 +22,12 @@ use fabricheck_model::{Obligation, Party};
 
 pub(crate) use lab_rig::LabRig;
 
+use crate::capture::Recording;
 use crate::case::fault::Message;
 use crate::case::{Case, Instance, Step};
+use crate::check::Prediction;
 use crate::lab::Destination;
-use crate::report::{Exchange, Output, Verdict};
+use crate::report::Exchange;
 use crate::suite::{self, Deadlines, Outcome, Stop};
 use play::Play;
 
@@ -93,52 +95,32 @@ pub(crate) struct Status {
 pub(crate) struct Traffic {
     pub findings: Vec<fabricheck_model::Finding>,
     pub exchanges: Vec<Exchange>,
-    pub pcapng: Option<Vec<u8>>,
+    pub recording: Recording,
 }
 
 /// Runs cases on a rig.
 pub(crate) struct Driver<'a> {
     pub rig: Box<dyn Rig + 'a>,
-    pub output: &'a Output,
     /// The arguments of `pair` beside those of the rig.
     pub flags: Vec<String>,
     pub about: BTreeMap<String, String>,
+    /// With a fault injected, what the model expects of the hang.
+    pub prediction: Option<Prediction>,
 }
 
 impl Driver<'_> {
-    /// Keeps what it takes to study a failure, and to see it again.
-    fn save(&self, run: &Instance, pcapng: Option<Vec<u8>>, outcome: &mut Outcome) -> Result<()> {
-        let name = run.id.replace(|c: char| !c.is_ascii_alphanumeric() && !"-=,@".contains(c), "_");
-        let stem = format!("pair/{}-{name}", self.rig.destination().transport);
-        let mut files = Vec::new();
-        for (ending, content) in
-            [("yaml", Some(run.case.to_yaml().into_bytes())), ("pcapng", pcapng)]
-        {
-            if let Some(content) = content {
-                files.push(format!("{stem}.{ending}"));
-                self.output.save(&files[files.len() - 1], content)?;
-            }
-        }
-        for finding in &mut outcome.findings {
-            finding.extra.insert("files".into(), files.clone().into());
-        }
-        Ok(())
-    }
-
     fn try_run(&self, run: &Instance, worker: usize, deadlines: &Deadlines) -> Result<Outcome> {
         let bench = self.rig.prepare(worker)?;
         // Each case has hosts in good order, so each is given the full patience.
         let mut play = Play::new(&*bench, self.rig.destination(), deadlines.longest());
         let ending = play.case(&run.case, |_| {}).and_then(|()| play.closing_checks());
-        let mut outcome = play.verdict(ending);
+        let mut outcome = play.verdict(ending, self.prediction.as_ref());
 
         let traffic = bench.finish();
         outcome.findings.extend(traffic.findings.into_iter().map(Into::into));
         outcome.exchanges = traffic.exchanges;
         outcome.wedged &= !self.rig.is_disposable();
-        if self.output.out.is_some() && outcome.verdict() > Verdict::Skipped {
-            self.save(run, traffic.pcapng, &mut outcome)?;
-        }
+        outcome.recording = traffic.recording;
         Ok(outcome)
     }
 }

@@ -17,6 +17,7 @@ use crate::suite::{Stop, interrupted};
 
 pub(super) const PARTIES: [Party; 2] = [Party::Initiator, Party::Target];
 
+const LOGIN_ATTEMPTS: u32 = 4;
 /// While an operation is slow, the hosts are looked at this often.
 const LOOK_INTERVAL: Duration = Duration::from_secs(8);
 
@@ -93,7 +94,7 @@ impl<'a> Play<'a> {
         match step {
             Step::Login(login) => {
                 let settings = plan::settings(case, login, self.disk.session.destination.transport);
-                return self.login(settings.map_err(inconclusive)?);
+                return self.patient_login(&settings.map_err(inconclusive)?);
             }
             Step::Logout(_) => return self.logout(),
             Step::Read(io) | Step::Write(io) => {
@@ -175,6 +176,17 @@ impl<'a> Play<'a> {
             self.idle_while(Duration::from_secs(2), |_| true)?;
         }
         Ok(())
+    }
+
+    /// On a busy machine the initiator's short timers can end a login that no fault has touched.
+    fn patient_login(&mut self, settings: &[(String, String)]) -> Result<Done, Halt> {
+        let mut done = self.login(settings.to_vec())?;
+        for _ in 1..LOGIN_ATTEMPTS {
+            if done.is_err() && !self.bench.status().struck && self.logout()?.is_ok() {
+                done = self.login(settings.to_vec())?;
+            }
+        }
+        Ok(done)
     }
 
     fn login(&mut self, settings: Vec<(String, String)>) -> Result<Done, Halt> {

@@ -43,18 +43,28 @@ pub(crate) fn split_selector(selector: &str) -> (&str, &str) {
 }
 
 /// Plays the scenario once with no fault added, to learn its messages, and returns a case for each point and fault.
-pub(crate) fn cases(rig: &dyn Rig, scenario: &Instance, every_message: bool, patience: Duration) -> Result<Vec<Instance>> {
-    let points = rehearse(rig, scenario, patience)?.into_iter().filter(|point| every_message || is_distinct(point));
+pub(crate) fn cases(
+    rig: &dyn Rig,
+    scenario: &Instance,
+    every_message: bool,
+    patience: Duration,
+) -> Result<Vec<Instance>> {
+    let points = rehearse(rig, scenario, patience)?
+        .into_iter()
+        .filter(|point| every_message || is_distinct(point));
     let joint = if scenario.id.contains('@') { ',' } else { '@' };
     let instance = |Point { step, message, nth }, (name, fault): (&str, Step)| {
-        let id = format!("{}{joint}{MARK}{name},at={step}.{}.{nth}", scenario.id, spelling(&message));
+        let id =
+            format!("{}{joint}{MARK}{name},at={step}.{}.{nth}", scenario.id, spelling(&message));
         let mut run = Instance { id, ..scenario.clone() };
         run.case.title = format!("{}, with `{fault}` at step {step}", run.case.title);
         run.case.steps.insert(step - 1, fault);
         run
     };
     let transport = rig.destination().transport;
-    Ok(points.flat_map(|point| faults(point, transport).map(move |fault| instance(point, fault))).collect())
+    Ok(points
+        .flat_map(|point| faults(point, transport).map(move |fault| instance(point, fault)))
+        .collect())
 }
 
 /// The one case whose label is `wanted`, or else all whose labels start so.

@@ -6,6 +6,7 @@ use fabricheck_lab::{Problem, Thread};
 use fabricheck_model::{Party, Rule};
 
 use super::play::{Halt, PARTIES, Play};
+use crate::check::Prediction;
 use crate::report::{Finding, Verdict};
 use crate::suite::{Outcome, Stop};
 
@@ -13,7 +14,11 @@ use crate::suite::{Outcome, Stop};
 const LOG_LINES: usize = 12;
 
 impl Play<'_> {
-    pub fn verdict(&mut self, ending: Result<(), Halt>) -> Outcome {
+    pub fn verdict(
+        &mut self,
+        ending: Result<(), Halt>,
+        prediction: Option<&Prediction>,
+    ) -> Outcome {
         let ending = ending.and_then(|()| self.settle());
         let (hung, mut outcome) = (matches!(ending, Err(Halt::Hang(..))), Outcome::default());
         if ending.is_err() && !crate::suite::interrupted() {
@@ -44,7 +49,7 @@ impl Play<'_> {
             Err(Halt::Broken(rule, message)) => outcome.findings.push(failure(rule, None, message)),
             Err(Halt::Hang(rule, message)) => {
                 let mut finding = failure(rule, suspect, message);
-                finding.extra.insert("details".into(), self.evidence().into());
+                finding.extra.insert("details".into(), self.evidence(prediction).into());
                 outcome.findings.push(finding);
             }
         }
@@ -91,21 +96,26 @@ impl Play<'_> {
     }
 
     /// What a kernel developer would ask for first.
-    fn evidence(&self) -> String {
-        let mut sections = Vec::new();
+    fn evidence(&self, prediction: Option<&Prediction>) -> String {
+        let (mut all_stacks, mut sections) = (String::new(), Vec::new());
         for (party, watch) in PARTIES.into_iter().zip(&self.watches).rev() {
             // The culprit may sleep interruptibly, so all that sleep inside a module are of interest.
             let inside_module =
                 |thread: &&Thread| thread.stack.iter().any(|frame| frame.ends_with(']'));
             let threads = watch.latest().threads.iter().filter(inside_module);
             let stacks: String = threads.map(|thread| format!("{thread}\n")).collect();
+            all_stacks += &stacks;
             let log = &watch.log()[watch.log().len().saturating_sub(LOG_LINES)..];
             sections.push(format!(
                 "The {party}'s threads:\n{stacks}The end of its log:\n{}",
                 log.join("\n")
             ));
         }
-        sections.join("\n\n")
+        let reading = match prediction {
+            Some(prediction) => prediction.beside(&all_stacks),
+            None => format!("By the models, {}.", crate::explain::explain(&all_stacks).headline()),
+        };
+        format!("{}\n\n{}", reading.trim_end(), sections.join("\n\n"))
     }
 }
 
