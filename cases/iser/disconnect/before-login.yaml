@@ -1,7 +1,7 @@
 title: A disconnect before any login is answered
 transports: [iser]
 rules: [progress-close, progress-isolation]
-needs: [disruptive]
+needs: [disruptive, slow]
 steps:
   - connect: {}
   - close: {}

@@ -1,7 +1,7 @@
 title: A disconnect at each stage of the login is answered
 transports: [iser]
 rules: [progress-close, progress-isolation]
-needs: [disruptive]
+needs: [disruptive, slow]
 each:
   request: {point: request}
   response: {point: response}

@@ -5,7 +5,9 @@ each:
   one-read: {ird: 1}
   many-reads: {ird: 16}
 steps:
-  - login: {keys: {iSERHelloRequired: "Yes"}}
+  - iser: {connect: {as: only}}
+  - iser: {expect: {knows_keys: true, or_skip: the target does not know iSERHelloRequired}}
+  - login: {on: only, keys: {iSERHelloRequired: "Yes"}}
   - iser: {hello: {set: {ird: $ird}}}
   - iser: {expect: {hello_reply: accepts}}
   - ping: {}

@@ -1,6 +1,8 @@
 title: A table that is only partly in the IU is fetched, or the command fails cleanly
 transports: [srp]
 rules: [srp-desc-a, data-integrity]
+# It crashes ib_srpt.
+needs: [disruptive]
 steps:
   - login: {}
   - write: {blocks: 16}

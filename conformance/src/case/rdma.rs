@@ -48,6 +48,8 @@ options! {
         private_data: Option<Hex>,
         /// Advertise buffers through memory windows, and let the target invalidate them.
         invalidate: bool,
+        /// Give a write's base offset as that of its first byte, which is the RFC's default and not Linux's way.
+        whole_buffer: bool,
     }
 }
 
@@ -85,6 +87,8 @@ options! {
         /// Whether the last SCSI Response came in a Send with Invalidate.
         invalidated: Option<bool>,
         hello_reply: Option<HelloAnswer>,
+        /// The target has not answered NotUnderstood to a key that RFC 7145 added.
+        knows_keys: bool,
     }
 }
 

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 
 use anyhow::{Result, bail};
+use fabricheck_lab::Side;
 
 use crate::case::Against;
 use crate::lab::LabOptions;
@@ -11,15 +12,18 @@ use crate::suite::{self, Suite};
 use crate::target::server::{Exec, Fabric, Host, KernelInitiator, Launcher, TARGET_NAME};
 use crate::target::{Account, Setup};
 use crate::transport::Transport;
+use crate::{srp, verbs};
 
 const LUN: u8 = 1;
-const PLAIN_CASE: &str = "initiator/plain";
 
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub(super) struct Args {
     #[command(flatten)]
     options: suite::Options,
+    /// iser and srp need --listen or --lab, and a binary with the feature `rdma`
+    #[arg(long, value_enum, default_value = "tcp")]
+    transport: Transport,
     /// The address and port to listen on [default: 127.0.0.1:3260; with --exec, a free port]
     #[arg(long, value_name = "ADDR")]
     listen: Option<SocketAddr>,
@@ -49,10 +53,12 @@ Examples:
   fabricheck serve --exec iscsi-inq
   fabricheck serve initiator/write --exec 'qemu-io -f raw -c \"write 0 1M\" {url}'
   fabricheck serve --lab initiator/chap
+  fabricheck serve --transport srp --lab
   fabricheck serve --listen 192.0.2.1:3260";
 
 pub(super) fn main(args: Args) -> Result<Exit> {
-    let Args { mut options, listen, exec, lab, lab_options, name, user, target_user } = args;
+    let Args { mut options, transport, listen, exec, lab, lab_options, name, user, target_user } =
+        args;
     let initiator_account = account(user, "FABRICHECK_CHAP_SECRET")?;
     let target_account = account(target_user, "FABRICHECK_TARGET_CHAP_SECRET")?;
     if let (Some(initiator), Some(target)) = (&initiator_account, &target_account)
@@ -61,17 +67,50 @@ pub(super) fn main(args: Args) -> Result<Exit> {
         bail!(BadInput("the two CHAP secrets must differ (7143-9.2.1-c)".into()));
     }
 
-    let setup = Setup { name, lun: LUN, initiator_account, target_account, ..Setup::default() };
+    let rdma = transport != Transport::Tcp;
+    if rdma && !lab && listen.is_none() && !options.list {
+        bail!(BadInput(format!(
+            "{transport} needs --lab, or --listen with the address of an RDMA device"
+        )));
+    }
+    if transport == Transport::Srp && (initiator_account.is_some() || name != TARGET_NAME) {
+        bail!(BadInput("SRP has neither CHAP nor iSCSI names".into()));
+    }
+
     let endless = exec.is_none() && !lab && options.selectors.is_empty() && !options.list;
-    options.selectors.extend(endless.then(|| PLAIN_CASE.to_owned()));
-    Suite::select(&options, Against::Initiator, Transport::Tcp)?.run(|_| {
-        let (fabric, launcher): (_, Option<Box<dyn Launcher>>) = if lab {
-            let kernel = KernelInitiator::start(lab_options, Transport::Tcp)?;
-            (kernel.tcp_fabric(), Some(Box::new(kernel)))
-        } else {
-            (Fabric::tcp(), exec.map(|exec| Box::new(exec) as _))
+    let plain = if transport == Transport::Srp { "srp/initiator/plain" } else { "initiator/plain" };
+    options.selectors.extend(endless.then(|| plain.to_owned()));
+    let suite = Suite::select(&options, Against::Initiator, transport)?;
+    let start = || {
+        rdma.then(verbs::require_feature).transpose()?;
+        lab.then(|| KernelInitiator::start(lab_options, transport)).transpose()
+    };
+    let device = |kernel: &Option<KernelInitiator>| {
+        kernel.as_ref().map_or_else(verbs::local, |it| Ok(it.rdma()))
+    };
+    let launcher = |kernel: Option<KernelInitiator>| -> Option<Box<dyn Launcher>> {
+        kernel.map(|kernel| Box::new(kernel) as _).or(exec.map(|exec| Box::new(exec) as _))
+    };
+    let guest = Side::Target.address().into();
+
+    if transport == Transport::Srp {
+        return suite.run(|_| {
+            let (kernel, address) = (start()?, listen.unwrap_or(SocketAddr::new(guest, 0)));
+            let mut host = srp::Host::new(device(&kernel)?, address, LUN, launcher(kernel))?;
+            host.endless = endless;
+            host.announce(&options.output);
+            Ok(host)
+        });
+    }
+    suite.run(|_| {
+        let kernel = start()?;
+        let fabric = match rdma {
+            true => Fabric::iser(device(&kernel)?, lab.then_some(guest)),
+            false => kernel.as_ref().map_or_else(Fabric::tcp, KernelInitiator::tcp_fabric),
         };
-        let mut host = Host::new(fabric, setup, listen, launcher)?;
+        let setup =
+            Setup { name, lun: LUN, initiator_account, target_account, rdma, ..Setup::default() };
+        let mut host = Host::new(fabric, setup, listen, launcher(kernel))?;
         host.endless = endless;
         host.announce(&options.output);
         Ok(host)

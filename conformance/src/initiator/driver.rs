@@ -202,8 +202,7 @@ fn lacking_in_iser(case: &Case) -> Option<&'static str> {
     }
     Step::walk(&case.steps).find_map(|step| {
         let (stop, damage) = match step {
-            Step::Read(io) => (io.stop_after, io.damage),
-            Step::Write(io) => (io.stop_after.filter(|&it| it != TaskPoint::FirstData), io.damage),
+            Step::Read(io) | Step::Write(io) => (io.stop_after, io.damage),
             Step::Command(it) => (it.stop_after, it.damage),
             Step::Login(it) => (None, it.damage),
             Step::Logout(it) => (None, it.damage),

@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use fabricheck_lab::Side;
 
 use super::url::Url;
 use crate::case::read_text;
-use crate::iser::IserConnector;
+use crate::iser::{self, IserConnector};
 use crate::lab::{self, LabOptions, LinuxLab, RelayConnector};
 use crate::report::BadInput;
 use crate::transport::{Connector, TcpConnector, Transport};
@@ -47,7 +46,7 @@ pub(crate) struct Credentials {
 /// The arguments that name a target.
 #[derive(clap::Args)]
 pub(crate) struct TargetArgs {
-    /// iscsi://[user[%secret]@]host[:port]/target-iqn/lun, iser://… alike, srp://…, or lab:tcp, lab:iser, lab:srp
+    /// iscsi://[user[%secret]@]host[:port]/target-iqn/lun, iser://… alike, srp://…, or lab:tcp, lab:iser, lab:srp, lab:tgt-iser
     #[arg(value_name = "URL", required = true)]
     pub url: Option<String>,
     /// The name to log in with; for SRP, the initiator port as 32 hex digits
@@ -118,14 +117,10 @@ impl TargetArgs {
     pub fn transport(&self) -> Result<Transport> {
         match self.url.as_deref() {
             None | Some("lab:tcp") => Ok(Transport::Tcp),
-            Some("lab:iser") => Ok(Transport::Iser),
+            Some("lab:iser" | "lab:tgt-iser") => Ok(Transport::Iser),
             Some(url) if url == "lab:srp" || url.starts_with("srp://") => Ok(Transport::Srp),
             Some(_) => Ok(self.parse()?.transport),
         }
-    }
-
-    pub fn is_lab(&self) -> bool {
-        matches!(self.url.as_deref(), Some("lab:tcp" | "lab:iser" | "lab:srp"))
     }
 
     /// The initiator name, if the user gave one.
@@ -135,19 +130,15 @@ impl TargetArgs {
 
     /// Finds the iSCSI target, or boots it.
     pub fn open(&self) -> Result<Endpoint> {
-        if self.is_lab() {
-            let (lab, connector): (_, Arc<dyn Connector>) = match self.transport()? {
-                Transport::Iser => {
-                    let (lab, fabric) = verbs::lab(&self.lab, Transport::Iser, Side::Initiator)?;
-                    (lab.clone(), Arc::new(IserConnector::new(fabric, lab::PORTAL, Some(lab))))
-                }
-                _ => {
-                    let lab = self.lab.start(Transport::Tcp)?;
-                    (lab.clone(), Arc::new(RelayConnector::new(lab)))
-                }
-            };
-            let endpoint = Endpoint::in_lab(connector);
-            return Ok(Endpoint { about: lab.about(), lab: Some(lab), ..endpoint });
+        match self.url.as_deref() {
+            Some("lab:tcp") => {
+                let lab = self.lab.start(Transport::Tcp)?;
+                let endpoint = Endpoint::in_lab(Arc::new(RelayConnector::new(lab.clone())));
+                return Ok(Endpoint { about: lab.about(), lab: Some(lab), ..endpoint });
+            }
+            Some("lab:iser") => return iser::linux_target(&self.lab),
+            Some("lab:tgt-iser") => return iser::tgt_target(&self.lab, INITIATOR_NAME),
+            _ => {}
         }
         let url = self.parse()?;
         let address = (url.host.to_socket_addrs().ok().and_then(|mut found| found.next()))

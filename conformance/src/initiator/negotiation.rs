@@ -44,6 +44,10 @@ impl Offers {
         }
         if !login.bare {
             operational.extend(usual(setting, endpoint.connector.transport()));
+            if !is_normal && endpoint.connector.transport() == Transport::Iser {
+                // A discovery session is not in iSER mode, so it has the usual key for its limit.
+                operational.extend(pairs([("MaxRecvDataSegmentLength", "8192")]));
+            }
         }
         operational.retain(|(name, _)| {
             Key::find(name).is_none_or(|key| {

@@ -78,7 +78,7 @@ impl Player<'_> {
         }
 
         let it = &self.connections[connection];
-        let Notes { accept_flags, hello_reply, invalidated } = &it.iser;
+        let Notes { accept_flags, lacks_keys, hello_reply, invalidated } = &it.iser;
         let answer = hello_reply.as_ref().map(|reply| match reply.flags & HelloReply::REJECT {
             0 => HelloAnswer::Accepts,
             _ => HelloAnswer::Rejects,
@@ -89,6 +89,8 @@ impl Player<'_> {
             .is_some_and(|it| !it.contains((*accept_flags).into()))
         {
             format!("an accept with flags {accept_flags:#04x}")
+        } else if expect.knows_keys && *lacks_keys {
+            "NotUnderstood".to_owned()
         } else if expect.invalidated.is_some_and(|wanted| wanted != *invalidated) {
             format!(
                 "a SCSI Response in a Send {} Invalidate",

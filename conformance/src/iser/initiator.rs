@@ -36,7 +36,7 @@ pub(crate) struct IserConnector {
 pub(crate) struct InitiatorLink {
     messages: Messages,
     knows_key: Arc<AtomicBool>,
-    /// The case has declared that a write's base offset is that of its first byte.
+    /// The case has said that a write's base offset is that of its first byte.
     whole_buffer: bool,
     /// Oldest first.
     tasks: Vec<Task>,
@@ -55,6 +55,7 @@ struct Task {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Notes {
     pub accept_flags: u8,
+    pub lacks_keys: bool,
     pub hello_reply: Option<HelloReply>,
     /// Whether the last SCSI Response came in a Send with Invalidate.
     pub invalidated: bool,
@@ -102,12 +103,15 @@ impl Connector for IserConnector {
                 let mut link = InitiatorLink {
                     messages: Messages::new(channel, Party::Target),
                     knows_key: Arc::clone(&self.knows_key),
-                    whole_buffer: false,
+                    whole_buffer: how.whole_buffer,
                     tasks: Vec::new(),
                     notes: Notes::default(),
                     next_header: Overrides::default(),
                 };
-                link.note(|notes| notes.accept_flags = private_data.first().copied().unwrap_or(0));
+                link.note(|notes| {
+                    notes.accept_flags = private_data.first().copied().unwrap_or(0);
+                    notes.lacks_keys = !self.knows_key.load(Ordering::Relaxed);
+                });
                 Ok(Box::new(link))
             }
             Answer::Rejected { reason, .. } => {

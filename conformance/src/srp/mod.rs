@@ -2,7 +2,11 @@
 
 mod initiator;
 mod record;
+mod target;
 mod tester;
+#[cfg(test)]
+mod tests;
 mod url;
 
+pub(crate) use target::Host;
 pub(crate) use tester::Tester;

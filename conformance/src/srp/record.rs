@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use fabricheck_model::srp::{Message, Monitor};
 use fabricheck_model::{ConnectionId, Event, EventKind, Obligation, Party, Rule, Transport};
 
+use crate::capture::Recording;
 use crate::initiator::Halt;
 use crate::report::{Exchange, Finding};
 use crate::suite::{Deadlines, Miss, Outcome, Stop, interrupted};
@@ -17,6 +18,8 @@ const HISTORY: usize = 200;
 pub(super) struct Record {
     /// Who is being tested. Findings against the other end are our own doing.
     peer: Party,
+    /// A missed move is the caller's to judge, and no finding.
+    pub lenient: bool,
     monitor: Monitor,
     start: Instant,
     frame: u64,
@@ -24,12 +27,24 @@ pub(super) struct Record {
     recent: VecDeque<Event<Message>>,
     exchanges: Vec<Exchange>,
     findings: Vec<Finding>,
+    recording: Recording,
 }
 
 impl Record {
     pub fn new(peer: Party) -> Self {
-        let (monitor, names, recent, exchanges, findings) = Default::default();
-        Self { peer, monitor, start: Instant::now(), frame: 0, names, recent, exchanges, findings }
+        let (monitor, names, recent, exchanges, findings, recording) = Default::default();
+        Self {
+            peer,
+            lenient: false,
+            monitor,
+            start: Instant::now(),
+            frame: 0,
+            names,
+            recent,
+            exchanges,
+            findings,
+            recording,
+        }
     }
 
     pub fn open(&mut self, name: Option<&str>, portal: String) -> ConnectionId {
@@ -68,6 +83,7 @@ impl Record {
         delivery
             .into_iter()
             .for_each(|kind| self.monitor.observe(&Event { connection, frame, at, kind }));
+        self.recording.srp(&event);
         self.recent.push_back(event);
         self.recent.drain(..self.recent.len().saturating_sub(HISTORY));
         self.monitor.take_notes();
@@ -106,6 +122,7 @@ impl Record {
             return Ok(());
         }
         match deadlines.missed(owed.rule, waited) {
+            Miss::Hang if self.lenient => Err(Halt::Refused("no answer".into())),
             Miss::Hang => {
                 self.add(owed.missed(nothing_in(waited)).into());
                 Err(Halt::Hang)
@@ -121,16 +138,13 @@ impl Record {
         self.frame
     }
 
-    pub fn findings(&self) -> &[Finding] {
-        &self.findings
-    }
-
     pub fn into_outcome(mut self, halt: Option<Halt>) -> Outcome {
         let stop = halt.and_then(Halt::into_stop);
-        if self.findings.is_empty() {
+        if self.findings.is_empty() && matches!(stop, Some(Stop::Inconclusive(_))) {
             self.keep_history();
         }
-        Outcome { findings: self.findings, stop, exchanges: self.exchanges, ..Outcome::default() }
+        let Self { findings, exchanges, recording, .. } = self;
+        Outcome { findings, stop, exchanges, recording, wedged: false }
     }
 
     fn add(&mut self, finding: Finding) {

@@ -33,7 +33,7 @@ impl Tester {
     pub fn open(args: &TargetArgs, deadlines: &Deadlines) -> Result<Self> {
         let bad_input = |error| anyhow::Error::msg(BadInput(format!("{error:#}")));
         let initiator_port = args.given_name().map(parse_port).transpose().map_err(bad_input)?;
-        let (url, lab, fabric) = if args.is_lab() {
+        let (url, lab, fabric) = if args.url.as_deref() == Some("lab:srp") {
             let (lab, fabric) = verbs::lab(&args.lab, Transport::Srp, Side::Initiator)?;
             (Url::of_guid(lab::SRP_PORTAL, lab::SRP_GUID, lab::LUN as u8), Some(lab), fabric)
         } else {

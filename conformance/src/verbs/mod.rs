@@ -9,7 +9,7 @@ mod inbox;
 #[cfg(feature = "rdma")]
 #[allow(unsafe_code)]
 mod native;
-mod relay;
+pub(crate) mod relay;
 #[cfg(test)]
 pub(crate) mod simulated;
 
@@ -23,7 +23,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use guarded::{Guarded, Returned};
-pub(crate) use guest::{lab, serve_host};
+pub(crate) use guest::{in_guest, lab, serve_host};
 
 /// The CM's reason for a reject that the peer's application asked for.
 pub(crate) const REJECTED_BY_CONSUMER: u16 = 28;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::ErrorKind;
 use std::sync::atomic::{AtomicU16, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use fabricheck_codec::srp::{Iu, LoginRequest, LoginResponse, RdmaLoginRequest};
@@ -88,7 +88,8 @@ impl Player<'_> {
             }
             Err(error) => {
                 if error.kind() == ErrorKind::TimedOut {
-                    self.wait(limit.saturating_sub(start.elapsed()), |_| false)?;
+                    let waited = self.wait(limit.saturating_sub(start.elapsed()), |_| false);
+                    waited.inspect_err(|_| self.record.deafen(id))?;
                 }
                 self.record.deafen(id);
                 Err(Halt::Refused(format!("cannot connect to {address}: {error}")))
@@ -97,15 +98,16 @@ impl Player<'_> {
     }
 
     /// Shows that the target serves a fresh login on a port that the case has not used.
-    pub fn probe(&mut self) -> Result<(), Halt> {
+    /// `Refused` if that has not worked within `limit`.
+    pub fn probe(&mut self, limit: Duration) -> Result<(), Halt> {
         // Whatever patience earlier misses have spent, only a full wait shows that nobody is served.
-        let longest = self.deadlines.longest();
-        let usual = std::mem::replace(&mut self.deadlines, Deadlines::new(longest, longest));
+        let usual = std::mem::replace(&mut self.deadlines, Deadlines::new(limit, limit));
+        self.record.lenient = true;
         let (login, line) =
             (SrpLogin { name: Some("probe".into()), ..SrpLogin::default() }, self.lines.len());
         let served = self.login(&login).and_then(|()| self.ping(line));
         self.close(line, Closing::Rst);
-        self.deadlines = usual;
+        (self.deadlines, self.record.lenient) = (usual, false);
         served
     }
 

@@ -136,15 +136,6 @@ impl<'a> Player<'a> {
         Ok(())
     }
 
-    /// Whether the channel of this name can take requests.
-    pub fn is_up(&self, name: &str) -> bool {
-        self.line(&Some(name.to_owned())).is_ok_and(|line| self.lines[line].state == State::Up)
-    }
-
-    pub fn findings(&self) -> &[Finding] {
-        self.record.findings()
-    }
-
     /// Waits for what is owed, leaves, and shows that the target still serves a stranger.
     /// `halt` is why the steps ended early, if they did.
     pub fn finish(mut self, halt: Option<Halt>) -> Outcome {
@@ -152,13 +143,12 @@ impl<'a> Player<'a> {
         self.close_all(Closing::Rst);
         let mut wedged = false;
         if !crate::suite::interrupted() {
-            match self.probe() {
+            match self.probe(self.deadlines.longest()) {
                 Err(Halt::Refused(got)) => {
                     let expected = "a fresh login to work once our channels had closed";
                     self.record.blame(Rule::named("progress-isolation"), expected, got);
                     wedged = true;
                 }
-                Err(Halt::Hang) => wedged = true,
                 served => halt = halt.or(served.err()),
             }
         }

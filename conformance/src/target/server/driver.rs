@@ -160,7 +160,8 @@ impl Driver for Host {
     }
 
     fn about(&self) -> BTreeMap<String, String> {
-        self.launcher.iter().flat_map(|launcher| launcher.about()).collect()
+        let peer = self.launcher.iter().flat_map(|launcher| launcher.about());
+        peer.chain([("transport".into(), self.fabric.transport.to_string())]).collect()
     }
 
     fn owns_peer(&self) -> bool {
@@ -172,15 +173,23 @@ impl Driver for Host {
     }
 
     fn cannot(&self, case: &Case) -> Option<String> {
+        if self.setup.rdma
+            && let Some(lack) = crate::iser::lacking_as_target(case)
+        {
+            return Some(format!("iSER has no {lack}"));
+        }
         let started = self.launcher.is_some();
         let step = Step::walk(&case.steps).find_map(|step| match step {
             Step::Target(Serving::Invite(_) | Serving::Verify(Claim::LossNoticed)) if !started => {
                 Some("needs --exec".to_owned())
             }
             Step::Expect(expect) => expectation::obstacle(expect, started).map(str::to_owned),
-            Step::Target(_) | Step::Send(_) | Step::Close(_) | Step::Pause(_) | Step::Repeat(_) => {
-                None
-            }
+            Step::Target(_)
+            | Step::Send(_)
+            | Step::Close(_)
+            | Step::Pause(_)
+            | Step::Repeat(_)
+            | Step::Load(_) => None,
             other => Some(format!("the scripted target cannot do `{}`", other.verb())),
         });
         let needs = [
@@ -197,11 +206,7 @@ impl Driver for Host {
     }
 
     fn run(&self, run: &Instance, _worker: usize, deadlines: &Deadlines) -> Outcome {
-        let work = match run.case.with.session {
-            Some(SessionKind::Discovery | SessionKind::NamedDiscovery) => Work::Discover,
-            _ if run.case.has_need(Need::Writes) => Work::Write,
-            _ => Work::Read,
-        };
+        let work = Work::of(&run.case);
         match self.play(&run.case, work, deadlines) {
             Ok((mut outcome, by_exit_status)) => {
                 if by_exit_status && let Some(reason) = self.control(work, deadlines) {

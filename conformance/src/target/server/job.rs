@@ -7,6 +7,7 @@ use std::os::fd::BorrowedFd;
 use anyhow::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::case::{Case, Need, SessionKind, Step};
 use crate::report::Finding;
 use crate::target::{Account, Setup};
 use crate::transport::Transport;
@@ -56,6 +57,19 @@ pub(crate) enum Work {
     Discover,
     Read,
     Write,
+    /// Many small commands at once.
+    Load,
+}
+
+impl Work {
+    pub fn of(case: &Case) -> Self {
+        match case.with.session {
+            Some(SessionKind::Discovery | SessionKind::NamedDiscovery) => Self::Discover,
+            _ if Step::walk(&case.steps).any(|step| matches!(step, Step::Load(_))) => Self::Load,
+            _ if case.has_need(Need::Writes) => Self::Write,
+            _ => Self::Read,
+        }
+    }
 }
 
 /// How to reach the target.

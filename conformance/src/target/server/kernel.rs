@@ -38,8 +38,15 @@ impl KernelInitiator {
         let lab = options.start(transport)?;
         let guest = lab.guest(Side::Initiator);
         let version = guest.script("asking for the version", "iscsiadm --version", &[], LIMIT)?;
-        let peer = format!("open-iscsi {}", version.split_whitespace().last().unwrap_or_default());
+        let open_iscsi =
+            format!("open-iscsi {}", version.split_whitespace().last().unwrap_or_default());
+        let peer = if transport == Transport::Srp { "ib_srp".to_owned() } else { open_iscsi };
         Ok(Self { health: Arc::new(Health::read(guest)?), lab, options, peer })
+    }
+
+    /// The target guest's soft-RoCE device.
+    pub(crate) fn rdma(&self) -> Arc<dyn crate::verbs::Fabric> {
+        crate::verbs::in_guest(self.lab.guest(Side::Target).clone())
     }
 
     pub(crate) fn tcp_fabric(&self) -> Fabric {
@@ -74,7 +81,7 @@ impl Launcher for KernelInitiator {
         let destination =
             Destination { transport, portal, target: setup.name.clone(), lun: setup.lun.into() };
         let session = KernelSession { host: Arc::new(guest.clone()), destination };
-        let settings = settings(setup);
+        let settings = if transport == Transport::Srp { Vec::new() } else { settings(setup) };
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || sender.send(do_work(&session, &settings, work)));
         let (health, secrets) = (Arc::clone(&self.health), directions.secrets());
@@ -110,16 +117,21 @@ fn settings(setup: &Setup) -> Vec<(String, String)> {
 fn do_work(session: &KernelSession, settings: &[(String, String)], work: Work) -> Result<()> {
     if work == Work::Discover {
         let portal = session.destination.portal.to_string();
-        let script = r#"iscsiadm -m discovery -t sendtargets -p "$1" -o nonpersistent"#;
-        let listing = session.host.script("discovery", script, &[&portal], LIMIT)?;
+        let script = r#"iscsiadm -m discovery -t sendtargets -p "$1" -I "$2" -o nonpersistent"#;
+        let interface =
+            if session.destination.transport == Transport::Iser { "iser" } else { "default" };
+        let listing = session.host.script("discovery", script, &[&portal, interface], LIMIT)?;
         ensure!(listing.contains(&session.destination.target), "the target was not listed");
         return Ok(());
     }
 
     const OFFSET: u64 = 1 << 20;
-    let mut data = vec![0; 400 << 10];
+    let mut data = vec![0; if work == Work::Load { 1 << 20 } else { 400 << 10 }];
     session.login(settings, LIMIT)?;
-    if work == Work::Write {
+    if work == Work::Load {
+        session.shape(4, 16, LIMIT)?;
+    }
+    if work != Work::Read {
         fastrand::Rng::with_seed(1).fill(&mut data);
         session.write(OFFSET, &data[..4096], LIMIT)?;
         session.write(OFFSET, &data, LIMIT)?;

@@ -1,11 +1,14 @@
 //! Where initiators connect.
 
 use std::io;
-use std::net::{SocketAddr, TcpListener};
+use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
 use std::time::Duration;
 
+use crate::iser::IserPortal;
 use crate::transport::{Link, StreamLink, Transport};
+use crate::verbs;
 
 /// One portal.
 pub(crate) trait Listener: Send + Sync {
@@ -30,6 +33,17 @@ type Listen = dyn Fn(SocketAddr) -> io::Result<Box<dyn Listener>> + Send + Sync;
 impl Fabric {
     pub(crate) fn tcp() -> Self {
         Self { transport: Transport::Tcp, listen: Box::new(TcpPortal::listen) }
+    }
+
+    /// With `only`, every portal is at that address, whatever is asked for.
+    pub(crate) fn iser(rdma: Arc<dyn verbs::Fabric>, only: Option<IpAddr>) -> Self {
+        let listen = move |address: SocketAddr| {
+            IserPortal::listen(
+                &*rdma,
+                SocketAddr::new(only.unwrap_or(address.ip()), address.port()),
+            )
+        };
+        Self { transport: Transport::Iser, listen: Box::new(listen) }
     }
 }
 

@@ -19,11 +19,12 @@ use fabricheck_model::{ConnectionId, EventKind, Party};
 
 pub(crate) use driver::{Host, TARGET_NAME};
 pub(crate) use exec::Exec;
-pub(crate) use job::Launcher;
+pub(crate) use job::{Directions, Job, Launcher, Work};
 pub(crate) use kernel::KernelInitiator;
 pub(crate) use listener::{Fabric, Listener};
 
 use super::{Action, Setup, Target};
+use crate::iser::crosses_the_wire;
 use crate::transport::{self, Arrival, Closing, Link, Transport};
 use witness::Witness;
 
@@ -93,7 +94,9 @@ impl<'a> Server<'a> {
                 match arrival {
                     Arrival::Pdu(pdu) => {
                         heard(id, Some(&pdu));
-                        self.witness.see(id, EventKind::Sent { by, message: pdu.clone() });
+                        if crosses_the_wire(self.transport, &pdu) {
+                            self.witness.see(id, EventKind::Sent { by, message: pdu.clone() });
+                        }
                         self.inbox.push_back((id, Some(pdu)));
                     }
                     Arrival::Closed { reset } => {
@@ -183,7 +186,9 @@ impl<'a> Server<'a> {
     fn send(&mut self, id: ConnectionId, pdu: Pdu) {
         let Some(peer) = self.peers.get_mut(&id).filter(|peer| !peer.closed) else { return };
         peer.digests = self.target.digests(id).unwrap_or(peer.digests);
-        self.witness.see(id, EventKind::Sent { by: Party::Target, message: pdu.clone() });
+        if crosses_the_wire(self.transport, &pdu) {
+            self.witness.see(id, EventKind::Sent { by: Party::Target, message: pdu.clone() });
+        }
         // Any other error is the initiator's reset, which the link will report.
         if peer.link.send(&pdu).is_err_and(|error| error.kind() == std::io::ErrorKind::TimedOut) {
             self.close(id, Closing::Rst);

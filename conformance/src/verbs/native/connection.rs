@@ -92,7 +92,9 @@ impl Connection {
         let bytes = self.slots.copy_out(offset, entry.len()).into();
         // This fails only on a broken queue pair, which the flushed receives go on to report.
         let _ = self.pair.post_receive(&self.slots, offset, self.slot_size);
-        let invalidates = entry.wc_flags & EntryFlags::IBV_WC_WITH_INV != EntryFlags(0);
+        // Soft-RoCE passes on the kernel's flag, whose bit means a good checksum here. No RC receive has one.
+        let flags = EntryFlags::IBV_WC_WITH_INV | EntryFlags::IBV_WC_IP_CSUM_OK;
+        let invalidates = entry.wc_flags & flags != EntryFlags(0);
         Incoming::Message { bytes, invalidated: invalidates.then_some(entry.imm_data) }
     }
 

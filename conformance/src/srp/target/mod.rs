@@ -1,0 +1,138 @@
+//! The scripted SRP target, for an initiator that a launcher starts or that comes by itself.
+
+mod script;
+mod server;
+mod transfer;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+
+use self::script::Script;
+pub(super) use self::server::Server;
+use super::url::Url;
+use crate::case::{Case, Expect, Instance, Step};
+use crate::report::{BadInput, Output};
+use crate::suite::{Deadlines, Driver, Outcome, Stop};
+use crate::target::Setup;
+use crate::target::server::{Directions, Launcher, Work};
+use crate::transport::Transport;
+use crate::verbs::{Fabric, Listener};
+
+/// Both halves of the target port. It is locally administered, so no adapter has it.
+const GUID: u64 = 0x02fa_b1c4_ec00_0002;
+
+pub(crate) struct Host {
+    fabric: Arc<dyn Fabric>,
+    address: SocketAddr,
+    lun: u8,
+    launcher: Option<Box<dyn Launcher>>,
+    /// With a launcher, each case listens anew, so that nothing of the last one reaches it.
+    listener: Mutex<Option<Box<dyn Listener>>>,
+    /// Serve all who come until a signal, whatever the case says.
+    pub endless: bool,
+}
+
+impl Host {
+    pub fn new(
+        fabric: Arc<dyn Fabric>,
+        address: SocketAddr,
+        lun: u8,
+        launcher: Option<Box<dyn Launcher>>,
+    ) -> Result<Self> {
+        let mut host =
+            Self { fabric, address, lun, launcher, listener: Mutex::default(), endless: false };
+        if host.launcher.is_none() {
+            let listener = host.listen()?;
+            (host.address, host.listener) = (listener.address(), Mutex::new(Some(listener)));
+        }
+        Ok(host)
+    }
+
+    /// Says where the initiator is awaited, unless a launcher brings it.
+    pub fn announce(&self, output: &Output) {
+        if self.launcher.is_none() {
+            output.say(format_args!("Serving {}", self.url()));
+        }
+    }
+
+    fn url(&self) -> Url {
+        Url::of_guid(self.address, GUID, self.lun)
+    }
+
+    fn listen(&self) -> Result<Box<dyn Listener>> {
+        self.fabric
+            .listen(self.address)
+            .with_context(|| BadInput(format!("cannot listen on {}", self.address)))
+    }
+
+    /// The outcome, and whether its last finding rests on the job having failed.
+    fn play(&self, case: &Case, work: Work, deadlines: &Deadlines) -> Result<(Outcome, bool)> {
+        self.launcher.iter().try_for_each(|launcher| launcher.prepare())?;
+        let (mut fixed, mut own) =
+            (self.listener.lock().expect("a worker's panic ends the run"), None);
+        let listener = match fixed.as_mut() {
+            Some(fixed) => fixed,
+            None => own.insert(self.listen()?),
+        };
+        let setup = Setup { name: format!("{GUID:016x}"), lun: self.lun, ..Setup::default() };
+        let directions =
+            Directions { transport: Transport::Srp, address: listener.address(), setup: &setup };
+        let job =
+            self.launcher.as_ref().map(|launcher| launcher.start(&directions, work)).transpose()?;
+        let script = Script::new(case, Server::new(&mut **listener, self.url()), job, deadlines);
+        Ok(if self.endless { (script.serve_plainly(), false) } else { script.play() })
+    }
+
+    /// A failed job is held against the initiator only if it works with a target that does nothing unusual.
+    fn control(&self, work: Work, deadlines: &Deadlines) -> Result<Option<Stop>> {
+        let or_skip = Some("the command fails against a plain target too".into());
+        let steps = vec![Step::Expect(Box::new(Expect {
+            success: Some(true),
+            or_skip,
+            ..Expect::default()
+        }))];
+        let (outcome, _) = self.play(&Case { steps, ..Case::default() }, work, deadlines)?;
+        Ok(outcome.stop.map(|stop| Stop::Inconclusive(stop.to_string())))
+    }
+}
+
+impl Driver for Host {
+    fn command(&self) -> Vec<String> {
+        let own = ["serve", "--transport", "srp"].map(str::to_owned);
+        let launch: Vec<_> = self.launcher.iter().flat_map(|launcher| launcher.flags()).collect();
+        let listen = (!launch.contains(&"--lab".to_owned()))
+            .then(|| ["--listen".to_owned(), self.address.to_string()]);
+        own.into_iter().chain(launch).chain(listen.into_iter().flatten()).collect()
+    }
+
+    fn about(&self) -> BTreeMap<String, String> {
+        let peer = self.launcher.iter().flat_map(|launcher| launcher.about());
+        peer.chain([("transport".into(), Transport::Srp.to_string())]).collect()
+    }
+
+    fn owns_peer(&self) -> bool {
+        true
+    }
+
+    fn cannot(&self, case: &Case) -> Option<String> {
+        let is_endless = |step: &Step| self.endless && matches!(step, Step::Expect(_));
+        let mut steps = Step::walk(&case.steps).filter(|step| !is_endless(step));
+        steps.find_map(|step| script::obstacle(step, self.launcher.is_some()))
+    }
+
+    fn run(&self, run: &Instance, _worker: usize, deadlines: &Deadlines) -> Outcome {
+        let work = Work::of(&run.case);
+        let play = || {
+            let (mut outcome, by_exit_status) = self.play(&run.case, work, deadlines)?;
+            if by_exit_status && let Some(stop) = self.control(work, deadlines)? {
+                outcome.findings.pop();
+                outcome.stop = Some(stop);
+            }
+            anyhow::Ok(outcome)
+        };
+        play().unwrap_or_else(|error| Stop::Inconclusive(format!("{error:#}")).into())
+    }
+}

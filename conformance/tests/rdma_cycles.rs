@@ -1,0 +1,95 @@
+//! `run iser://` and `run srp://` as a user with a device runs them: the whole program is in a guest.
+//! Connecting and disconnecting again and again must leave it no larger.
+
+#![cfg(feature = "rdma")]
+
+mod guests;
+
+use std::fs;
+use std::time::Duration;
+
+use fabricheck_lab::{Config, Host, Kernel, Lab, Program, Side};
+
+const SOFT_ROCE: &str = "rdma link add rxe0 type rxe netdev eth0\n";
+const SETTINGS: &str = "portal=192.0.2.1:3260 target=iqn.2025-01.org.fabricheck:lab \
+    chap_target=iqn.2025-01.org.fabricheck:chap lun=0 srp_port=5555 user=a secret=b own_user=c own_secret=d\n";
+const MODULES: &str = "virtio_pci virtio_net virtio_console crc32_generic crc32c_generic configfs rdma_ucm \
+    rdma_rxe target_core_mod ib_isert ib_srpt";
+
+/// Runs `$3` cases of `$4` cycles each against `$1`, which speaks `$2`. Each case ends with a pause, in which
+/// nothing is connected. Prints what the process holds in each pause: KiB, descriptors, RDMA objects.
+const WATCH: &str = r#"
+case=/$2.yaml
+{
+    echo "title: Cycles"
+    echo "transports: [$2]"
+    echo "each:"
+    seq "$3" | sed 's/.*/  round-&: {blocks: 1}/'
+    echo "steps:"
+    echo "  - repeat: {times: $4, steps: [{login: {}}, {read: {blocks: \$blocks}}, {logout: {}}, {close: {}}, {expect: {closed: true, rule: progress-close}}]}"
+    echo "  - pause: {milliseconds: 2500}"
+} >"$case"
+agent run "$1" "$case" --json >"/$2.json" 2>"/$2.log" &
+pid=$!
+idle=0
+while [ -e "/proc/$pid/fd/1" ]; do
+    objects=$(for kind in qp cm_id mr pd cq; do rdma resource show $kind pid $pid; done | wc -l)
+    if [ "$objects" -le 1 ]; then idle=$((idle + 1)); else idle=0; fi
+    [ $idle != 2 ] || echo "$(awk '/^RssAnon/ {print $2}' /proc/$pid/status) $(ls /proc/$pid/fd | wc -l) $objects"
+    sleep 0.4
+done
+wait $pid || { cat "/$2.log" >&2; exit 1; }
+"#;
+
+fn lab() -> Lab {
+    let kernel = std::env::var("FABRICHECK_KERNEL").unwrap_or("linux-image-amd64".into());
+    let agent = env!("CARGO_BIN_EXE_fabricheck").into();
+    let mut config = Config::new(Kernel::find(&kernel).unwrap(), agent, &["agent"]);
+    config.modules = MODULES.split_whitespace().map(String::from).collect();
+    config.programs = vec![Program::new("rdma", "iproute2")];
+    let folders = ["/etc/libibverbs.d", "/usr/lib/x86_64-linux-gnu/libibverbs"];
+    let files = folders.into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
+    config.files = files
+        .map(|file| file.unwrap().path())
+        .filter(|path| path.to_string_lossy().contains("rxe"))
+        .collect();
+    config.initiator_setup = SOFT_ROCE.into();
+    config.target_setup = [SETTINGS, SOFT_ROCE, include_str!("../src/lab/target.sh")].concat();
+    Lab::start(&config).unwrap()
+}
+
+fn stays_flat(transport: &str, url: &str) {
+    const ROUNDS: usize = 10;
+    let cycles = std::env::var("FABRICHECK_CYCLES").map_or(1000, |it| it.parse().unwrap());
+    let (_turn, lab) = (guests::turn(), lab());
+    let args = [url, transport, &ROUNDS.to_string(), &(cycles / ROUNDS).to_string()];
+    let printed = lab
+        .guest(Side::Initiator)
+        .script("the cycles", WATCH, &args, Duration::from_secs(3600))
+        .unwrap();
+    println!("{transport}, KiB, descriptors and RDMA objects over {cycles} cycles:\n{printed}");
+
+    let numbers = |line: &str| {
+        line.split_whitespace().map(|it| it.parse().ok()).collect::<Option<Vec<u64>>>()
+    };
+    let samples: Vec<_> =
+        printed.lines().filter_map(numbers).filter(|it| it.len() == 3 && it[1] > 3).collect();
+    assert!(samples.len() >= ROUNDS - 2, "the process was seldom seen with nothing connected");
+    let (early, late) = (&samples[2], &samples[samples.len() - 1]);
+    assert!(
+        late[0] <= early[0] + 1024 && late[1] <= early[1] && late[2] <= early[2],
+        "{early:?} grew to {late:?}"
+    );
+}
+
+#[test]
+#[ignore = "it takes minutes"]
+fn a_thousand_iser_connections_leave_nothing_behind() {
+    stays_flat("iser", "iser://192.0.2.1/iqn.2025-01.org.fabricheck:lab/0");
+}
+
+#[test]
+#[ignore = "it takes minutes"]
+fn a_thousand_srp_channels_leave_nothing_behind() {
+    stays_flat("srp", "srp://192.0.2.1/505400fffe000001/0");
+}
