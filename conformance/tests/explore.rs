@@ -120,7 +120,7 @@ impl Saboteur {
                 }
                 Body::TmfRequest(it) => was_queried |= it.function == tmf::QUERY_TASK_SET,
                 Body::ScsiCommand(it) if it.write && was_queried => {
-                    drop(self.primed.lock().unwrap().insert(isid))
+                    self.primed.lock().unwrap().insert(isid);
                 }
                 _ => {}
             }

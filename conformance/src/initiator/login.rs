@@ -145,7 +145,9 @@ impl Player<'_> {
         pdu: Pdu,
     ) {
         let Connection { login, last_task, phase, .. } = self.connections[connection];
-        if phase == Phase::Refused && let Some((nudge, _)) = self.connections[connection].nudge {
+        if phase == Phase::Refused
+            && let Some((nudge, _)) = self.connections[connection].nudge
+        {
             self.tasks[nudge].answer = Some(pdu);
             return self.judge_nudge(connection);
         }

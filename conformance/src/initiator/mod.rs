@@ -24,6 +24,6 @@ mod view;
 mod waiting;
 
 pub(crate) use driver::Tester;
-pub(crate) use endpoint::{Credentials, Endpoint, TargetArgs};
+pub(crate) use endpoint::{Endpoint, TargetArgs};
 pub(crate) use player::{Halt, Player};
 pub(crate) use view::{Hazard, Standing, TaskStanding};

@@ -110,7 +110,8 @@ impl Player<'_> {
             let nexus = (session.initiator.clone(), session.isid);
             let (number, data) = self.writes.begin(bytes, nexus, now + 1);
             transfer = Transfer::new(0, data, step.stop_after);
-            (transfer.write, transfer.flaw, transfer.mode) = (Some(number), step.data_out.clone(), step.data);
+            (transfer.write, transfer.flaw, transfer.mode) =
+                (Some(number), step.data_out.clone(), step.data);
             if !is_plain {
                 self.writes.make_wild(number);
             }

@@ -114,7 +114,7 @@ fn standing(connection: &Connection) -> Standing {
         Phase::ClosedByTarget | Phase::ClosedByUs => Standing::Closed,
         Phase::Silent => Standing::Silent,
         _ if connection.half_closed => Standing::Spent,
-        Phase::Spent | Phase::LoggedOut => Standing::Spent,
+        Phase::Spent | Phase::LoggedOut | Phase::Refused => Standing::Spent,
         Phase::Login if connection.login.is_none() => Standing::Connected,
         Phase::Login => Standing::LoggingIn,
         Phase::FullFeature => Standing::LoggedIn,

@@ -55,7 +55,8 @@ impl Player<'_> {
         for close in self.owed().into_iter().filter(|it| it.due == Due::Close) {
             let connection = close.connection.0 as usize;
             let it = &self.connections[connection];
-            let could_serve = matches!(it.phase, Phase::FullFeature | Phase::LoggedOut | Phase::Refused);
+            let could_serve =
+                matches!(it.phase, Phase::FullFeature | Phase::LoggedOut | Phase::Refused);
             if could_serve && it.can_send() && it.nudge.is_none() {
                 self.connections[connection].nudge = Some((self.send_marker(connection)?, close));
             }
@@ -72,7 +73,9 @@ impl Player<'_> {
     }
 
     pub(super) fn judge_nudge(&mut self, connection: usize) {
-        if let Some((_, close)) = &self.connections[connection].nudge && self.still_serves(connection) {
+        if let Some((_, close)) = &self.connections[connection].nudge
+            && self.still_serves(connection)
+        {
             self.journal.add(close.missed("a connection that still answers").into());
         }
     }

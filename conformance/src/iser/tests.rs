@@ -41,7 +41,7 @@ fn serve(portal: &dyn Listener, over: &AtomicBool) {
         }
         while let Some((id, action)) = target.next_action() {
             match action {
-                Action::Send(pdu) => drop(links[id.0 as usize].send(&pdu)),
+                Action::Send(pdu) | Action::Repeat(pdu) => drop(links[id.0 as usize].send(&pdu)),
                 Action::Close => links[id.0 as usize].close(Closing::Fin),
             }
         }

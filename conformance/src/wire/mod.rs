@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fabricheck_codec::iscsi::Header;
-use fabricheck_model::{ConnectionId, Party};
+use fabricheck_model::ConnectionId;
 
 pub(crate) use monitors::Monitors;
 pub(crate) use observed::Observed;
@@ -32,7 +32,6 @@ const REORDERING: u64 = 256;
 #[derive(Clone, Debug)]
 pub(crate) struct Sighting {
     pub connection: ConnectionId,
-    pub from: Party,
     /// Resent data starts and completes nothing.
     pub starts: Vec<Unit>,
     pub completes: Vec<Unit>,

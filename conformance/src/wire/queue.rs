@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use fabricheck_model::{ConnectionId, Party};
+use fabricheck_model::ConnectionId;
 
 use super::turns::Turns;
 use super::{Blindness, Observed, REORDERING, Sighting, Unit};
@@ -149,11 +149,11 @@ impl Queue {
 
     /// Says whose the current frame is, before or after its units.
     #[inline]
-    pub(super) fn sight(&mut self, connection: ConnectionId, from: Party) {
+    pub(super) fn sight(&mut self, connection: ConnectionId) {
         if !self.is_capture {
             let (starts, completes) =
                 self.sighting.take().map(|seen| (seen.starts, seen.completes)).unwrap_or_default();
-            self.sighting = Some(Sighting { connection, from, starts, completes });
+            self.sighting = Some(Sighting { connection, starts, completes });
         }
     }
 

@@ -167,7 +167,7 @@ fn altering_one_transition_changes_the_verdict_on_a_real_conversation() {
 }
 
 /// What a cable learns from a recording in which every frame comes twice.
-fn completed(name: &str) -> Vec<(ConnectionId, Party, Unit)> {
+fn completed(name: &str) -> Vec<(ConnectionId, Unit)> {
     let (mut observer, mut units) = (Observer::for_cable(), Vec::new());
     let (mut started, mut number) = (0, 0);
     each_frame(&recording(name), |frame| {
@@ -175,13 +175,13 @@ fn completed(name: &str) -> Vec<(ConnectionId, Party, Unit)> {
             [1, 2].map(|step| observer.see(&Frame { number: number + step, ..*frame }));
         number += 2;
         let (Some(first), Some(again)) = (first, again) else { return };
-        assert_eq!((first.connection, first.from), (again.connection, again.from));
+        assert_eq!(first.connection, again.connection);
         assert!(
             again.completes.iter().all(|unit| matches!(unit, Unit::Cm(_) | Unit::Syn)),
             "{again:?}"
         );
         started += first.starts.len();
-        units.extend(first.completes.iter().map(|&unit| (first.connection, first.from, unit)));
+        units.extend(first.completes.iter().map(|&unit| (first.connection, unit)));
     });
     assert_eq!(started, units.len());
     units
@@ -191,17 +191,11 @@ fn completed(name: &str) -> Vec<(ConnectionId, Party, Unit)> {
 fn a_cable_learns_of_each_step_once_and_of_its_connection() {
     let srp = completed("srp-reconnect");
     let (old, new) = (srp[0].0, srp[srp.len() - 1].0);
-    let (initiator, target) = (Party::Initiator, Party::Target);
-    let start =
-        [(initiator, Unit::Cm("REQ")), (target, Unit::Cm("REP")), (initiator, Unit::Cm("RTU"))];
-    assert_eq!(srp[..3], start.map(|(from, unit)| (old, from, unit)));
-    assert!(old != new && srp.contains(&(new, initiator, Unit::Iu(srp::Command::KIND))));
+    assert_eq!(srp[..3], ["REQ", "REP", "RTU"].map(|name| (old, Unit::Cm(name))));
+    assert!(old != new && srp.contains(&(new, Unit::Iu(srp::Command::KIND))));
 
     for name in ["tgt", "iser-reinstate"] {
-        let is_pdu = |(_, from, unit): &(_, Party, Unit)| match unit {
-            Unit::Pdu(header) => Pdu::from_header(*header).has_target_opcode() == (*from == target),
-            _ => false,
-        };
+        let is_pdu = |(_, unit): &(_, Unit)| matches!(unit, Unit::Pdu(_));
         assert_eq!(
             completed(name).into_iter().filter(is_pdu).count(),
             our_pdus(&recording(name)).len()

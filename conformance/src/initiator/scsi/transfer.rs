@@ -24,8 +24,8 @@ pub(in crate::initiator) struct Transfer {
     pub is_immediate: bool,
     pub stop: Option<TaskPoint>,
     pub flaw: Option<DataFlaw>,
- /// In place of what the session has agreed.
- pub mode: Option<DataMode>,
+    /// In place of what the session has agreed.
+    pub mode: Option<DataMode>,
     /// The task's number among the writes.
     pub write: Option<usize>,
     /// For a read that is to be checked: its first byte on the LUN, and the frame of its command.
@@ -51,7 +51,8 @@ impl Transfer {
             incoming: Vec::new(),
             is_immediate: false,
             stop,
-            flaw: None, mode: None,
+            flaw: None,
+            mode: None,
             write: None,
             read: None,
             bursts: VecDeque::new(),
@@ -63,7 +64,8 @@ impl Transfer {
     pub(super) fn plan(&mut self, agreed: &Agreed, segment_limit: usize) -> Bytes {
         let first_burst = agreed.number("FirstBurstLength").min(agreed.number("MaxBurstLength"));
         let unasked = self.outgoing.len().min(first_burst);
-        let is_yes = |key| self.mode.map_or(agreed.is_yes(key), |mode| mode.keys().contains(&(key, "Yes")));
+        let is_yes =
+            |key| self.mode.map_or(agreed.is_yes(key), |mode| mode.keys().contains(&(key, "Yes")));
         let immediate = if is_yes("ImmediateData") { unasked.min(segment_limit) } else { 0 };
         if !is_yes("InitialR2T") && immediate < unasked {
             self.bursts.push_back(Burst {

@@ -21,7 +21,6 @@ use crate::case::rdma::{Layout, Srp};
 use crate::case::{Name, Overrides, RuleId, Step};
 use crate::initiator::Halt;
 use crate::initiator::disk::{Area, Writes};
-use crate::report::Finding;
 use crate::suite::{Deadlines, Outcome};
 use crate::transport::{self, Closing};
 use crate::verbs::{Channel, Fabric, Incoming};

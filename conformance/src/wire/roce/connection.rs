@@ -190,7 +190,7 @@ impl Connection {
             self.recognise(side, packet.payload, stamp, queue);
         }
 
-        queue.sight(self.id, self.party(side));
+        queue.sight(self.id);
         match self.sides[side].reassembler.push(packet, stamp) {
             Arrival::InOrder => {
                 if self.sides[side].missed_since.is_some() {

@@ -150,7 +150,7 @@ impl Connections {
 
         let Some(connection) = self.connections.get_mut(&id) else { return };
         connection.manage(side, message, stamp, queue);
-        queue.sight(id, connection.party(side));
+        queue.sight(id);
         queue.holds(Unit::Cm(message.name()));
         self.last_cm = Some(((id, side), stamp.frame));
     }

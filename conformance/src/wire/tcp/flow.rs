@@ -91,7 +91,7 @@ impl Flow {
             self.first_frame = stamp.frame;
         }
         self.last_frame = stamp.frame;
-        queue.sight(self.conversation.id, self.conversation.party(side));
+        queue.sight(self.conversation.id);
         let sequence = segment.sequence.wrapping_add(segment.syn.into());
         if self.sides[0].next.is_none() || self.sides[1].next.is_none() {
             self.begin(side, segment, sequence, stamp, queue);
@@ -102,7 +102,7 @@ impl Flow {
         if !self.conversation.is_over() {
             self.order(side, segment, sequence, stamp, queue);
         }
-        queue.sight(self.conversation.id, self.conversation.party(side));
+        queue.sight(self.conversation.id);
     }
 
     /// Skips what has been missed since `frame`, unless it may still be resent.
