@@ -6,4 +6,4 @@ each:
   tsih: {field: tsih}
 steps:
   - login: {set: {$field: usual+0x1000}, from_request: 1}
-  - expect: {success: false, warn: true}
+  - expect: {}

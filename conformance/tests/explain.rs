@@ -105,7 +105,6 @@ fn text_without_a_stack_is_bad_input_and_a_name_stays_text() {
 
 /// Real reports that are not ours to ship, if they lie beside the checkout.
 #[test]
-#[ignore = "needs ../shared/logs"]
 fn reports_from_the_mailing_lists_are_read_as_their_threads_read_them() {
     for (name, likeliest) in [
         ("isert-drain-poller-stuck", Some("poller-sleeps-for-tag")),

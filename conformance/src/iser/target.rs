@@ -10,7 +10,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::{Body, DataOut, Digests, NO_TAG, Pdu, R2t, text};
-use fabricheck_codec::iser::{Control, Header, HelloReply, PrivateData, Region};
+use fabricheck_codec::iser::{Control, Header, Hello, HelloReply, PrivateData, Region};
 use fabricheck_model::Party;
 
 use super::messages::{Messages, Received, SEGMENT_LENGTH, offer};
@@ -91,8 +91,7 @@ impl TargetLink {
             // We have one RDMA Read open at a time. Anything but a Hello has no place here.
             if let Header::Hello(hello) = header {
                 let reply = HelloReply { ord: hello.ird.min(1), ..HelloReply::default() };
-                let is_common = (hello.versions & 0x0f..=hello.versions >> 4)
-                    .contains(&(reply.versions & 0x0f));
+                let is_common = has_our_version(&hello);
                 let flags = reply.flags | if is_common { 0 } else { HelloReply::REJECT };
                 if self.messages.send(HelloReply { flags, ..reply }.encode(), None).is_err()
                     || !is_common
@@ -207,7 +206,9 @@ impl Link for TargetLink {
             // These breaches of the iSER layer's own rules end the connection (RFC 7145 §10.1.3).
             let is_fatal =
                 |it: &Arrival| matches!(it, Arrival::Breach(it) if FATAL.contains(&it.rule.id));
-            match self.messages.arrivals.iter().any(is_fatal) {
+            let needs_rejection =
+                matches!(&received.header, Header::Hello(hello) if !has_our_version(hello));
+            match !needs_rejection && self.messages.arrivals.iter().any(is_fatal) {
                 true => self.messages.close(Closing::Fin),
                 false => self.take(received),
             }
@@ -222,6 +223,10 @@ impl Link for TargetLink {
     fn close(&mut self, how: Closing) {
         self.messages.close(how);
     }
+}
+
+fn has_our_version(hello: &Hello) -> bool {
+    (hello.versions & 0x0f..=hello.versions >> 4).contains(&(HelloReply::default().versions & 0x0f))
 }
 
 /// False for the PDUs that stand for RDMA between the scripted target and an iSER link.

@@ -2,7 +2,7 @@
 //!
 //! `NAME-VERSION.txt` has a line `case rule` for each failure, and `case inconclusive` for each run
 //! that the peer does not let finish. A `?` after the line marks a race, which may or may not show;
-//! there, `*` stands for any case.
+//! there, `*` stands for any case. A run that a race cuts short need not find what is listed for it.
 
 use std::collections::BTreeSet;
 
@@ -29,10 +29,12 @@ pub fn assert_pinned(name: &str, listed_version: &str, version: &str, report: &V
     let failures = members("findings").filter(|finding| finding["verdict"] == "failed");
     let failures = failures.map(|it| format!("{} {}", text(&it["case"]), text(&it["rule"])));
     let open = members("cases").filter(|case| case["verdict"] == "inconclusive");
-    let found: BTreeSet<_> = failures
-        .chain(open.map(|case| format!("{} inconclusive", text(&case["id"]))))
-        .filter(|line| !is_race(line))
-        .collect();
+    let (cut_short, open): (Vec<_>, Vec<_>) =
+        open.map(|case| format!("{} inconclusive", text(&case["id"]))).partition(is_race);
+    assert!(cut_short.len() <= 2 + ran.len() / 4, "too many for races: {cut_short:#?}");
+    let found: BTreeSet<_> = failures.filter(|line| !is_race(line)).chain(open).collect();
+    let case = |line: &String| line.split(' ').next().unwrap().to_owned();
+    pinned.retain(|line| found.contains(line) || cut_short.iter().all(|it| case(it) != case(line)));
 
     let new: Vec<_> = found.difference(&pinned).collect();
     let lost: Vec<_> = pinned.difference(&found).collect();

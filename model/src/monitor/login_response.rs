@@ -4,6 +4,7 @@ use fabricheck_codec::iscsi::codes::{login_status, stage};
 use fabricheck_codec::iscsi::text::number;
 use fabricheck_codec::iscsi::{Digests, LoginResponse, Text};
 
+use super::chap::Chap;
 use super::lifecycle::Effect;
 use super::link::{Payment, Phase};
 use super::login::Login;
@@ -86,6 +87,7 @@ impl Scene<'_> {
                 Some(_) => {}
             }
         }
+        self.grounds_for_refusal(login, status);
         if let Some(demand) = login.negotiation.demands[Party::Target] {
             match (demand.rule, status) {
                 ("7143-12.1.3-c", login_status::AUTHENTICATION_FAILED)
@@ -105,6 +107,20 @@ impl Scene<'_> {
         self.link.owe_close(Party::Initiator, demand, now, true);
         self.step_initiator(ConnectionEvent::LoginFails);
         self.effects.push(Effect::LoginFails(status));
+    }
+
+    /// A target may refuse whom it likes, but some reasons cannot be true of what it was sent.
+    fn grounds_for_refusal(&mut self, login: &Login, status: u16) {
+        let got = format!("status {status:#06x}");
+        match (status, &login.chap) {
+            (login_status::MISSING_KEY, _) if login.request.continues && !login.introduced => {
+                self.breach("7143-6.1-c", "no key to be missed while the text continues", got)
+            }
+            (login_status::INITIATOR_ERROR, Chap::Challenge { .. }) => {
+                self.doubt("7143-12.1.3-b", "a challenge or status 0x0201, for a sound CHAP_A", got)
+            }
+            _ => {}
+        }
     }
 
     fn response_fields(&mut self, login: &Login, response: LoginResponse, is_final: bool) {
