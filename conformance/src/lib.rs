@@ -24,3 +24,10 @@ mod verbs;
 mod wire;
 
 pub use cli::main;
+
+/// What `audit --decode` does with a file, for the fuzzer.
+#[cfg(fuzzing)]
+pub fn audit_bytes(capture: &[u8]) {
+    let options = audit::Options { decode: true, patience: std::time::Duration::from_secs(1) };
+    let _ = audit::audit("input", capture, &options, &report::Output { json: true, out: None });
+}
