@@ -16,6 +16,7 @@ use std::{
     time::Duration,
 };
 
+use rustix::io::Errno;
 use rustix::{
     net::sockopt::set_socket_linger,
     process::{Pid, Signal, kill_process_group},
@@ -63,10 +64,10 @@ pub fn serve_as_agent() -> Result<()> {
         let accepted = Arc::clone(&accepted);
         thread::spawn(move || {
             if let Err(error) = serve(stream.clone(), &accepted) {
-                let _ = send(
-                    &mut stream.clone(),
-                    &Reply::<()>::Err((error.raw_os_error(), error.to_string())),
-                );
+                // The standard library's own timeouts have no errno.
+                let timeout = (error.kind() == ErrorKind::TimedOut).then_some(Errno::TIMEDOUT);
+                let errno = error.raw_os_error().or(timeout.map(Errno::raw_os_error));
+                let _ = send(&mut stream.clone(), &Reply::<()>::Err((errno, error.to_string())));
             }
         });
     }

@@ -119,7 +119,7 @@ impl Walk<'_, '_> {
                 self.make(resume).unless_over()?;
             }
             let draw = self.rng.f32();
-            let is_worth = |rule: &_| draw < self.steering.prospect_of_waiting(*rule);
+            let is_worth = |rule: &&_| draw < self.steering.prospect_of_waiting(rule);
             if let Some(rule) = self.trial.player.oldest_debt().filter(is_worth)
                 && self.trial.settle() != Went::On
             {

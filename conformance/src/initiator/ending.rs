@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use fabricheck_model::Rule;
 
 use super::player::{Halt, Played, Player};
-use crate::case::{Login, Setting};
+use crate::case::Login;
 use crate::report::Verdict;
 use crate::suite::{Deadlines, Outcome};
 use crate::transport::Closing;
@@ -52,7 +52,7 @@ impl Player<'_> {
     /// Logs in with a fresh ISID and closes again. `Refused` if that has not worked within `limit`.
     pub fn probe(&mut self, limit: Duration) -> Result<(), Halt> {
         let login = Login { name: Some("probe".into()), ..Login::default() };
-        let setting = std::mem::replace(&mut self.setting, Setting::default());
+        let setting = std::mem::take(&mut self.setting);
         let start = Instant::now();
         self.strays = 0;
 

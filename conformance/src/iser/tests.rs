@@ -103,7 +103,8 @@ fn a_good_target_passes_the_cases_on_data_hello_and_headers() {
 
 #[test]
 fn a_stray_or_wrong_rdma_write_is_found() {
-    let flaws: [(fn(&mut Vec<u8>), _); 2] =
+    type Flaw = fn(&mut Vec<u8>);
+    let flaws: [(Flaw, _); 2] =
         [(|data| data.push(0), "7145-7.3.5-a"), (|data| data[100] ^= 1, "data-integrity")];
     for (flaw, rule) in flaws {
         let flawed = move |traffic: Traffic| match traffic {

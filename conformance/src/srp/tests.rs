@@ -151,7 +151,8 @@ fn a_wrong_field_in_a_response_is_found() {
 
 #[test]
 fn a_stray_or_wrong_rdma_write_is_found() {
-    let flaws: [(fn(&mut u64, &mut Vec<u8>), _); 3] = [
+    type Flaw = fn(&mut u64, &mut Vec<u8>);
+    let flaws: [(Flaw, _); 3] = [
         (|_, data| data.push(0), "srp-desc-a"),
         (
             |address, data| (*address, *data) = (*address - 1, [&[0], &data[..]].concat()),

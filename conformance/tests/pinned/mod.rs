@@ -8,6 +8,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+const LISTED_KERNEL: &str = "6.1.0-59-amd64";
+
 /// Fails if the cases of `report` found anything other than the list says. With no list for this
 /// version, the differences from the list for `listed_version` are only printed.
 pub fn assert_pinned(name: &str, listed_version: &str, version: &str, report: &Value) {
@@ -44,4 +46,10 @@ pub fn assert_pinned(name: &str, listed_version: &str, version: &str, report: &V
     } else {
         eprintln!("the list is for {listed_version}; {account}");
     }
+}
+
+/// For a peer in the lab, whose list goes by the kernel's version.
+pub fn assert_linux_pinned(name: &str, report: &Value) {
+    let kernel = report["about"]["kernel"].as_str().unwrap();
+    assert_pinned(name, LISTED_KERNEL, kernel.split(' ').next().unwrap(), report);
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::pinned::assert_pinned;
+use crate::pinned::{assert_linux_pinned, assert_pinned};
 use crate::support::{Target, json};
 use crate::{guests, run, with_accounts};
 
@@ -35,8 +35,7 @@ fn check_istgt(shards: usize, selectors: &[&str]) {
 
 fn check_linux(selectors: &[&str]) {
     let _turn = guests::turn();
-    let report = json(&run("lab:tcp", selectors));
-    assert_pinned("linux", "LISTED", report["about"]["kernel"].as_str().unwrap(), &report);
+    assert_linux_pinned("linux", &json(&run("lab:tcp", selectors)));
 }
 
 #[test]
@@ -49,9 +48,8 @@ fn a_sample_on_istgt() {
     check_istgt(
         4,
         &[
-            "logout/session",
-            "logout/unknown-cid",
-            "logout/reserved-reason",
+            "discovery/replaces-discovery",
+            "connections/reinstate-one",
             "login/again-in",
             "login/repeated-key",
             "reinstatement/old-connection-closes",

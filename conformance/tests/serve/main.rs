@@ -1,6 +1,10 @@
 //! `fabricheck serve`: its command line, the plain target, and proof that a case's checks can fail.
 
-#[path = "../serving/mod.rs"]
+#[path = "../guests/mod.rs"]
+mod guests;
+#[path = "../pinned/mod.rs"]
+mod pinned;
+mod real_initiators;
 mod serving;
 mod toy;
 
@@ -244,25 +248,4 @@ fn a_plain_target_finds_nothing_in_a_sound_initiator() {
     let output = server.interrupt();
     assert_eq!(output.status.code(), Some(0), "{:#}", report(&output));
     assert_eq!(report(&output)["summary"]["passed"], 1);
-}
-
-#[test]
-fn our_own_run_finds_nothing_in_our_own_target() {
-    let with_chap = ["--user", "me", "--target-user", "you"];
-    for (flags, selectors) in [(&[][..], &[][..]), (&with_chap, &["chap/", "reinstatement/"])] {
-        let server = Waiting::start(flags);
-        let url = match flags {
-            [] => server.url.clone(),
-            _ => server.url.replace("://", "://me@") + "?target_user=you",
-        };
-        let mut run = Command::new(env!("CARGO_BIN_EXE_fabricheck"));
-        run.args(["run", &url, "--json", "--allow-writes", "--allow-disruptive"]).args(selectors);
-        let output = run.envs(SECRETS.iter().copied().take(flags.len())).output().unwrap();
-        let report = report(&output);
-        assert_eq!(findings(&report), [].into());
-        assert_eq!(output.status.code(), Some(0), "{}", report["summary"]);
-        assert!(
-            report["summary"]["passed"].as_u64() > Some(if flags.is_empty() { 300 } else { 40 })
-        );
-    }
 }

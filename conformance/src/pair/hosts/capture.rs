@@ -42,7 +42,7 @@ impl Capture {
         let ((started, start), (finished, result)) = (mpsc::channel(), mpsc::channel());
         thread::spawn(move || {
             let _ = started.send(output.fill_buf().is_ok_and(|bytes| !bytes.is_empty()));
-            finished.send(judge(output))
+            let _ = finished.send(judge(output));
         });
         let capture = Self { child, result };
         if start.recv_timeout(COMMAND_TIMEOUT) != Ok(true) {

@@ -275,9 +275,8 @@ impl<'a> Server<'a> {
 
         let (stall, peer) = (self.behaviour.stall, &mut self.peers[index]);
         let is_quiet = peer.silent || peer.leaving || self.reached;
-        let can_run = |command: &mut Command| {
-            !is_quiet && !(stall && disk::direction(&command.cdb).is_some())
-        };
+        let can_run =
+            |command: &mut Command| !(is_quiet || stall && disk::direction(&command.cdb).is_some());
         for command in peer.waiting.extract_if(.., can_run).collect::<Vec<_>>() {
             let peer = &mut self.peers[index];
             match execute(
