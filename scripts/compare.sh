@@ -4,6 +4,7 @@
 # usage: compare.sh FOLDER
 #
 # Each column's report is kept as FOLDER/GROUP/COLUMN.json. One that is there is not run again.
+# FABRICHECK must be built with the feature `rdma`.
 set -euo pipefail
 : "${FABRICHECK:?set it to the binary}"
 reports=$(realpath "${1:?name a folder for the reports}")
@@ -48,20 +49,33 @@ table() {
         columns+=("${label%.json}=$file")
     done
     printf '\n## %s\n\n' "$2"
-    { "$FABRICHECK" report --markdown "${columns[@]}" || [[ $? != 2 ]]; } | sed 's/^#/##/'
+    { "$FABRICHECK" report --markdown "${columns[@]}" || [[ $? != 2 ]]; } | sed -E 's/^#/##/; /^\| (url|shard) /d'
 }
 
 column targets "tgt $(tgtd -V)" with_target tgt 23300 suite
 column targets "istgt $(istgt -V | awk 'NR == 1 { print $NF }')" istgt_shards
 column targets Linux json run lab:tcp
+column initiators "libiscsi $(version libiscsi7)" json serve --jobs 4 --exec examples/initiators/libiscsi.sh
+column initiators "QEMU $(version qemu-utils)" json serve --jobs 4 --exec examples/initiators/qemu.sh
+column initiators Linux json serve --lab
+for series in 6.1 6.12; do
+    kernel=linux-image-amd64
+    [[ $series == 6.1 ]] || kernel=linux-image-$series-amd64
+    column iser "Linux $series" json run lab:iser --kernel "$kernel" --patience 20
+    column srp "Linux $series" json run lab:srp --kernel "$kernel"
+done
+column iser tgt json run lab:tgt-iser --patience 20
 
 {
     cat <<'END'
 # Real peers side by side
 
-`scripts/compare.sh` writes this page from the default suites. [Testing a target](targets.md#what-real-targets-get-wrong)
-says what the targets' failures come down to. One fault can fail many cases.
+`scripts/compare.sh` writes this page from the default suites. One fault can fail many cases:
+[the findings](findings.md) say what the failures come down to. Linux runs in [the lab](lab.md), and iSER and SRP over soft-RoCE.
 END
     table targets 'iSCSI targets'
+    table initiators 'iSCSI initiators'
+    table iser 'iSER targets'
+    table srp 'SRP targets'
 } >"$work/page"
 mv "$work/page" docs/comparison.md

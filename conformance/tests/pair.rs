@@ -167,7 +167,7 @@ fn what_is_missing_is_named_with_what_to_do() {
         complaint(command(&folder, &["--transport", "tcp"]).env("PATH", folder.path()));
     assert!(status == 3 && text.contains("apt-get install qemu-system-x86"), "{text}");
 
-    fs::write(folder.path().join("junk.deb"), "junk").unwrap();
+    fs::write(folder.path().join("junk.deb"), "this is no archive").unwrap();
     for (kernel, advice) in
         [("gone.deb", "no file or folder"), (".", "make bzImage"), ("junk.deb", "not a Debian")]
     {
