@@ -116,7 +116,10 @@ impl<'a> Player<'a> {
     }
 
     pub fn perform(&mut self, step: &Step) -> Result<(), Halt> {
-        self.pump();
+        // Whether an answer has come just before we close is luck, and must not decide a verdict.
+        if !matches!(step, Step::Close(_)) {
+            self.pump();
+        }
         if !matches!(step, Step::Expect(_)) {
             self.latest = None;
         }
