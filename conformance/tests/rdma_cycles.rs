@@ -54,7 +54,13 @@ fn lab() -> Lab {
         .filter(|path| path.to_string_lossy().contains("rxe"))
         .collect();
     config.initiator_setup = SOFT_ROCE.into();
-    config.target_setup = [SETTINGS, SOFT_ROCE, include_str!("../src/lab/target.sh")].concat();
+    config.target_setup = [
+        SETTINGS,
+        SOFT_ROCE,
+        include_str!("../src/lab/target.sh"),
+        include_str!("../src/lab/rdma-targets.sh"),
+    ]
+    .concat();
     Lab::start(&config).unwrap()
 }
 
