@@ -28,7 +28,7 @@ impl Text {
     }
 
     pub fn pairs(&self) -> impl Iterator<Item = Pair<'_>> {
-        self.0.split(|&byte| byte == 0).filter(|entry| !entry.is_empty()).map(|entry| {
+        self.entries().map(|entry| {
             let mut parts = entry.splitn(2, |&byte| byte == b'=').map(String::from_utf8_lossy);
             Pair { key: parts.next().unwrap_or_default(), value: parts.next() }
         })
@@ -36,7 +36,16 @@ impl Text {
 
     /// The first value of `key`.
     pub fn get(&self, key: &str) -> Option<Cow<'_, str>> {
-        self.pairs().find(|pair| pair.key == key)?.value
+        let mut rests = self.entries().filter_map(|entry| entry.strip_prefix(key.as_bytes()));
+        let rest = rests.find(|rest| rest.first().is_none_or(|&byte| byte == b'='))?;
+        rest.get(1..).map(String::from_utf8_lossy)
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &[u8]> {
+        let mut start = 0;
+        let ends = memchr::memchr_iter(0, &self.0).chain([self.0.len()]);
+        ends.map(move |end| &self.0[std::mem::replace(&mut start, end + 1)..end])
+            .filter(|entry| !entry.is_empty())
     }
 
     /// Whether the last pair has its NUL.
