@@ -53,6 +53,8 @@ fn lab() -> Lab {
         .map(|file| file.unwrap().path())
         .filter(|path| path.to_string_lossy().contains("rxe"))
         .collect();
+    // ib_srpt frees a channel only some time after its disconnect.
+    config.memory_mib = 2048;
     config.initiator_setup = SOFT_ROCE.into();
     config.target_setup = [
         SETTINGS,
@@ -72,7 +74,7 @@ fn stays_flat(transport: &str, url: &str) {
     let printed = lab
         .guest(Side::Initiator)
         .script("the cycles", WATCH, &args, Duration::from_secs(3600))
-        .unwrap();
+        .unwrap_or_else(|error| panic!("{error}\n{}", lab.guest(Side::Target).console()));
     println!("{transport}, KiB, descriptors and RDMA objects over {cycles} cycles:\n{printed}");
 
     let numbers = |line: &str| {

@@ -1,6 +1,5 @@
 //! The iSER targets of the lab.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +12,6 @@ use crate::lab::{self, LabOptions, LinuxLab};
 use crate::transport::Transport;
 use crate::verbs;
 
-const TGT_PORTAL: SocketAddr = SocketAddr::new(lab::PORTAL.ip(), 3261);
 /// tgt keeps LUN 0 for its controller.
 const TGT_LUN: u16 = 1;
 
@@ -25,16 +23,14 @@ pub(crate) fn linux_target(options: &LabOptions) -> Result<Endpoint> {
     Ok(Endpoint { about: lab.about(), lab: Some(lab), ..endpoint })
 }
 
-/// Boots the lab with tgt beside Linux's target, and admits `initiator` to it.
+/// Boots the lab with tgt in place of Linux's iSER target, and admits `initiator` to it.
 pub(crate) fn tgt_target(options: &LabOptions, initiator: &str) -> Result<Endpoint> {
     verbs::require_feature()?;
     let mut config = options.config(Transport::Iser)?;
     config.programs.extend(["tgtd", "tgtadm"].map(|name| Program::new(name, "tgt")));
-    let (port, address, script) =
-        (TGT_PORTAL.port(), Side::Initiator.address(), include_str!("../lab/tgt.sh"));
-    config.target_setup += &format!(
-        "\ntgt_port={port} tgt_lun={TGT_LUN} initiator={initiator} initiator_address={address}\n{script}"
-    );
+    let (address, script) = (Side::Initiator.address(), include_str!("../lab/tgt.sh"));
+    config.target_setup +=
+        &format!("\ntgt_lun={TGT_LUN} initiator={initiator} initiator_address={address}\n{script}");
 
     let lab = LinuxLab::start(&config)?;
     let version = lab.guest(Side::Target).script(
@@ -44,7 +40,7 @@ pub(crate) fn tgt_target(options: &LabOptions, initiator: &str) -> Result<Endpoi
         Duration::from_secs(60),
     )?;
     let fabric = verbs::in_guest(lab.guest(Side::Initiator).clone());
-    let connector = Arc::new(IserConnector::new(fabric, TGT_PORTAL, Some(lab.clone())));
+    let connector = Arc::new(IserConnector::new(fabric, lab::PORTAL, Some(lab.clone())));
     let about = lab
         .about()
         .into_iter()

@@ -1,8 +1,10 @@
 # shellcheck shell=dash disable=SC2154
 # Starts tgt's iSER driver in the target guest. The caller assigns the settings.
+# Linux's target gives up the RDMA port first.
+for switch in /sys/kernel/config/target/iscsi/*/tpgt_1/np/*/iser; do echo 0 >"$switch"; done
 mkdir -p /var/run/tgtd
 truncate -s 32M /tgt.img
-tgtd --foreground --iscsi portal=127.0.0.1:3262 --iser "port=$tgt_port" pool_sz_mb=128 </dev/null >/tgtd.log 2>&1 &
+tgtd --foreground --iscsi portal=127.0.0.1:3262 --iser pool_sz_mb=128 </dev/null >/tgtd.log 2>&1 &
 
 admin() {
     tgtadm --lld iser --tid 1 "$@"
