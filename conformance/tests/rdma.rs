@@ -85,5 +85,8 @@ fn ib_srp_is_served_starved_of_credit_and_released() {
 #[test]
 #[ignore = "it boots guests of its own"]
 fn tgt_moves_our_data_over_iser() {
-    assert_verdicts(&report("run lab:tgt-iser iser/transfer/read"), 2, &[]);
+    let report = report("run lab:tgt-iser iser/transfer/read@one-block");
+    // Each of its logins has the wrong ExpCmdSN. A case that is cut short would have a reason.
+    assert_verdicts(&report, 0, &["iser/transfer/read@one-block 7143-11.12.8-a"]);
+    assert_eq!(report["cases"][0]["reason"], Value::Null);
 }
