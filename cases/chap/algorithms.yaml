@@ -1,5 +1,5 @@
-title: The target picks one of the algorithms on offer
-rules: [7143-12.1.3-b]
+title: The target picks one of the algorithms on offer, and takes a response made with it
+rules: [7143-9.2.1-a, 7143-12.1.3-b]
 each:
   unknown-first: {list: "99,5", warn: false}
   sha-1-first: {list: "6,5", warn: true}

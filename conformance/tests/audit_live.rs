@@ -4,7 +4,6 @@ mod support;
 
 use std::collections::BTreeSet;
 
-use fabricheck_model::{Judge, Rule};
 use serde_json::Value;
 use support::{Target, fabricheck, json};
 
@@ -16,7 +15,9 @@ fn against_target(report: &Value) -> impl Iterator<Item = &Value> {
 fn auditing_a_saved_capture_gives_the_findings_of_the_run() {
     let (target, folder) = (Target::start("tgt"), tempfile::tempdir().unwrap());
     let mut run = fabricheck();
-    run.args(["run", &target.url, "login/", "logout/", "--patience", "5", "--json", "--out"]);
+    let url = target.url.replace("://", "://tester%sixteen-byte-key@");
+    let twin = format!("{}-chap", target.url.split('/').nth(3).unwrap());
+    run.args(["run", &url, "--chap-target", &twin, "--allow-writes", "--json", "--out"]);
     let live = json(&run.arg(folder.path()).output().unwrap());
 
     let is_capture = |file: &&str| file.ends_with(".pcapng");
@@ -33,19 +34,8 @@ fn auditing_a_saved_capture_gives_the_findings_of_the_run() {
         let audited: BTreeSet<_> = against_target(&audit).map(rule).collect();
 
         let of_run = || against_target(&live).filter(|it| capture(it).as_ref() == Some(&file));
-        let rests_on_deadline =
-            |it: &Value| it["got"].as_str().is_some_and(|got| got.starts_with("nothing"));
-        let is_on_the_wire = |it: &&Value| {
-            Rule::find(&rule(it)).unwrap().judge == Judge::Monitor && !rests_on_deadline(it)
-        };
-        assert!(audited.is_subset(&of_run().map(rule).collect()), "{file}: {audited:?}");
-        for finding in of_run().filter(is_on_the_wire) {
-            assert!(audited.contains(&rule(finding)), "{file}: {audited:?} lacks {finding:#}");
-            agreed += 1;
-        }
+        assert_eq!(audited, of_run().map(rule).collect(), "{file}");
+        agreed += audited.len();
     }
-    assert!(
-        agreed >= 3,
-        "tgt breaks several rules of login and logout, but {agreed} were compared"
-    );
+    assert!(agreed >= 50, "tgt breaks many rules, but {agreed} findings were compared");
 }

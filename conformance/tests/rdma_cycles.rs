@@ -53,7 +53,7 @@ fn lab() -> Lab {
         .map(|file| file.unwrap().path())
         .filter(|path| path.to_string_lossy().contains("rxe"))
         .collect();
-    // ib_srpt frees a channel only some time after its disconnect.
+    // With the usual memory, ib_srpt stops answering after about 120 quick cycles.
     config.memory_mib = 2048;
     config.initiator_setup = SOFT_ROCE.into();
     config.target_setup = [

@@ -111,13 +111,19 @@ impl Scene<'_> {
 
     /// A target may refuse whom it likes, but some reasons cannot be true of what it was sent.
     fn grounds_for_refusal(&mut self, login: &Login, status: u16) {
-        let got = format!("status {status:#06x}");
+        let (got, negotiation) = (format!("status {status:#06x}"), &login.negotiation);
+        let has_answered_soundly = login.stage == stage::SECURITY
+            && negotiation.said_by(Party::Target, "CHAP_C").is_some()
+            && negotiation.demands[Party::Target].is_none();
         match (status, &login.chap) {
             (login_status::MISSING_KEY, _) if login.request.continues && !login.introduced => {
                 self.breach("7143-6.1-c", "no key to be missed while the text continues", got)
             }
             (login_status::INITIATOR_ERROR, Chap::Challenge { .. }) => {
-                self.doubt("7143-12.1.3-b", "a challenge or status 0x0201, for a sound CHAP_A", got)
+                self.doubt("7143-12.1.3-b", "a challenge or status 0x0201 for CHAP_A", got)
+            }
+            (login_status::INITIATOR_ERROR, Chap::Nothing) if has_answered_soundly => {
+                self.doubt("7143-9.2.1-a", "success or status 0x0201 for a CHAP response", got)
             }
             _ => {}
         }

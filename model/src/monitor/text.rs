@@ -141,6 +141,9 @@ impl Scene<'_> {
         if response.is_final && !exchange.request.is_final {
             self.breach("7143-11.11.1-a", "no F bit, as the request had none", self.pdu);
         }
+        if response.is_final && exchange.request.continues {
+            self.breach("7143-6.1-c", "a wait for the rest of the initiator's text", self.pdu);
+        }
         if exchange.request.continues && self.pdu.data_length() > 0 {
             self.breach("7143-6.2-a", "no data while the initiator's text continues", self.pdu);
         }
