@@ -27,6 +27,8 @@ pub(crate) fn linux_target(options: &LabOptions) -> Result<Endpoint> {
 pub(crate) fn tgt_target(options: &LabOptions, initiator: &str) -> Result<Endpoint> {
     verbs::require_feature()?;
     let mut config = options.config(Transport::Iser)?;
+    // With the usual memory, tgt's buffer pool and connections exhaust the guest in mid-suite.
+    config.memory_mib = 2048;
     config.programs.extend(["tgtd", "tgtadm"].map(|name| Program::new(name, "tgt")));
     let (address, script) = (Side::Initiator.address(), include_str!("../lab/tgt.sh"));
     config.target_setup +=
