@@ -88,7 +88,13 @@ impl Scene<'_> {
         task.cmd_sn = (!immediate).then_some(number);
         self.session.whole &= self.session.numbers.ahead.len() < MAX_AHEAD;
         let numbers = &mut self.session.numbers;
-        let Some(window) = numbers.window.filter(|_| self.session.whole) else { return };
+        let Some(window) = numbers.window else { return };
+        if !self.session.whole {
+            // Nobody can be blamed for its number, but one outside the window is owed no answer.
+            let is_outside = number.is_before(window.expected) || number.is_after(window.max);
+            self.broken_by[self.by] |= !immediate && is_outside;
+            return;
+        }
         let (next, in_order) = (numbers.next, self.session.single);
 
         if immediate {
