@@ -90,3 +90,10 @@ fn tgt_moves_our_data_over_iser() {
     assert_verdicts(&report, 0, &["iser/transfer/read@one-block 7143-11.12.8-a"]);
     assert_eq!(report["cases"][0]["reason"], Value::Null);
 }
+
+#[test]
+fn ib_srpt_is_walked() {
+    let report = report("explore lab:srp --seed 1 --walks 4 --first-hang --outlast 5");
+    assert_eq!(report["cases"][0]["verdict"], "passed", "{report:#}");
+    assert!(report["coverage"]["moves"]["covered"].as_u64() >= Some(8), "{report:#}");
+}

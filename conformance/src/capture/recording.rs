@@ -25,7 +25,7 @@ const RECONSTRUCTED: &str =
     "fabricheck saw messages, not packets: all headers below them are made up";
 
 /// Frames from a cable, or the events of a scripted peer. Past 16 MiB, the middle is left out.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Recording {
     start: Vec<Entry>,
     end: VecDeque<Entry>,

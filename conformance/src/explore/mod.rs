@@ -10,6 +10,7 @@ mod iscsi;
 mod moves;
 mod rig;
 mod shrink;
+mod srp;
 mod steering;
 mod subject;
 mod symptom;
@@ -31,6 +32,7 @@ use casebook::{Casebook, shape, symptom_of};
 use inquiry::{Inquiry, Suspect};
 use moves::Latitude;
 use rig::{Rig, Scrutiny};
+use srp::SrpWalker;
 use subject::{Subject, Walker};
 use symptom::{Kind, Symptom};
 use walk::SpecWalker;
@@ -99,10 +101,6 @@ struct Plan<'a> {
 
 pub(crate) fn explore(target: &TargetArgs, options: &Options) -> Result<Exit> {
     let (transport, deadlines) = (target.transport()?, &options.deadlines);
-    anyhow::ensure!(
-        transport != Transport::Srp,
-        BadInput("explore walks the iSCSI specification, so it needs TCP or iSER".into())
-    );
     let rerun = ["fabricheck".into(), "run".into()].into_iter().chain(target.words());
     let rerun = rerun.chain(deadlines.flags()).collect();
     let casebook = Casebook::new(options.known_symptoms()?, &options.output, rerun, transport);
@@ -110,6 +108,11 @@ pub(crate) fn explore(target: &TargetArgs, options: &Options) -> Result<Exit> {
     let (plan, rng) = (Plan { options, seed, casebook }, fastrand::Rng::with_seed(seed));
     catch_interrupts()?;
 
+    if transport == Transport::Srp {
+        let tester = crate::srp::Tester::open(target, deadlines)?;
+        let walker = SrpWalker::new(options.latitude(&tester), rng);
+        return plan.carry_out(&tester, tester.lab.clone(), walker);
+    }
     let endpoint = target.open()?;
     let lab = endpoint.lab.clone();
     let tester = Tester::new(endpoint, deadlines)?;

@@ -12,7 +12,10 @@ admin() {
 
 tries=0
 until admin --mode target --op new --targetname "$target" 2>/dev/null; do
-    [ $((tries += 1)) -lt 300 ] && kill -0 $! || { cat /tgtd.log >&2 && exit 1; }
+    if [ $((tries += 1)) -ge 300 ] || ! kill -0 $!; then
+        cat /tgtd.log >&2
+        exit 1
+    fi
     sleep 0.1
 done
 admin --mode logicalunit --op new --lun "$tgt_lun" --backing-store /tgt.img

@@ -8,5 +8,6 @@ mod tester;
 mod tests;
 mod url;
 
+pub(crate) use initiator::Player;
 pub(crate) use target::Host;
 pub(crate) use tester::Tester;

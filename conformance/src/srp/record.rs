@@ -15,7 +15,7 @@ use crate::wire::Observed;
 /// How many messages are kept ahead of each finding.
 const HISTORY: usize = 200;
 
-pub(super) struct Record {
+pub(crate) struct Record {
     /// Who is being tested. Findings against the other end are our own doing.
     peer: Party,
     /// A missed move is the caller's to judge, and no finding.
@@ -138,6 +138,16 @@ impl Record {
         self.frame
     }
 
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    /// What was said, whatever the verdict.
+    pub fn evidence(&self) -> Outcome {
+        let exchanges = self.exchanges.iter().cloned().chain(self.recent_exchanges()).collect();
+        Outcome { exchanges, recording: self.recording.clone(), ..Outcome::default() }
+    }
+
     pub fn into_outcome(mut self, halt: Option<Halt>) -> Outcome {
         let stop = halt.and_then(Halt::into_stop);
         if self.findings.is_empty() && matches!(stop, Some(Stop::Inconclusive(_))) {
@@ -162,10 +172,16 @@ impl Record {
     }
 
     fn keep_history(&mut self) {
-        self.exchanges.extend(self.recent.drain(..).filter_map(|event| {
+        self.exchanges.extend(self.recent_exchanges());
+        self.recent.clear();
+    }
+
+    fn recent_exchanges(&self) -> Vec<Exchange> {
+        let exchange = |event: &Event<Message>| {
             let connection = self.names[event.connection.0 as usize].clone();
-            Some(Exchange { connection, ..Observed::Srp(event).exchange()? })
-        }));
+            Some(Exchange { connection, ..Observed::Srp(event.clone()).exchange()? })
+        };
+        self.recent.iter().filter_map(exchange).collect()
     }
 }
 

@@ -41,7 +41,7 @@ pub(crate) struct Endpoint {
 pub(crate) struct Player<'a> {
     endpoint: &'a Endpoint,
     deadlines: Deadlines,
-    record: Record,
+    pub record: Record,
     lines: Vec<Line>,
     /// By tag.
     tasks: BTreeMap<u64, Task>,
@@ -160,7 +160,7 @@ impl<'a> Player<'a> {
         self.settle()
     }
 
-    fn close_all(&mut self, how: Closing) {
+    pub fn close_all(&mut self, how: Closing) {
         (0..self.lines.len()).for_each(|line| self.close(line, how));
     }
 
