@@ -169,7 +169,7 @@ fn what_is_missing_is_named_with_what_to_do() {
 
     fs::write(folder.path().join("junk.deb"), "this is no archive").unwrap();
     for (kernel, advice) in
-        [("gone.deb", "no file or folder"), (".", "make bzImage"), ("junk.deb", "not a Debian")]
+        [("gone.deb", "no file or folder"), (".", "make bzImage"), ("junk.deb", "dpkg-deb failed")]
     {
         let (status, text) =
             complaint(&mut command(&folder, &["--transport", "tcp", "--kernel", kernel]));
