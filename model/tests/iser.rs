@@ -249,6 +249,7 @@ const BREACHES: &[(&str, Party, Story)] = &[
     ("7145-6.3-a", Initiator, |w| w.open().exchange(NAMES, "TargetPortalGroupTag=1", false).exchange(RDMA, RDMA, true)),
     ("7145-6.3-a", Target, |w| w.open().exchange(&format!("{NAMES} {RDMA}"), "TargetPortalGroupTag=1", false).exchange("", RDMA, true)),
     ("7145-6.2-a", Initiator, |w| w.login_with(SMALL, SMALL).write(writes(1024, 1024, true)).status(None)),
+    ("7145-6.2-a", Initiator, |w| w.login().send(ping(2).with_data(vec![0; 8196])).send(Pdu::new(NopIn { itt: 2, ttt: NO_TAG, ..Default::default() }).with_data(vec![0; 8196]))),
     ("7145-6.2-a", Target, |w| w.login().send(Pdu::new(AsyncMessage { itt: NO_TAG, event: 255, ..Default::default() }).with_data(vec![0; 8196]))),
     ("7145-6.4-a", Initiator, |w| w.login_with(SMALL, SMALL).write(writes(768, 256, false)).send(data_out(256, 512)).status(None)),
     ("7145-5.1.3-a", Initiator, |w| w.login_with(HELLO, RDMA).send(ping(2)).end()),

@@ -3,7 +3,6 @@ against: initiator
 rules: [7143-6.2-f, 7143-13-c]
 needs: [writes]
 each:
-  initial-r2t: {keys: {InitialR2T: Reject}}
   first-burst: {keys: {FirstBurstLength: Reject}}
 steps:
   - target: {behave: {keys: $keys}}

@@ -2,7 +2,7 @@
 
 use fabricheck_codec::iscsi::codes::{login_status, stage};
 use fabricheck_codec::iscsi::text::number;
-use fabricheck_codec::iscsi::{Body, Pdu, Text};
+use fabricheck_codec::iscsi::{Body, NO_TAG, Pdu, Text};
 
 use crate::Party;
 use crate::verdicts::{Breach, Moment, Verdicts, require};
@@ -231,9 +231,10 @@ impl Terms {
     pub(super) fn check_size(&self, by: Party, pdu: &Pdu) -> Result<(), Breach> {
         let Some(limits) = self.data_limit else { return Ok(()) };
         let (length, receiver) = (pdu.data_length(), by.peer() as usize);
-        require!(length <= limits[receiver], "7145-6.2-a",
+        // It is for the initiator to keep a ping short enough to come back.
+        let is_echo = matches!(pdu.body(), Body::NopIn(_)) && pdu.itt() != NO_TAG;
+        require!(is_echo || length <= limits[receiver], "7145-6.2-a",
             "at most {} bytes of data ({})", limits[receiver], LENGTHS[receiver]; "{length}");
-        // The ping's data comes back.
         let is_ping = by == Party::Initiator && matches!(pdu.body(), Body::NopOut(_));
         require!(!is_ping || length <= limits[0], "7145-6.2-a",
             "at most {} bytes of ping data ({})", limits[0], LENGTHS[0]; "{length}");

@@ -324,6 +324,8 @@ impl Scene<'_> {
                     Some(demand.lenient()).filter(|_| self.by == Party::Target),
                 );
             }
+            // A boolean offer has to get its result, so the offerer need not make sense of a refusal.
+            (Kind::And | Kind::Or, "Reject") => return (Some(Outcome::Unsure), None),
             (_, "Reject") => return (Some(Outcome::Rejected), None),
             (_, "Irrelevant") => return (Some(Outcome::Unsure), None),
             (Kind::List, _) if !offer.value.split(',').any(|offered| offered == value) => {
