@@ -167,9 +167,9 @@ fn what_is_missing_is_named_with_what_to_do() {
         complaint(command(&folder, &["--transport", "tcp"]).env("PATH", folder.path()));
     assert!(status == 3 && text.contains("apt-get install qemu-system-x86"), "{text}");
 
-    fs::write(folder.path().join("junk.deb"), "this is no archive").unwrap();
+    fs::write(folder.path().join("junk.deb"), "junk\n").unwrap();
     for (kernel, advice) in
-        [("gone.deb", "no file or folder"), (".", "make bzImage"), ("junk.deb", "dpkg-deb failed")]
+        [("gone.deb", "no file or folder"), (".", "make bzImage"), ("junk.deb", "not a Debian")]
     {
         let (status, text) =
             complaint(&mut command(&folder, &["--transport", "tcp", "--kernel", kernel]));

@@ -41,10 +41,14 @@ impl Drop for OwnTarget {
 
 #[test]
 fn our_own_target_gives_no_finding() {
-    for (with_chap, selectors, least) in [(false, &[][..], 300), (true, &["chap/"], 20)] {
-        let report = json(&run(&OwnTarget::start(with_chap).url, selectors));
+    for (with_chap, selectors, least) in
+        [(false, &[][..], 301), (true, &["chap/"], 20), (true, &["chap/", "reinstatement/"], 41)]
+    {
+        let output = run(&OwnTarget::start(with_chap).url, selectors);
+        let report = json(&output);
         assert_eq!(report["findings"], serde_json::json!([]), "{:#}", report["findings"]);
         assert_eq!(report["summary"]["inconclusive"], 0);
+        assert_eq!(output.status.code(), Some(0), "{}", report["summary"]);
         assert!(report["summary"]["passed"].as_u64().unwrap() >= least, "{}", report["summary"]);
     }
 }
