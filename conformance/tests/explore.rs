@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Output;
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use fabricheck_codec::iscsi::codes::{stage, tmf};
 use fabricheck_codec::iscsi::{Body, Digests, HEADER_LENGTH, Pdu};
@@ -119,8 +120,10 @@ impl Saboteur {
                         String::from_utf8_lossy(&rest).replace("CRC32C,None", "X-none,None").into();
                 }
                 Body::TmfRequest(it) => was_queried |= it.function == tmf::QUERY_TASK_SET,
-                Body::ScsiCommand(it) if it.write && was_queried => {
+                Body::ScsiCommand(it) if it.write && std::mem::take(&mut was_queried) => {
                     self.primed.lock().unwrap().insert(isid);
+                    // Longer than a walk waits, so that shrinking has a pause to get rid of.
+                    thread::sleep(Duration::from_millis(130));
                 }
                 _ => {}
             }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::rig::{Observation, Rig, Scrutiny, failure};
-use super::shrink::{Answer, shrink, tidy};
+use super::shrink::{Answer, shrink, tidy, unpaused};
 use super::subject::Subject;
 use super::symptom::{Kind, Sighting, Symptom};
 use super::trial::Went;
@@ -117,7 +117,8 @@ impl<S: Subject> Inquiry<'_, '_, S> {
             }
         }
 
-        let Suspect { sighting, steps } = history.pop().expect("it starts with the walk");
+        let shrunk = history.pop().expect("it starts with the walk");
+        let Suspect { sighting, steps } = self.drop_pauses(shrunk, grace)?;
         let steps = tidy(&steps);
         if sighting.symptom.marks.is_empty() && (self.is_known_case)(&steps) {
             return Ok((Conclusion::Known, None));
@@ -144,6 +145,21 @@ impl<S: Subject> Inquiry<'_, '_, S> {
         })
     }
 
+    /// A request that the target was merely slow to answer during the walk needs no pause after it.
+    /// One that it leaves open does, or `run` would stop there.
+    fn drop_pauses(&mut self, mut best: Suspect, grace: Duration) -> Result<Suspect> {
+        for index in (0..best.steps.len()).rev() {
+            let Some(candidate) = unpaused(&best.steps, index) else { continue };
+            let observation = self.play(&candidate, self.rig.deadlines.timeout, grace, false)?;
+            if !observation.stalled_steps.contains(&(index - 1))
+                && let Some(found) = self.find_new(&observation)
+            {
+                best = Suspect::of(&candidate, found);
+            }
+        }
+        Ok(best)
+    }
+
     fn repeat(
         &mut self,
         steps: &[Step],
@@ -154,9 +170,7 @@ impl<S: Subject> Inquiry<'_, '_, S> {
         let mut found = None;
         for _ in 0..runs {
             let observation = self.play(steps, self.rig.quick, grace, false)?;
-            let is_new =
-                |it: &Sighting| !self.known.iter().any(|known| known.explains(&it.symptom));
-            found = self.find(&observation).filter(is_new);
+            found = self.find_new(&observation);
             if found.is_some() == matches!(proof, Proof::OneOf(_)) {
                 break;
             }
@@ -232,6 +246,11 @@ impl<S: Subject> Inquiry<'_, '_, S> {
     fn find(&self, observation: &Observation) -> Option<Sighting> {
         let wanted = &self.suspect.sighting.symptom;
         observation.sightings.iter().find(|it| wanted.resembles(&it.symptom)).cloned()
+    }
+
+    fn find_new(&self, observation: &Observation) -> Option<Sighting> {
+        let is_new = |it: &Sighting| !self.known.iter().any(|known| known.explains(&it.symptom));
+        self.find(observation).filter(is_new)
     }
 
     fn kind(&self) -> Kind {

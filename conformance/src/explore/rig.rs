@@ -73,6 +73,7 @@ pub(super) struct Observation {
     pub evidence: Outcome,
     /// The longest that an unrelated login waited, the one after the trial included.
     pub bystander_wait: Duration,
+    pub stalled_steps: Vec<usize>,
 }
 
 impl<'a, S: Subject> Rig<'a, S> {
@@ -145,18 +146,19 @@ impl<'a, S: Subject> Rig<'a, S> {
 
         let evidence =
             if scrutiny.evidence || is_lost { trial.player.evidence() } else { Outcome::default() };
-        let Trial { steps, mut sightings, bystander_wait, .. } = trial;
+        let Trial { steps, mut sightings, bystander_wait, stalled_steps, .. } = trial;
         if is_wedged {
             // Whatever went unanswered is likely a victim.
             sightings.retain(|sighting| sighting.symptom.kind != Kind::Silence);
         }
         sightings.extend(aftermath);
+        let bystander_wait = bystander_wait.max(waited);
         let mut observation =
-            Observation { steps, sightings, evidence, bystander_wait: bystander_wait.max(waited) };
+            Observation { steps, sightings, evidence, bystander_wait, stalled_steps };
         if is_lost {
             let (steps, sightings) = (observation.steps.clone(), observation.sightings.clone());
             let evidence = std::mem::take(&mut observation.evidence);
-            self.loss = Some(Observation { steps, sightings, evidence, ..observation });
+            self.loss = Some(Observation { steps, sightings, evidence, ..Default::default() });
         }
         Ok(observation)
     }

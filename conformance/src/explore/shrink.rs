@@ -42,6 +42,15 @@ pub(super) fn tidy(steps: &[Step]) -> Vec<Step> {
     to_steps(&renamed(&Vec::from_iter(steps.iter().map(Line::of))))
 }
 
+/// The same steps with the request before the pause at `index` waiting for its answer instead.
+pub(super) fn unpaused(steps: &[Step], index: usize) -> Option<Vec<Step>> {
+    let mut lines = Vec::from_iter(steps.iter().map(Line::of));
+    lines.get(index).filter(|line| line.is_pause())?;
+    lines.remove(index);
+    lines[index.checked_sub(1)?].options.remove("background")?;
+    Some(to_steps(&lines))
+}
+
 /// A step as its verb and options, which is all that shrinking needs to know of it.
 #[derive(Clone, PartialEq)]
 struct Line {
@@ -321,5 +330,14 @@ mod tests {
             "login: {as: b, isid_of: a}",
         ];
         assert_eq!(shrunk, expected);
+    }
+
+    #[test]
+    fn a_pause_goes_only_with_the_background_flag_before_it() {
+        let walk: Vec<Step> = parse_yaml("walk", WALK).unwrap();
+        let changed: Vec<_> = (0..walk.len()).filter_map(|index| unpaused(&walk, index)).collect();
+        let [steps] = &changed[..] else { panic!("{changed:?}") };
+        assert_eq!(steps[8].to_string(), "tmf: {on: c3, function: query-task, task: t1}");
+        assert_eq!((&steps[..8], &steps[9..]), (&walk[..8], &walk[10..]));
     }
 }

@@ -35,16 +35,17 @@ pub(super) struct Trial<P> {
     pub sightings: Vec<Sighting>,
     /// The longest wait of a login that had nothing to do with any other connection.
     pub bystander_wait: Duration,
+    /// The indices of the steps that were given up at the deadline.
+    pub stalled_steps: Vec<usize>,
     deadline: Duration,
-    stalls: usize,
     findings_seen: usize,
 }
 
 impl<P: Conversation> Trial<P> {
     /// A step that fails after `deadline` has stalled.
     pub fn new(player: P, deadline: Duration) -> Self {
-        let (steps, sightings, bystander_wait) = Default::default();
-        Self { player, steps, sightings, bystander_wait, deadline, stalls: 0, findings_seen: 0 }
+        let (steps, sightings, bystander_wait, stalled_steps) = Default::default();
+        Self { player, steps, sightings, bystander_wait, stalled_steps, deadline, findings_seen: 0 }
     }
 
     pub fn perform(&mut self, step: &Step) -> Went {
@@ -65,7 +66,7 @@ impl<P: Conversation> Trial<P> {
     }
 
     pub fn has_stalled(&self) -> bool {
-        self.stalls > 0
+        !self.stalled_steps.is_empty()
     }
 
     /// Takes in the findings that no step has brought in yet.
@@ -93,10 +94,10 @@ impl<P: Conversation> Trial<P> {
         self.findings_seen = self.player.findings().len();
 
         let has_stalled = halt.is_some() && start.elapsed() >= self.deadline;
-        self.stalls += usize::from(has_stalled);
+        self.stalled_steps.extend(has_stalled.then(|| self.steps.len().saturating_sub(1)));
         match halt {
             Some(Halt::Stop(Stop::Inconclusive(_))) => Went::Over,
-            _ if self.stalls >= MOST_STALLS => Went::Over,
+            _ if self.stalled_steps.len() >= MOST_STALLS => Went::Over,
             _ if has_stalled => Went::Stalled,
             _ => Went::On,
         }
