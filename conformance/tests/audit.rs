@@ -366,6 +366,23 @@ fn a_repeated_breach_is_one_finding_with_its_frame_blame_and_count() {
 }
 
 #[test]
+fn a_host_that_starts_afresh_and_repeats_its_cm_ids_starts_a_new_connection() {
+    let mut packets = load("iser-clean");
+    let sessions = report(&pcap(&packets))["sessions"].as_array().unwrap().len();
+    // After the BTH come the DETH and the MAD header, whose attribute 0x10 is a REQ.
+    let (attribute, starting_psn) = (SEND + 8 + 16, SEND + 8 + 24 + 44);
+    let is_request = |it: &Packet| it.data.len() > starting_psn && it.word(attribute) >> 16 == 0x10;
+    let place = packets.iter().position(is_request).unwrap();
+    let mut earlier = packets[place].clone();
+    earlier.set_word(starting_psn, earlier.word(starting_psn) ^ 0x5555_0000);
+    packets.insert(place, earlier);
+
+    let report = report(&pcap(&packets));
+    assert_eq!((accusations(&report), cannot_judge(&report, "start is missing")), (vec![], 0));
+    assert_eq!(report["sessions"].as_array().unwrap().len(), sessions + 1);
+}
+
+#[test]
 fn a_response_to_no_request_is_found_when_the_capture_is_whole() {
     let mut packets = load("srp-clean");
     let response = packets.iter_mut().filter(|packet| packet.send_type() == Some(0xc1)).nth(3);

@@ -25,6 +25,8 @@ pub(super) struct Connection {
     /// The CM messages so far, while the transport is unknown.
     held: Vec<(Stamp, usize, Message)>,
     requested: bool,
+    /// What tells a resent REQ from that of a host which has started afresh and repeats its CM ids.
+    pub request_psn: Option<Psn>,
     accepted: bool,
     /// Both queue pairs are known.
     pub is_paired: bool,
@@ -61,6 +63,7 @@ impl Connection {
             initiator: 0,
             held: Vec::new(),
             requested: false,
+            request_psn: None,
             accepted: false,
             is_paired: false,
             mtu: None,
@@ -229,6 +232,7 @@ impl Connection {
 
     fn request(&mut self, request: &cm::Request, stamp: Stamp, queue: &mut Queue) {
         (self.requested, self.mtu) = (true, request.mtu());
+        self.request_psn = Some(request.starting_psn);
         self.sides[1].reassembler = Reassembler::new(request.starting_psn, self.mtu);
         self.ends[1].set_port(request.port().unwrap_or(0));
 

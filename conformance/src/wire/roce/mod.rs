@@ -168,10 +168,12 @@ impl Connections {
         let by_local = self.cm_ids.get(&(source, message.local_id()?)).copied();
         let by_remote = self.cm_ids.get(&(destination, message.remote_id()?)).map(other_end);
         match message {
-            cm::Message::Request(_) => {
+            cm::Message::Request(request) => {
                 let is_resent = |(id, _): &End| {
                     let connection = &self.connections[id];
-                    !connection.is_over() || stamp.frame - connection.first_frame < REORDERING / 4
+                    let is_recent = stamp.frame - connection.first_frame < REORDERING / 4;
+                    connection.request_psn.is_none_or(|psn| psn == request.starting_psn)
+                        && (!connection.is_over() || is_recent)
                 };
                 by_local
                     .filter(is_resent)
