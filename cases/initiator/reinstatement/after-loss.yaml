@@ -11,4 +11,3 @@ steps:
   - target: {until: {pdu: scsi-command, of: read}}
   - close: {}
   - target: {until: {pdu: login-request, or_skip: the initiator does not log in again}}
-  - target: {verify: same-isid}

@@ -8,4 +8,3 @@ steps:
   - target: {until: {pdu: data-out}}
   - close: {by: rst}
   - target: {until: {pdu: login-request, or_skip: the initiator does not log in again}}
-  - target: {verify: same-isid}

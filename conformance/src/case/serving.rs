@@ -35,8 +35,6 @@ choices! {
 choices! {
     #[derive(Copy, Eq)]
     Claim {
-        /// The held Login Request has the ISID of the login before it. Another is a warning.
-        SameIsid,
         /// The command of the last `until` does not pass as good. It needs `--exec`.
         LossNoticed,
     }

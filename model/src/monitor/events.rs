@@ -65,6 +65,7 @@ impl Monitor {
         (link.text, link.history, link.max_data) =
             (None, Default::default(), Ends([Limit::NONE; 2]));
         (link.initiator, link.logging_out, link.troubled) = (None, false, true);
+        (link.text_continues, link.rarities) = Default::default();
         link.debts.clear();
         link.tripwires.clear();
 
@@ -114,6 +115,10 @@ impl Monitor {
             );
             self.note(id, format!("connection {verb} by the {by}{state}"));
             self.close_in_login(id, by);
+            self.close_after_rarity(id, by);
+            if was_up && by == Party::Target {
+                self.note_lost_work(id);
+            }
             if was_up && !reset {
                 self.judge_graceful_close(id, by);
             }

@@ -92,6 +92,7 @@ impl Scene<'_> {
         if (0..3).all(|index| word(header, index) & word(mask, index) == 0) {
             return;
         }
+        self.has_reserved_bits = true;
         let set = (0..header.len()).filter(|&index| header[index] & mask[index] != 0);
         let bytes: Vec<String> = set
             .take(8)

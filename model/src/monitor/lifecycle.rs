@@ -64,6 +64,7 @@ impl Monitor {
         cid: u16,
         pdu: &Pdu,
     ) {
+        self.judge_new_identity(id, &identity);
         let nexus = self.nexuses.find(&identity, tsih).unwrap_or_else(|| self.add_nexus(identity));
         let (Some(link), Some(record)) =
             (self.links.get_mut(&id), self.nexuses.records.get_mut(&nexus))

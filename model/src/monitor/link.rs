@@ -11,6 +11,7 @@ use super::scene::Demand;
 use super::snack::History;
 use super::terms::Limit;
 use super::text::TextExchange;
+use super::tolerance::Rarity;
 use super::{Ends, Moment};
 use crate::spec::{Cause, ConnectionState};
 use crate::{ConnectionId, Due, Party, Transport};
@@ -58,6 +59,10 @@ pub(super) struct Link {
     pub reset_by: Option<Party>,
     /// Something has given an end a reason to close without a logout.
     pub troubled: bool,
+    /// The last PDU of each end had the C bit.
+    pub text_continues: Ends<bool>,
+    /// By the end that has to put up with it.
+    pub rarities: Ends<Option<Rarity>>,
     pub debts: Vec<Debt>,
     pub tripwires: Vec<Tripwire>,
 }
@@ -158,6 +163,8 @@ impl Link {
             closed: Ends::default(),
             reset_by: None,
             troubled: false,
+            text_continues: Ends::default(),
+            rarities: Ends::default(),
             debts: Vec::new(),
             tripwires: Vec::new(),
         }

@@ -113,6 +113,9 @@ impl Scene<'_> {
             .iter()
             .find(|debt| debt.party == self.by && debt.payment == Payment::Close)
             .copied();
+        let has_read_on = owed_close.is_some_and(|debt| {
+            debt.demand.rule == "7143-11.13.5-a" && self.link.delivered[self.by] > debt.since.frame
+        });
         match (self.by, owed_close) {
             (Party::Initiator, _) if is_first => {
                 self.breach("7143-4.2.4-a", "a Login Request first", self.pdu);
@@ -125,6 +128,7 @@ impl Scene<'_> {
             (Party::Target, _) if is_first => {
                 self.breach("7143-8.1.4-a", "nothing before a Login Request", self.pdu)
             }
+            (Party::Target, Some(debt)) if has_read_on => self.defy(debt.demand),
             // Saying why it closes does no harm.
             (Party::Target, _)
                 if matches!(body, Body::Reject(_))

@@ -34,6 +34,7 @@ mod snack;
 mod terms;
 mod text;
 mod tmf;
+mod tolerance;
 
 use std::ops::{Index, IndexMut};
 use std::time::Duration;
@@ -42,7 +43,7 @@ use fabricheck_codec::iscsi::{Digests, Pdu};
 use rustc_hash::FxHashMap;
 
 use self::link::Link;
-use self::nexuses::Nexuses;
+use self::nexuses::{Identity, Nexuses};
 use self::session::Session;
 use crate::spec::{Spec, Taken};
 use crate::{ConnectionId, Event, EventKind, Finding, Note, Party};
@@ -81,6 +82,8 @@ pub struct Monitor {
     missed: bool,
     /// Commands up to this frame may have been aborted, without a word, from another session.
     aborted_through: u64,
+    /// The last session whose only connection the target took down with commands open.
+    last_lost: Option<Identity>,
     now: Moment,
     findings: Vec<Finding>,
     notes: Vec<Note>,
@@ -112,6 +115,7 @@ impl Monitor {
             complete: true,
             missed: false,
             aborted_through: 0,
+            last_lost: None,
             now: Moment::default(),
             findings: Vec::new(),
             notes: Vec::new(),

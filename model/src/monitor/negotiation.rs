@@ -63,6 +63,10 @@ impl Negotiation {
         self.said[party].get(name).map(|said| said.value.as_str())
     }
 
+    pub fn awaits_answer(&self, party: Party, name: &str) -> bool {
+        self.said[party].get(name).is_some_and(|said| said.open)
+    }
+
     pub fn answerer(&self, name: &str) -> Option<Party> {
         [Party::Initiator, Party::Target]
             .into_iter()
@@ -326,7 +330,10 @@ impl Scene<'_> {
             }
             // A boolean offer has to get its result, so the offerer need not make sense of a refusal.
             (Kind::And | Kind::Or, "Reject") => return (Some(Outcome::Unsure), None),
-            (_, "Reject") => return (Some(Outcome::Rejected), None),
+            (_, "Reject") => {
+                self.rejected_number(name, &offer.value, &exchange);
+                return (Some(Outcome::Rejected), None);
+            }
             (_, "Irrelevant") => return (Some(Outcome::Unsure), None),
             (Kind::List, _) if !offer.value.split(',').any(|offered| offered == value) => {
                 self.breach(

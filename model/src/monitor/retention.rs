@@ -1,9 +1,10 @@
-//! The rules that rest on Time2Wait and Time2Retain (RFC 7143 §7.5).
+//! The rules for coming back after a loss: Time2Wait, Time2Retain and the ISID (RFC 7143 §7.5, §6.3.5).
 
 use std::time::Duration;
 
 use fabricheck_codec::iscsi::Pdu;
 
+use super::nexuses::Identity;
 use super::scene::Demand;
 use super::{Ends, Monitor};
 use crate::spec::Reply;
@@ -82,6 +83,39 @@ impl Monitor {
             .and_then(|session| session.retention.as_mut())
         {
             retention.known[party].get_or_insert(self.now.at);
+        }
+    }
+
+    pub(super) fn note_lost_work(&mut self, id: ConnectionId) {
+        let link = &self.links[&id];
+        let had_work = self.sessions.get(&link.session).is_some_and(|session| {
+            session.single && !session.terms.discovery && session.active_tasks().next().is_some()
+        });
+        let record = link.nexus.filter(|_| had_work).and_then(|it| self.nexuses.records.get(&it));
+        self.last_lost = record.map(|record| record.identity.clone());
+    }
+
+    /// Under a new ISID the lost session is not ended, so its writes can still land. It is only a
+    /// warning, as the initiator may mean to open another session.
+    pub(super) fn judge_new_identity(&mut self, id: ConnectionId, identity: &Identity) {
+        let is_kin =
+            |lost: &mut Identity| Identity { isid: lost.isid, ..identity.clone() } == *lost;
+        if let Some(lost) = self.last_lost.take_if(is_kin)
+            && lost.isid != identity.isid
+            && self.nexuses.find(identity, 0).is_none()
+        {
+            let expected = format!(
+                "the ISID of the lost session, {:#x}, so that the target ends it",
+                lost.isid
+            );
+            self.file(
+                id,
+                Party::Initiator,
+                "7143-6.3.5-c",
+                expected,
+                format!("{:#x}", identity.isid),
+                true,
+            );
         }
     }
 

@@ -76,6 +76,7 @@ pub(super) struct Scene<'a> {
     pub broken_by: Ends<bool>,
     /// What this PDU's breach demands of its receiver.
     pub provocation: Option<Demand>,
+    pub has_reserved_bits: bool,
     pub effects: Vec<Effect>,
 }
 
@@ -94,6 +95,7 @@ impl Monitor {
             pdu,
             broken_by,
             provocation: None,
+            has_reserved_bits: false,
             effects,
         };
         scene.judge();
@@ -161,6 +163,7 @@ impl Scene<'_> {
         if matches!(self.link.phase, Phase::Unseen) {
             self.pick_up(body);
         }
+        self.reaction_to_rarity();
         match self.link.phase {
             Phase::Connected | Phase::Login(_) | Phase::Refused => self.before_full_feature(body),
             Phase::FullFeature if self.by == Party::Initiator => self.initiator_pdu(body),
@@ -168,6 +171,7 @@ impl Scene<'_> {
             Phase::Unframed { poisoned } => self.unframed_pdu(body, poisoned),
             Phase::Unseen => {}
         }
+        self.note_rarity(body);
     }
 
     /// A connection whose start was missed is judged whole if what comes first starts a login.

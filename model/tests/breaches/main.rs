@@ -9,13 +9,14 @@ use std::collections::BTreeSet;
 
 use fabricheck_model::{Finding, Judge, Party, Rule};
 
-const FILES: [&str; 6] = [
+const FILES: [&str; 7] = [
     include_str!("framing.txt"),
     include_str!("login.txt"),
     include_str!("keys.txt"),
     include_str!("lifecycle.txt"),
     include_str!("tasks.txt"),
     include_str!("data.txt"),
+    include_str!("tolerance.txt"),
 ];
 
 /// The rule, who breaks it, and the lines.

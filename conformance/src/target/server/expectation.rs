@@ -19,9 +19,6 @@ pub(super) struct Heard {
     commands: BTreeMap<(ConnectionId, u32), Cdb>,
     logging_out: BTreeSet<ConnectionId>,
     pub closed: BTreeSet<ConnectionId>,
-    last_login: Option<ConnectionId>,
-    /// Those of the last two logins outside discovery.
-    pub isids: [Option<u64>; 2],
     pub read: bool,
     pub wrote: bool,
     pub discovered: bool,
@@ -59,13 +56,9 @@ impl Heard {
                 }
                 self.commands.extend(direction.map(|_| ((id, command.itt), command.cdb)));
             }
-            Body::LoginRequest(request) => {
+            Body::LoginRequest(_) => {
                 let text = pdu.text();
                 let discovery = text.get("SessionType").is_some_and(|kind| kind == "Discovery");
-                if Some(id) > self.last_login && !discovery {
-                    self.isids = [self.isids[1], Some(request.isid)];
-                }
-                self.last_login = self.last_login.max(Some(id));
                 self.discovered |= discovery;
                 self.named_target |= !discovery && text.get("TargetName").is_some();
                 self.offered_chap |=

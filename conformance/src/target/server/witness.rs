@@ -94,6 +94,10 @@ impl Witness {
         self.findings.len() > before
     }
 
+    pub fn has_seen_failure(&self) -> bool {
+        self.findings.iter().any(|(finding, _)| finding.verdict == Verdict::Failed)
+    }
+
     /// Whether nothing has been found.
     pub fn is_content(&self) -> bool {
         self.findings.is_empty()

@@ -28,22 +28,6 @@ impl Script<'_> {
 
     pub(super) fn verify(&mut self, claim: Claim) -> Result<(), Ending> {
         match claim {
-            Claim::SameIsid => {
-                if let [Some(old), Some(new)] = self.heard.isids
-                    && old != new
-                {
-                    let expected = format!(
-                        "the ISID of the lost session, {old:#x}, so that the target ends it"
-                    );
-                    self.server.witness.blame(
-                        Rule::named("7143-6.3.5-c"),
-                        true,
-                        expected,
-                        format!("{new:#x}"),
-                    );
-                }
-                Ok(())
-            }
             Claim::LossNoticed => {
                 let expected =
                     "a SNACK, an abort, a new connection, the command again or a report of failure";
@@ -77,6 +61,10 @@ impl Script<'_> {
         };
         if unproven || self.server.accepted == 0 {
             return Err(Some(Stop::Inconclusive(format!("expected {expected}, got {got}"))));
+        }
+        // A breach that was seen is the likelier cause of a failure than the rule that the case is about.
+        if self.succeeded == Some(false) && self.server.witness.has_seen_failure() {
+            return Err(None);
         }
         let is_new = self.server.witness.blame(rule, lenient, expected, got);
         self.by_exit_status = is_new && self.job.is_some() && self.succeeded != Some(true);
