@@ -7,12 +7,15 @@ use serde_json::json;
 
 use super::auditor::Results;
 use super::sessions::{Debt, Milestone, Session};
+use crate::capture::Remark;
 use crate::report::{CaseResult, Finding, Report};
 use crate::suite::{Outcome, Stop};
 
 pub(super) struct Account {
     sessions: Vec<Session>,
     departures: Vec<fabricheck_model::Finding>,
+    /// What the run that wrote the file found, and the traffic alone does not show.
+    remarks: Vec<Remark>,
     frames: u64,
     unjudged: Vec<(String, u64)>,
     /// Why the audit did not cover all that the file holds.
@@ -30,7 +33,14 @@ impl Account {
                 "no storage traffic (iSCSI, iSER or SRP) was found in {frames} frames"
             ));
         }
-        Self { sessions: sessions.all, departures, frames, unjudged, shortfalls }
+        Self {
+            sessions: sessions.all,
+            departures,
+            remarks: Vec::new(),
+            frames,
+            unjudged,
+            shortfalls,
+        }
     }
 
     /// `is_shortfall` says that the file holds what was not judged, so that the audit is incomplete.
@@ -39,13 +49,23 @@ impl Account {
         self.unjudged.push((reason, count));
     }
 
+    pub(super) fn quote(&mut self, mut remarks: Vec<Remark>) {
+        let found = || self.sessions.iter().flat_map(|session| &session.findings);
+        remarks.retain(|remark| found().all(|(finding, _)| finding.rule != remark.rule));
+        self.remarks = remarks;
+    }
+
     pub(super) fn into_report(self, name: &str) -> Report {
         let unjudged =
             self.unjudged.iter().map(|(reason, count)| json!({"reason": reason, "count": count}));
         let departures = self.departures.iter().map(|departure| {
             json!({"rule": departure.rule.id, "frame": departure.frame, "message": departure.message()})
         });
+        let remarks = self.remarks.iter().map(
+            |remark| json!({"rule": remark.rule.id, "frame": remark.frame, "comment": remark.text}),
+        );
         let extra = BTreeMap::from([
+            ("noted_by_run".to_owned(), remarks.collect()),
             ("sessions".to_owned(), json!(self.sessions)),
             ("cannot_judge".to_owned(), unjudged.collect()),
             ("departures".to_owned(), departures.collect()),
@@ -107,6 +127,16 @@ impl fmt::Display for Account {
                 let party = departure.blame.map_or("both ends".into(), |party| party.to_string());
                 let (rule, frame) = (departure.rule.id, departure.frame);
                 writeln!(f, "  {rule} ({party}, frame {frame}): {}", departure.message())?;
+            }
+            writeln!(f)?;
+        }
+        if !self.remarks.is_empty() {
+            writeln!(
+                f,
+                "noted in the file by the run that wrote it, and not shown by the traffic alone:"
+            )?;
+            for Remark { frame, text, .. } in &self.remarks {
+                writeln!(f, "  frame {frame}: {text}")?;
             }
             writeln!(f)?;
         }

@@ -76,6 +76,7 @@ pub(crate) fn audit(
             false,
         );
     }
+    account.quote(contents.remarks);
     let after = format!("after frame {}", contents.frames);
     match contents.ending {
         Ending::Whole => {}

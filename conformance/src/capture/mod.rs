@@ -2,11 +2,13 @@
 
 mod read;
 mod recording;
+mod remark;
 mod secrets;
 mod synthesis;
 
 pub(crate) use read::{Capture, Ending, read};
 pub(crate) use recording::Recording;
+pub(crate) use remark::Remark;
 
 /// How a file names its writer if it holds all of a live run, so that no session can be unseen.
 const WHOLE_RUN: &str = "fabricheck, whole run";

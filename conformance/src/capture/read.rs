@@ -9,9 +9,10 @@ use anyhow::bail;
 use flate2::read::MultiGzDecoder;
 use pcap_parser::data::{PacketData, get_packetdata};
 use pcap_parser::traits::{PcapNGPacketBlock, PcapReaderIterator};
-use pcap_parser::{Block, Linktype, PcapBlockOwned, PcapError};
+use pcap_parser::{Block, Linktype, OptionCode, PcapBlockOwned, PcapError};
 
 use super::WHOLE_RUN;
+use super::remark::Remark;
 use crate::wire::{Frame, Start};
 
 /// Small enough to stay in the processor's cache between the read and the parse.
@@ -19,6 +20,7 @@ const BUFFER: usize = 256 << 10;
 /// The longest record that is read.
 const MAX_RECORD: usize = 16 << 20;
 const MAX_INTERFACES: usize = 4096;
+const MAX_REMARKS: usize = 64;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 type Input<'a> = Box<dyn Read + Send + 'a>;
@@ -30,6 +32,8 @@ pub(crate) struct Contents {
     /// How many frames there were of each link type that we do not read.
     pub unread: BTreeMap<String, u64>,
     pub ending: Ending,
+    /// The first findings that a live run left as comments.
+    pub remarks: Vec<Remark>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
@@ -100,6 +104,7 @@ impl<'a> Capture<'a> {
                         packet(&block, &mut interfaces)
                     {
                         contents.frames += 1;
+                        contents.take_remarks(&block);
                         at = ticks.map_or(at, |ticks| interface.time(ticks));
                         let cut = (wire_length as usize).saturating_sub(data.len());
                         let Some((start, data)) = strip_link(interface.link_type, data) else {
@@ -131,6 +136,16 @@ impl<'a> Capture<'a> {
             }
         };
         contents
+    }
+}
+
+impl Contents {
+    fn take_remarks(&mut self, block: &PcapBlockOwned<'_>) {
+        let PcapBlockOwned::NG(Block::EnhancedPacket(packet)) = block else { return };
+        let comments = packet.options.iter().filter(|option| option.code == OptionCode::Comment);
+        let remarks = comments.filter_map(|it| Remark::read(self.frames, it.as_str().ok()?));
+        let room = MAX_REMARKS - self.remarks.len();
+        self.remarks.extend(remarks.take(room));
     }
 }
 

@@ -13,6 +13,7 @@ use pcap_file::pcapng::blocks::interface_description::InterfaceDescriptionBlock;
 use pcap_file::pcapng::blocks::opt_common::CommonOption;
 use pcap_file::pcapng::blocks::section_header::{SectionHeaderBlock, SectionHeaderOption};
 
+use super::remark::Remark;
 use super::synthesis::Synthesis;
 use super::{WHOLE_RUN, secrets};
 use crate::report::Finding;
@@ -20,7 +21,6 @@ use crate::report::Finding;
 /// How much is kept of the start, where the logins are, and again of the end.
 const KEPT_BYTES: usize = 8 << 20;
 /// A pcapng option has room for 64 KiB.
-const LONGEST_COMMENT: usize = 4000;
 const RECONSTRUCTED: &str =
     "fabricheck saw messages, not packets: all headers below them are made up";
 
@@ -108,7 +108,7 @@ impl Recording {
                     .is_some_and(|number| finding.frame.is_none_or(|frame| number <= frame))
             };
             if let Some(place) = packets.iter().rposition(shows_it) {
-                packets[place].comments.push(comment(finding));
+                packets[place].comments.push(Remark::comment(finding));
             }
         }
         write(
@@ -173,13 +173,6 @@ impl Entry {
                 _ => 0,
             }
     }
-}
-
-fn comment(finding: &Finding) -> String {
-    let blame = finding.blame.map_or("unknown".into(), |party| party.to_string());
-    let text =
-        format!("{} {} (blame: {blame}): {}", finding.rule.id, finding.verdict, finding.message);
-    text.chars().take(LONGEST_COMMENT).collect()
 }
 
 fn write(packets: Vec<Packet>, origin: Duration, application: &str) -> anyhow::Result<Vec<u8>> {
