@@ -10,8 +10,13 @@ use super::{Endpoint, Halt, Player};
 use crate::case::{
     Case, Damage, DigestChoice, Instance, Login, Need, Route, Step, TaskPoint, spelling,
 };
+use crate::report::Verdict;
 use crate::suite::{Deadlines, Driver, Outcome, Stop};
 use crate::transport::Transport;
+
+/// A target may close without answering a logout, and some do so now and then. What the answer would
+/// have shown must not depend on luck, so such a case is played up to this often.
+const MOST_PLAYS: usize = 6;
 
 /// A target that has let us in once.
 pub(crate) struct Tester {
@@ -41,7 +46,7 @@ impl Tester {
         })
     }
 
-    /// A conversation to be led one step at a time, and ended with `finish`.
+    /// A conversation to be led one step at a time.
     pub fn player(&self, deadlines: &Deadlines) -> Player<'_> {
         Player::new(&self.endpoint, deadlines, self.survey.disk)
     }
@@ -58,10 +63,30 @@ impl Tester {
         if let Some(outcome) = self.breakdown.lock().ok().and_then(|mut it| it.take()) {
             return outcome;
         }
-        let mut player = match self.player_for(case, deadlines) {
-            Ok(player) => player,
-            Err(stop) => return stop.into(),
-        };
+        let mut plays = 1;
+        loop {
+            let (mut player, halt) = match self.play_steps(case, worker, deadlines) {
+                Ok(played) => played,
+                Err(stop) => return stop.into(),
+            };
+            let halt = halt.or_else(|| player.wind_down().err());
+            let was_cut_short = player.has_unanswered_logout();
+            let outcome = player.finish(halt);
+            if !was_cut_short || plays == MOST_PLAYS || outcome.verdict() == Verdict::Failed {
+                return outcome;
+            }
+            plays += 1;
+        }
+    }
+
+    /// The player, and why its steps ended early, if they did.
+    fn play_steps(
+        &self,
+        case: &Case,
+        worker: usize,
+        deadlines: &Deadlines,
+    ) -> Result<(Player<'_>, Option<Halt>), Stop> {
+        let mut player = self.player_for(case, deadlines)?;
         player.area = player.area.map(|disk| disk.share(self.share.0 + worker, self.share.1));
         (player.setting, player.rule) = (case.with, case.rules.first().copied());
 
@@ -87,7 +112,7 @@ impl Tester {
                 halt => Some(halt),
             }
         });
-        player.finish(halt)
+        Ok((player, halt))
     }
 
     /// A player for the target that meets the case's needs.

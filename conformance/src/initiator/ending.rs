@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use fabricheck_model::Rule;
 
 use super::player::{Halt, Played, Player};
+use super::state::{Phase, Work};
 use crate::case::Login;
 use crate::report::Verdict;
 use crate::suite::{Deadlines, Outcome};
@@ -13,9 +14,8 @@ use crate::transport::Closing;
 const RETRY: Duration = Duration::from_millis(100);
 
 impl Player<'_> {
-    /// Ends the conversation. `halt` is why its steps ended early, if they did.
-    pub fn finish(mut self, halt: Option<Halt>) -> Outcome {
-        let mut halt = halt.or_else(|| self.wind_down().err());
+    /// Ends the conversation. `halt` is why its steps, or winding down, ended early.
+    pub(super) fn finish(mut self, mut halt: Option<Halt>) -> Outcome {
         self.close_all(Closing::Rst);
 
         let mut wedged = false;
@@ -43,6 +43,14 @@ impl Player<'_> {
         self.settle()?;
         self.close_all(Closing::Fin);
         self.settle()
+    }
+
+    pub(super) fn has_unanswered_logout(&self) -> bool {
+        self.tasks.iter().any(|task| {
+            matches!(task.work, Work::Logout { .. })
+                && task.answer.is_none()
+                && self.connections[task.connection].phase == Phase::ClosedByTarget
+        })
     }
 
     fn close_all(&mut self, how: Closing) {

@@ -90,14 +90,16 @@ impl Journal {
         self.add(accusation(rule, frame, expected, got));
     }
 
-    /// The frame of `pdu`, or else of the connection's last event.
+    /// The frame of `pdu`, or else of the target's close, or else of the connection's last event.
     pub fn frame_of(&self, connection: usize, pdu: Option<&Pdu>) -> u64 {
         let is_it = |event: &&Event<Pdu>| match (&event.kind, pdu) {
             (EventKind::Sent { message, .. }, Some(pdu)) => message.header == pdu.header,
-            _ => pdu.is_none(),
+            (EventKind::Closed { by, .. }, None) => *by == Party::Target,
+            _ => false,
         };
-        let events = self.events.iter().rev().filter(|it| it.connection.0 as usize == connection);
-        events.into_iter().find(is_it).map_or(self.frame, |event| event.frame)
+        let events =
+            || self.events.iter().rev().filter(|it| it.connection.0 as usize == connection);
+        events().find(is_it).or(events().next()).map_or(self.frame, |event| event.frame)
     }
 
     pub fn recording(&self) -> Recording {

@@ -108,6 +108,35 @@ fn a_slow_answer_is_no_finding() {
 }
 
 #[test]
+fn a_logout_response_that_is_lost_now_and_then_does_not_change_the_verdict() {
+    for (mut losses, verdict) in [(5, "passed"), (6, "inconclusive")] {
+        let target = OwnTarget::start(false);
+        let fault = move |_, pdu: &mut Pdu| {
+            // The survey before the case logs out with an immediate request.
+            if losses > 0 && matches!(pdu.body(), Body::LogoutRequest(it) if !it.immediate) {
+                losses -= 1;
+                return Fate::Close;
+            }
+            Fate::Pass
+        };
+        let url = in_front_of(&target.url, Box::new(fault));
+        assert_eq!(json(&run(&url, &["logout/in-order"]))["cases"][0]["verdict"], verdict);
+    }
+}
+
+#[test]
+fn a_close_in_place_of_an_answer_is_marked_at_the_targets_close() {
+    let target = OwnTarget::start(false);
+    let is_long = |pdu: &Pdu| pdu.text().get("AuthMethod").is_some_and(|it| it.starts_with("Z-"));
+    let fault = move |_, pdu: &mut Pdu| if is_long(pdu) { Fate::Close } else { Fate::Pass };
+    let report = json(&run(&in_front_of(&target.url, Box::new(fault)), &["keys/method-list"]));
+
+    let mut exchanges = report["cases"][0]["exchanges"].as_array().unwrap().iter();
+    let marked = exchanges.find(|it| it["frame"] == report["findings"][0]["frame"]).unwrap();
+    assert_eq!((&marked["from"], &marked["summary"]), (&"target".into(), &"close".into()));
+}
+
+#[test]
 fn patience_is_spent_once_and_later_misses_are_inconclusive() {
     let target = OwnTarget::start(false);
     let is_logout = |pdu: &Pdu| matches!(pdu.body(), Body::LogoutRequest(_));
