@@ -57,8 +57,20 @@ pub(crate) fn parse_yaml<T: DeserializeOwned>(name: &str, text: &str) -> Result<
     let deserializer = serde_yaml::Deserializer::from_str(text);
     serde_yaml::with::singleton_map_recursive::deserialize(deserializer).map_err(|error| {
         let line = error.location().map_or(1, |at| at.line());
-        anyhow!("{name}:{line}: {}", error.to_string().replace(char::is_control, " "))
+        let hint = text.lines().nth(line - 1).map_or("", invisible_cause);
+        anyhow!("{name}:{line}: {}{hint}", error.to_string().replace(char::is_control, " "))
     })
+}
+
+/// What an editor does not show, and the parser does not name.
+fn invisible_cause(line: &str) -> &'static str {
+    if line.trim_start_matches(' ').starts_with('\t') {
+        "; the line is indented with a tab, and YAML takes only spaces"
+    } else if line.contains('\u{a0}') {
+        "; the line has a no-break space, which YAML does not take for a space"
+    } else {
+        ""
+    }
 }
 
 /// Refuses, before the parser meets it, text that would cost it too much time or memory.

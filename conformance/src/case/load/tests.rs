@@ -51,6 +51,8 @@ fn a_mistake_gets_its_file_line_and_cause() {
         let message = error(&format!("{CASE}  - {step}\n"));
         assert!(message.starts_with("t.yaml:6: ") && message.contains(cause), "{message}");
     }
+    assert!(error("title: t\nsteps:\n\t- ping: {}\n").contains("indented with a tab"));
+    assert!(error("title:\u{a0}t\nsteps: []\n").contains("no-break space"));
     assert!(error("").contains("missing field `title`"));
 }
 
