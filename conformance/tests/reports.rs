@@ -306,6 +306,22 @@ fn the_page_puts_failures_first_marks_the_offending_message_and_filters() {
 }
 
 #[test]
+fn the_page_marks_the_fault_and_where_a_trace_starts_to_repeat() {
+    let mut report = sample();
+    let mut findings = report["findings"].as_array_mut().unwrap().iter_mut();
+    let finding = findings.find(|it| it["trace"].is_array()).unwrap();
+    (finding["repeats_from"], finding["trace"][0]["faulty"]) = (2.into(), true.into());
+    let folder = Folder::with(&[report]);
+    folder.run("report 0.json --out out");
+    let rows = folder.browse("return all('.steps tr').map((row) => row.lastChild.textContent);");
+    let repeat = "From here the steps repeat for ever";
+    assert_eq!(
+        rows,
+        json!(["sends a write the fault", "the link fails", repeat, "finds the old session"])
+    );
+}
+
+#[test]
 fn the_ledger_adds_up_and_names_what_is_not_checked() {
     let folder = Folder::with(&[]);
     let (ledger, unchecked) = (folder.json("rules").1, folder.json("rules --unchecked").1);

@@ -43,7 +43,12 @@ fn headline(verdict: Verdict, name: &str, text: &str) -> String {
 
 /// The one line for a result that has just come in.
 pub(super) fn progress(case: &CaseResult) -> String {
-    headline(case.verdict, &case.id, case.reason.as_ref().unwrap_or(&case.title))
+    let rules: Vec<_> = case.findings.iter().map(|finding| finding.rule.id).collect();
+    let text = case.reason.as_ref().unwrap_or(&case.title);
+    match rules.is_empty() {
+        true => headline(case.verdict, &case.id, text),
+        false => headline(case.verdict, &case.id, &format!("{text} [{}]", rules.join(", "))),
+    }
 }
 
 /// What is printed at the end: warnings, then failures, then the totals.

@@ -15,15 +15,30 @@ fn member<'a>(value: &'a Value, name: &str) -> &'a str {
     value[name].as_str().unwrap_or_default()
 }
 
-pub(super) fn steps(f: &mut Formatter<'_>, trace: &[Value]) -> fmt::Result {
+pub(super) fn steps(
+    f: &mut Formatter<'_>,
+    trace: &[Value],
+    repeats_from: Option<u64>,
+) -> fmt::Result {
     if trace.is_empty() {
         return Ok(());
     }
     writeln!(f, "<h3>Steps</h3><table class=\"steps\">")?;
     for (number, step) in (1..).zip(trace) {
+        if repeats_from == Some(number - 1) {
+            writeln!(
+                f,
+                "<tr><td></td><th colspan=\"2\">From here the steps repeat for ever</th></tr>"
+            )?;
+        }
+        let mark =
+            if step["faulty"] == true { " <strong class=\"fault\">the fault</strong>" } else { "" };
         let actor = Html(member(step, "actor"));
         let action = Html(step.as_str().unwrap_or(member(step, "action")));
-        writeln!(f, "<tr><td>{number}</td><td><code>{actor}</code></td><td>{action}</td></tr>")?;
+        writeln!(
+            f,
+            "<tr><td>{number}</td><td><code>{actor}</code></td><td>{action}{mark}</td></tr>"
+        )?;
     }
     writeln!(f, "</table>")
 }

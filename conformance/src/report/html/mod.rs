@@ -114,7 +114,8 @@ fn case(f: &mut Formatter<'_>, case: &Case, findings: &[&Finding], open: bool) -
 
 fn finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
     definitions(f, &format!("finding {}", finding.verdict), finding.rows())?;
-    counterexample::steps(f, finding.list("trace"))?;
+    let repeats_from = finding.extra.get("repeats_from").and_then(serde_json::Value::as_u64);
+    counterexample::steps(f, finding.list("trace"), repeats_from)?;
     counterexample::wait_graph(f, finding.list("waits"))?;
     if let Some(details) = finding.details() {
         writeln!(f, "<pre>{}</pre>", Html(details))?;
