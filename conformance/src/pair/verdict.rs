@@ -68,7 +68,8 @@ impl Play<'_> {
             if (settled && !owing) || start.elapsed() >= self.longest_timer() {
                 return Ok(());
             }
-            let nap = start.elapsed().clamp(Duration::from_secs(1), Duration::from_secs(10));
+            let nap =
+                (start.elapsed() / 4).clamp(Duration::from_millis(500), Duration::from_secs(4));
             self.idle_while(nap, |_| true)?;
         }
     }
