@@ -24,7 +24,7 @@ impl Text {
     }
 
     pub fn push(&mut self, key: &str, value: &str) {
-        self.0.extend([key.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());
+        [key, "=", value, "\0"].iter().for_each(|part| self.0.extend_from_slice(part.as_bytes()));
     }
 
     pub fn pairs(&self) -> impl Iterator<Item = Pair<'_>> {
@@ -60,7 +60,8 @@ impl Text {
 
 impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Text {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let mut text = Self::default();
+        // Room for a usual login, so that it need not grow.
+        let mut text = Self(Vec::with_capacity(512));
         pairs.into_iter().for_each(|(key, value)| text.push(key.as_ref(), value.as_ref()));
         text
     }

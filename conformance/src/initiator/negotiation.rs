@@ -3,7 +3,7 @@
 use fabricheck_codec::iscsi::Text;
 use fabricheck_codec::iscsi::text::number;
 use fabricheck_model::keys::{Key, Kind, Phase};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Endpoint;
 use super::state::Session;
@@ -143,12 +143,13 @@ impl Agreed {
     /// The results of what both ends said. Where the target's answer breaks the key's result
     /// function, the result is the one that keeps us within our own word.
     pub fn settle(ours: &Text, theirs: &Text) -> Self {
-        let mut results = FxHashMap::default();
+        let (ours, theirs) = (Vec::from_iter(ours.pairs()), Vec::from_iter(theirs.pairs()));
+        let mut results = FxHashMap::with_capacity_and_hasher(ours.len(), FxBuildHasher);
         for key in Key::all() {
-            let said =
-                |text: &Text| text.get(key.name).filter(|it| key.admits(it)).map(String::from);
-            let refused = theirs.get(key.name).is_some() && said(theirs).is_none();
-            let result = match (key.kind, said(ours), said(theirs)) {
+            let [ours, theirs] = [&ours, &theirs]
+                .map(|pairs| pairs.iter().find(|pair| pair.key == key.name)?.value.as_deref());
+            let refused = theirs.is_some_and(|it| !key.admits(it));
+            let result = match (key.kind, ours.filter(|it| key.admits(it)), theirs) {
                 _ if refused => None,
                 (Kind::DeclaredNumber(..), _, theirs) => theirs,
                 (Kind::And, Some(ours), _) if ours == "No" => Some(ours),
@@ -160,7 +161,7 @@ impl Agreed {
                 (_, Some(_), theirs) => theirs,
                 (_, None, _) => None,
             };
-            results.extend(result.map(|value| (key.name, value)));
+            results.extend(result.map(|value| (key.name, value.to_owned())));
         }
         Self(results)
     }

@@ -24,6 +24,9 @@ pub(crate) struct StreamLink<S> {
     framer: Framer,
     send_timeout: Duration,
     input: Input,
+    buffer: Box<[u8]>,
+    /// The last read took all that there was, so the next would be in vain.
+    is_drained: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,16 +42,19 @@ enum Input {
 impl<S: Stream> StreamLink<S> {
     pub fn new(stream: S, send_timeout: Duration) -> Self {
         let framer = Framer::new(Framer::MAX_DATA);
-        Self { stream: Some(stream), framer, send_timeout, input: Input::Open }
+        let (input, buffer) = (Input::Open, vec![0; 16 << 10].into());
+        Self { stream: Some(stream), framer, send_timeout, input, buffer, is_drained: false }
     }
 
     /// Reads once. False if there was nothing to read.
     fn fill(&mut self) -> bool {
         let (Some(stream), Input::Open) = (&mut self.stream, self.input) else { return false };
-        let mut buffer = [0; 16 << 10];
-        match stream.read(&mut buffer) {
+        match stream.read(&mut self.buffer) {
             Ok(0) => self.input = Input::Ended { reset: false },
-            Ok(length) => self.framer.push(&buffer[..length]),
+            Ok(length) => {
+                self.framer.push(&self.buffer[..length]);
+                self.is_drained = length < self.buffer.len();
+            }
             Err(error) if error.kind() == ErrorKind::WouldBlock => return false,
             Err(_) => self.input = Input::Ended { reset: true },
         }
@@ -101,7 +107,7 @@ impl<S: Stream> Link for StreamLink<S> {
                     self.input = Input::Over;
                     return Some(Arrival::Closed { reset });
                 }
-                (Ok(None), _) if self.fill() => {}
+                (Ok(None), _) if !std::mem::take(&mut self.is_drained) && self.fill() => {}
                 (Ok(None), _) => break,
             }
         }

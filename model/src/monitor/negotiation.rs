@@ -273,20 +273,23 @@ impl Scene<'_> {
         value: &str,
         place: Place,
     ) -> (Option<Outcome>, Option<Demand>) {
-        let exchange = if key.is_some_and(Key::is_declared) {
-            format!("{name}={value}")
-        } else {
-            format!("{} for the offer {}", quoted(&format!("{name}={value}")), quoted(&offer.value))
+        let exchange = || match key.is_some_and(Key::is_declared) {
+            true => format!("{name}={value}"),
+            false => format!(
+                "{} for the offer {}",
+                quoted(&format!("{name}={value}")),
+                quoted(&offer.value)
+            ),
         };
         let Some(key) = key else {
             if value != "NotUnderstood" && is_surely_unknown(name, offer.place) {
-                self.breach("7143-6.2-b", "NotUnderstood", exchange);
+                self.breach("7143-6.2-b", "NotUnderstood", exchange());
             }
             return (None, None);
         };
         if let Some(rule) = offer.misplaced {
             if !is_special(value) {
-                self.doubt(rule, "a key that is out of place to be turned down", exchange);
+                self.doubt(rule, "a key that is out of place to be turned down", exchange());
             }
             return (
                 Some(if is_special(value) { Outcome::Rejected } else { Outcome::Unsure }),
@@ -302,7 +305,7 @@ impl Scene<'_> {
                     self.doubt(
                         "7143-13.25-a",
                         "Reject, though RFC 3720 allowed this answer",
-                        exchange,
+                        exchange(),
                     );
                 }
                 return (None, None);
@@ -312,7 +315,7 @@ impl Scene<'_> {
                     self.doubt(
                         "7143-6.2-c",
                         "a key of RFC 7143 to be understood, though RFC 3720 lacked it",
-                        exchange,
+                        exchange(),
                     );
                 }
                 return (Some(Outcome::Rejected), None);
@@ -331,7 +334,7 @@ impl Scene<'_> {
             // A boolean offer has to get its result, so the offerer need not make sense of a refusal.
             (Kind::And | Kind::Or, "Reject") => return (Some(Outcome::Unsure), None),
             (_, "Reject") => {
-                self.rejected_number(name, &offer.value, &exchange);
+                self.rejected_number(name, &offer.value, exchange());
                 return (Some(Outcome::Rejected), None);
             }
             (_, "Irrelevant") => return (Some(Outcome::Unsure), None),
@@ -339,7 +342,7 @@ impl Scene<'_> {
                 self.breach(
                     if name == "AuthMethod" { "7143-6.3.2-a" } else { "7143-6.2.1-a" },
                     "one of the offered values, or Reject",
-                    exchange,
+                    exchange(),
                 );
                 let demand =
                     Demand::of("7143-6.2.1-b", "no login after an answer that was not offered");
@@ -370,7 +373,7 @@ impl Scene<'_> {
             Some((rule, expected)) => {
                 // One wrong answer makes that key unsure, and leaves the rest of the login as it is.
                 let broken_before = self.broken_by[self.by];
-                self.breach(rule, expected, exchange);
+                self.breach(rule, expected, exchange());
                 self.broken_by[self.by] = broken_before;
                 (Some(Outcome::Unsure), None)
             }

@@ -3,6 +3,7 @@
 //! An end may refuse or close for reasons that no capture shows, so these are only warnings. A case
 //! that has seen the plain form work makes a failure of the same rule.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use fabricheck_codec::iscsi::codes::{login_status, reject_reason};
@@ -155,7 +156,7 @@ impl Scene<'_> {
     }
 
     /// A key may be turned down, but a number that is in its range has a result.
-    pub fn rejected_number(&mut self, name: &str, offer: &str, got: &str) {
+    pub fn rejected_number(&mut self, name: &str, offer: &str, got: impl Display) {
         if offer.contains(['x', 'X']) && is_number_in_range(name, offer) {
             let Demand { rule, expected, .. } = Form::HexNumber.demand();
             self.doubt(rule, expected, got);
