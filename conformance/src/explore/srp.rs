@@ -17,7 +17,7 @@ use crate::srp::{Player, Tester};
 use crate::suite::{Deadlines, Outcome};
 use crate::transport::Closing;
 
-/// A target keeps a channel's buffers for some time after its end, so a walk opens no more than this.
+/// Each channel takes queue pairs and buffers at both ends, so a walk opens no more than this.
 const MOST_CHANNELS: usize = 6;
 const LENGTHS: [u16; 3] = [1, 8, 160];
 
