@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
+use std::time::Instant;
 
 use anyhow::Result;
 
@@ -65,6 +66,7 @@ impl Tester {
         }
         let mut plays = 1;
         loop {
+            let start = Instant::now();
             let (mut player, halt) = match self.play_steps(case, worker, deadlines) {
                 Ok(played) => played,
                 Err(stop) => return stop.into(),
@@ -72,7 +74,9 @@ impl Tester {
             let halt = halt.or_else(|| player.wind_down().err());
             let was_cut_short = player.has_unanswered_logout();
             let outcome = player.finish(halt);
-            if !was_cut_short || plays == MOST_PLAYS || outcome.verdict() == Verdict::Failed {
+            // A close that took long came from a timer, and would only come again.
+            let was_luck = was_cut_short && start.elapsed() < deadlines.longest() / 4;
+            if !was_luck || plays == MOST_PLAYS || outcome.verdict() == Verdict::Failed {
                 return outcome;
             }
             plays += 1;
