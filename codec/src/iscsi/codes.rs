@@ -11,12 +11,9 @@ pub mod stage {
 pub mod login_status {
     pub const SUCCESS: u16 = 0x0000;
     pub const MOVED_TEMPORARILY: u16 = 0x0101;
-    pub const MOVED_PERMANENTLY: u16 = 0x0102;
     pub const INITIATOR_ERROR: u16 = 0x0200;
     pub const AUTHENTICATION_FAILED: u16 = 0x0201;
-    pub const ACCESS_DENIED: u16 = 0x0202;
     pub const NO_SUCH_TARGET: u16 = 0x0203;
-    pub const TARGET_REMOVED: u16 = 0x0204;
     pub const UNSUPPORTED_VERSION: u16 = 0x0205;
     pub const TOO_MANY_CONNECTIONS: u16 = 0x0206;
     pub const MISSING_KEY: u16 = 0x0207;
@@ -24,8 +21,6 @@ pub mod login_status {
     pub const UNSUPPORTED_SESSION_TYPE: u16 = 0x0209;
     pub const NO_SUCH_SESSION: u16 = 0x020a;
     pub const INVALID_DURING_LOGIN: u16 = 0x020b;
-    pub const TARGET_ERROR: u16 = 0x0300;
-    pub const UNAVAILABLE: u16 = 0x0301;
     pub const OUT_OF_RESOURCES: u16 = 0x0302;
 }
 
@@ -65,10 +60,8 @@ pub mod tmf_response {
     pub const COMPLETE: u8 = 0;
     pub const NO_SUCH_TASK: u8 = 1;
     pub const NO_SUCH_LUN: u8 = 2;
-    pub const STILL_ALLEGIANT: u8 = 3;
     pub const NO_REASSIGNMENT: u8 = 4;
     pub const UNSUPPORTED: u8 = 5;
-    pub const NOT_AUTHORIZED: u8 = 6;
     pub const SUCCEEDED: u8 = 7;
     pub const REJECTED: u8 = 255;
 }
@@ -84,7 +77,6 @@ pub mod reject_reason {
     pub const BAD_DATA_ACK: u8 = 0x08;
     pub const BAD_FIELD: u8 = 0x09;
     pub const OUT_OF_RESOURCES: u8 = 0x0a;
-    pub const AWAITING_LOGOUT: u8 = 0x0c;
 }
 
 /// Async Message events (§11.9.1).
@@ -112,5 +104,4 @@ pub mod scsi_status {
     pub const CONDITION_MET: u8 = 0x04;
     pub const BUSY: u8 = 0x08;
     pub const TASK_SET_FULL: u8 = 0x28;
-    pub const TASK_ABORTED: u8 = 0x40;
 }

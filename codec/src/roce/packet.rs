@@ -142,14 +142,8 @@ impl Opcode {
     pub const SEND_MIDDLE: Self = Self(0x01);
     pub const SEND_LAST: Self = Self(0x02);
     pub const SEND_ONLY: Self = Self(0x04);
-    pub const WRITE_FIRST: Self = Self(0x06);
-    pub const WRITE_MIDDLE: Self = Self(0x07);
-    pub const WRITE_LAST: Self = Self(0x08);
-    pub const WRITE_ONLY: Self = Self(0x0a);
     pub const READ_REQUEST: Self = Self(0x0c);
-    pub const READ_RESPONSE_ONLY: Self = Self(0x10);
     pub const ACKNOWLEDGE: Self = Self(0x11);
-    pub const SEND_ONLY_WITH_INVALIDATE: Self = Self(0x17);
     pub const DATAGRAM: Self = Self(0x64);
 
     pub fn operation(self) -> Operation {

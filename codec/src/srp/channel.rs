@@ -61,8 +61,4 @@ layout! {
 
 impl TargetLogout {
     pub const UNSPECIFIED: u32 = 0;
-    pub const IDLE_CHANNEL: u32 = 1;
-    pub const BAD_IU_TYPE: u32 = 2;
-    pub const RESPONSE_WITHOUT_REQUEST: u32 = 3;
-    pub const MULTICHANNEL_ACTION: u32 = 4;
 }

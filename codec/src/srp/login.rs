@@ -83,12 +83,9 @@ impl LoginResponse {
 
 impl LoginReject {
     pub const UNSPECIFIED: u32 = 0x0001_0000;
-    pub const NO_RESOURCES: u32 = 0x0001_0001;
     pub const IU_TOO_LARGE: u32 = 0x0001_0002;
     pub const CANNOT_JOIN_NEXUS: u32 = 0x0001_0003;
     pub const FORMAT_UNSUPPORTED: u32 = 0x0001_0004;
-    pub const MULTICHANNEL_UNSUPPORTED: u32 = 0x0001_0005;
-    pub const CHANNEL_LIMIT: u32 = 0x0001_0006;
 }
 
 /// The same request in the standard's form. The two forms have different reserved bytes: they are dropped.

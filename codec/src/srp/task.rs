@@ -106,14 +106,12 @@ impl TaskManagement {
     /// Codes in the fourth byte of the response data.
     pub const COMPLETE: u8 = 0x00;
     pub const UNSUPPORTED: u8 = 0x04;
-    pub const FAILED: u8 = 0x05;
 }
 
 impl Response {
     pub const RESPONSE_VALID: u8 = 0x01;
     pub const SENSE_VALID: u8 = 0x02;
     pub const DATA_OUT_OVERFLOW: u8 = 0x04;
-    pub const DATA_OUT_UNDERFLOW: u8 = 0x08;
     pub const DATA_IN_OVERFLOW: u8 = 0x10;
     pub const DATA_IN_UNDERFLOW: u8 = 0x20;
 

@@ -122,6 +122,7 @@ pub enum Outside {
 
 /// One of the two initiators of a model.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[non_exhaustive]
 pub enum Peer {
     /// The one whose session is torn down.
     Main,

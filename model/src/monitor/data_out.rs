@@ -207,6 +207,8 @@ impl Scene<'_> {
         task.writing.damaged |= damaged;
 
         if task.state != TaskState::Active {
+            // It is not counted, so it must not be missed if the target goes on with the task.
+            task.recovering = true;
         } else if task.link != self.link.id {
             self.breach(
                 "7143-4.2.5.1-a",

@@ -289,7 +289,8 @@ impl Scene<'_> {
         } else {
             "login to session"
         };
-        let tsih = if leading { response.tsih } else { login.first.tsih };
+        // A target that names another session has put the connection there, whatever was asked.
+        let tsih = if leading || response.tsih != 0 { response.tsih } else { login.first.tsih };
         let summary =
             format!("{kind} TSIH {tsih}, CID {} {}", login.first.cid, negotiation.summary());
         self.effects.push(Effect::LoginSucceeds {

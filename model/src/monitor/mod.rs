@@ -39,7 +39,7 @@ mod tolerance;
 use std::ops::{Index, IndexMut};
 use std::time::Duration;
 
-use fabricheck_codec::iscsi::{Digests, Pdu};
+use fabricheck_codec::iscsi::Pdu;
 use rustc_hash::FxHashMap;
 
 use self::link::Link;
@@ -99,7 +99,7 @@ impl Default for Monitor {
 
 impl Monitor {
     /// The most connections that are followed at once. Past it, the oldest are no longer judged.
-    pub const MAX_CONNECTIONS: usize = 8192;
+    const MAX_CONNECTIONS: usize = 8192;
 
     pub fn new() -> Self {
         Self::with_spec(Spec::rfc7143())
@@ -169,11 +169,6 @@ impl Monitor {
 
     pub fn take_transitions(&mut self) -> Vec<Taken> {
         self.transitions.as_mut().map(std::mem::take).unwrap_or_default()
-    }
-
-    /// The digests of the next PDU on a connection, or `None` if its login was not seen whole.
-    pub fn digests(&self, connection: ConnectionId) -> Option<Digests> {
-        self.links.get(&connection)?.digests
     }
 
     /// ExpCmdSN and MaxCmdSN of a connection's session, as the target last gave them.

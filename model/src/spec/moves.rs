@@ -4,6 +4,7 @@ use crate::{ConnectionId, Party};
 
 /// One step of the specification.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[non_exhaustive]
 pub enum Move {
     Seen(Seen),
     /// The target acts on a connection's request. Nobody sees this: it happens at some moment
@@ -48,6 +49,7 @@ impl Seen {
 }
 
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[non_exhaustive]
 pub enum Request {
     Login { tsih: Tsih, cid: u16 },
     CloseSession,
@@ -66,6 +68,7 @@ pub enum Tsih {
 }
 
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[non_exhaustive]
 pub enum Reply {
     /// The login succeeded. The limits matter only when it starts a session.
     Accepted(Limits),

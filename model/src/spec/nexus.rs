@@ -59,7 +59,7 @@ pub enum Cause {
 
 impl Cause {
     /// The breach if the connection serves again, or is never closed.
-    pub fn violation(self) -> Violation {
+    pub(crate) fn violation(self) -> Violation {
         match self {
             Self::LoginFailed => Violation::of("7143-11.13.5-a", "a close after the failed login"),
             Self::LoggedOut => {
@@ -83,7 +83,7 @@ impl Cause {
         }
     }
 
-    pub fn demands_close(self) -> bool {
+    pub(crate) fn demands_close(self) -> bool {
         !matches!(self, Self::Disowned { .. })
     }
 }

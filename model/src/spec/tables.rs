@@ -18,7 +18,7 @@ pub enum ConnectionState {
 }
 
 impl ConnectionState {
-    pub fn is_full_feature(self) -> bool {
+    pub(crate) fn is_full_feature(self) -> bool {
         matches!(self, Self::LoggedIn | Self::InLogout | Self::LogoutRequested)
     }
 }
@@ -106,6 +106,7 @@ pub struct Transition<State, Event> {
 
 /// A row of any of the target's tables.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[non_exhaustive]
 pub enum Row {
     Connection(Transition<ConnectionState, ConnectionEvent>),
     Session(Transition<SessionState, SessionEvent>),
@@ -242,7 +243,7 @@ impl Spec {
         }
     }
 
-    pub fn session_step(
+    pub(crate) fn session_step(
         &self,
         from: SessionState,
         on: SessionEvent,
@@ -250,7 +251,7 @@ impl Spec {
         row(&self.session, from, on)
     }
 
-    pub fn task_step(
+    pub(crate) fn task_step(
         &self,
         from: TaskState,
         on: TaskEvent,

@@ -49,7 +49,8 @@ fn each_breach_is_reported_against_its_author_alone() {
             problems.push(format!("{rule} {party}: {what}{}", list.concat()));
         };
 
-        if !against(party, &good).is_empty() {
+        let also = lines.lines().filter_map(|line| line.strip_prefix("# also: "));
+        if against(party, &good) != also.collect() {
             complain("the good traffic is blamed", &good);
         } else if rule == "none" {
             // Traffic that is legal, though it may not look so.

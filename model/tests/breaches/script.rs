@@ -7,6 +7,7 @@
 //! a < nop data={hello|jello}   good and bad play; a line after `good:` or `bad:` is in one only
 //! ```
 //!
+//! A line `# also: RULE` names a rule that the party breaks in the good play too.
 //! Capitalised words are text keys, and the others are header fields, where `-1` is all ones and
 //! `+1` is one more than is right. Tags and sequence numbers that a line leaves out are filled in:
 //! CmdSN starts at 10, and StatSN at 100.
