@@ -41,7 +41,7 @@ impl Cable {
     }
 
     /// Takes the tap off.
-    pub fn untap(&self) {
+    pub(crate) fn untap(&self) {
         *lock(&self.0.tap) = None;
     }
 

@@ -90,7 +90,7 @@ impl Health {
     }
 
     /// The lines logged after `earlier`.
-    pub fn log_since(&self, earlier: &Self) -> &[String] {
+    fn log_since(&self, earlier: &Self) -> &[String] {
         let last_seen =
             earlier.log.last().and_then(|last| self.log.iter().rposition(|line| line == last));
         &self.log[last_seen.map_or(0, |index| index + 1)..]

@@ -23,6 +23,10 @@ impl Program {
     pub fn new(name: &str, package: &str) -> Self {
         Self { name: name.to_owned(), package: package.to_owned() }
     }
+
+    pub(crate) fn installed(&self) -> Option<PathBuf> {
+        tool::find(&self.name)
+    }
 }
 
 /// Writes the initramfs for `config`.
@@ -63,7 +67,7 @@ impl Image {
 
     fn add_program(&mut self, program: &Program, folder: &str) -> Result<()> {
         let destination = Path::new(folder).join(&program.name);
-        if let Some(file) = tool::find(&program.name) {
+        if let Some(file) = program.installed() {
             return self.copy(&file, &destination, None);
         }
         let package = debian::with_libraries(&program.package)?;

@@ -118,8 +118,10 @@ impl Lab {
     /// Starts both guests from their snapshot. The first start of a configuration boots them to make it.
     pub fn start(config: &Config) -> Result<Self> {
         let qemu = Qemu::new(config.kernel.image(), config.allow_kvm, config.memory_mib)?;
-        let stamps: Result<Vec<_>> =
-            config.files.iter().chain([&config.agent]).map(|file| cache::stamp(file)).collect();
+        // An upgraded program must not be tested from an old snapshot.
+        let programs = Vec::from_iter(config.programs.iter().filter_map(Program::installed));
+        let files = config.files.iter().chain([&config.agent]).chain(&programs);
+        let stamps: Result<Vec<_>> = files.map(|file| cache::stamp(file)).collect();
         let contents =
             (stamps?, &config.files, &config.agent_args, &config.modules, &config.programs);
         let key =

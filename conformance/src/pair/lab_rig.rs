@@ -234,7 +234,7 @@ fn deal_blows(lab: &LinuxLab, shared: &Mutex<Shared>) {
                 thread::sleep(POLL);
                 continue;
             }
-            Some(Blow::PowerOff) => lab.restore_guest(Side::Initiator),
+            Some(Blow::PowerOff) => restart_initiator(lab),
             Some(Blow::RemoveDevice(party)) => {
                 lock(shared).removal = Some((party, Instant::now()));
                 let script = ["rdma link delete rxe0", &rdma_setup(side(party))].join("\n");
@@ -252,6 +252,15 @@ fn deal_blows(lab: &LinuxLab, shared: &Mutex<Shared>) {
             .filter(|error| !matches!(error, Error::Down { .. }))
             .map(|error| error.to_string());
     }
+}
+
+fn restart_initiator(lab: &LinuxLab) -> Result<(), Error> {
+    lab.restore_guest(Side::Initiator)?;
+    let (script, address) =
+        (include_str!("../lab/restarted.sh"), Side::Initiator.address().to_string());
+    lab.guest(Side::Initiator)
+        .script("moving the CM ids on", script, &[&address], BLOW_TIMEOUT)
+        .map(drop)
 }
 
 fn seconds(time: Duration) -> String {
