@@ -12,16 +12,20 @@ mod doctor;
 mod explain;
 mod explore;
 mod initiator;
+mod input;
 mod iser;
 mod lab;
 mod pair;
 mod report;
+mod scsi;
+mod serve;
 mod srp;
 mod suite;
 mod target;
 mod transport;
 mod verbs;
 mod wire;
+mod writes;
 
 pub use cli::main;
 

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -245,4 +246,20 @@ fn the_explorer_serves_the_model_on_loopback() {
     let [status, moves] = pages.map(Option::unwrap);
     assert!(status.contains("no use after unbind"), "{status}");
     assert!(moves.contains("ConnectionFails"), "{moves}");
+}
+
+#[test]
+fn an_interrupted_check_still_reports() {
+    let folder = TempDir::new().unwrap();
+    let mut check = command(folder.path(), "srp-credits --credits 9 --json");
+    let mut child = check.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // A long search says where it is every few seconds.
+    let mut progress = BufReader::new(child.stderr.take().unwrap());
+    progress.read_line(&mut String::new()).unwrap();
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+
+    let output = child.wait_with_output().unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(output.status.code(), Some(3));
+    assert!(report["cases"][0]["reason"].as_str().unwrap().contains("interrupted"), "{report}");
 }

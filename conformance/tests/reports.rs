@@ -192,6 +192,9 @@ fn shards_merge_and_a_missing_one_is_inconclusive() {
 
     let (status, alone) = folder.json("report 0.json");
     assert_eq!((status, &alone["cases"][1]["id"]), (3, &json!("shard 2/2")));
+
+    folder.run("report 0.json --out first");
+    assert_eq!(folder.json("report first 1.json").1["summary"], summary);
 }
 
 #[test]

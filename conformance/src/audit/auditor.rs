@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Write;
 use std::time::Duration;
 
-use fabricheck_model::{ConnectionId, Due, Finding, Monitor, Obligation, Party};
+use fabricheck_model::{ConnectionId, Due, Finding, Obligation, Party};
 
 use super::Options;
 use super::sessions::{Debt, Sessions};
@@ -39,11 +39,10 @@ pub(super) struct Results {
 
 impl<'a> Auditor<'a> {
     pub(super) fn new(options: &'a Options, output: &'a Output, is_whole_run: bool) -> Self {
-        let iscsi = if is_whole_run { Monitor::new() } else { Monitor::partial_view() };
         Self {
             options,
             output,
-            monitors: Monitors { iscsi, ..Monitors::default() },
+            monitors: if is_whole_run { Monitors::default() } else { Monitors::partial_view() },
             results: Results::default(),
             recent: VecDeque::with_capacity(RECENT),
             uncollected: 0,

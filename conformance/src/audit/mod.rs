@@ -78,7 +78,7 @@ pub(crate) fn audit(
     }
     account.quote(contents.remarks);
     let after = format!("after frame {}", contents.frames);
-    match contents.ending {
+    match if interrupted() { Ending::Stopped } else { contents.ending } {
         Ending::Whole => {}
         Ending::CutOff => account.cannot_judge(format!("the file is cut off {after}"), 1, false),
         Ending::Damaged => {

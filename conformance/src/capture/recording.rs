@@ -20,7 +20,6 @@ use crate::report::Finding;
 
 /// How much is kept of the start, where the logins are, and again of the end.
 const KEPT_BYTES: usize = 8 << 20;
-/// A pcapng option has room for 64 KiB.
 const RECONSTRUCTED: &str =
     "fabricheck saw messages, not packets: all headers below them are made up";
 
@@ -67,8 +66,9 @@ impl Recording {
         self.start.is_empty()
     }
 
-    /// The file. Each finding is a comment on its frame, or else on the last one. CHAP responses are replaced.
-    pub(crate) fn pcapng(&self, findings: &[Finding]) -> anyhow::Result<Vec<u8>> {
+    /// The file. Each finding is a comment on its frame, or else on the last one, and learns that frame's
+    /// number. CHAP responses are replaced.
+    pub(crate) fn pcapng(&self, findings: &mut [Finding]) -> anyhow::Result<Vec<u8>> {
         let mut entries: Vec<Entry> = self.start.iter().chain(&self.end).cloned().collect();
         secrets::hide(&mut entries);
 
@@ -109,6 +109,9 @@ impl Recording {
             };
             if let Some(place) = packets.iter().rposition(shows_it) {
                 packets[place].comments.push(Remark::comment(finding));
+                finding
+                    .extra
+                    .extend(finding.frame.map(|_| ("capture_frame".into(), (place + 1).into())));
             }
         }
         write(

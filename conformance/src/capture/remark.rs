@@ -4,6 +4,7 @@ use fabricheck_model::Rule;
 
 use crate::report::Finding;
 
+/// A pcapng option has room for 64 KiB.
 const LONGEST: usize = 4000;
 
 /// What a file says that its writer found. Anyone can write a comment, so it is never a finding itself.

@@ -79,7 +79,7 @@ fn made_up_packets_carry_the_same_messages() {
                 Observed::Srp(event) => recording.srp(event),
             }
         }
-        let (again, observer) = observe(&recording.pcapng(&[]).unwrap()[..], |_| {});
+        let (again, observer) = observe(&recording.pcapng(&mut []).unwrap()[..], |_| {});
         assert_eq!(summaries(&again), summaries(&events), "{name}");
         assert!(observer.blindness().is_empty(), "{name}: {:?}", observer.blindness());
     }
@@ -90,17 +90,21 @@ fn wireshark_shows_a_finding_on_its_pdu() {
     let login = |itt| Pdu::new(LoginRequest { immediate: true, itt, ..Default::default() });
     let breach =
         Finding::breach(Rule::named("7143-11-a"), Party::Initiator, "zero".into(), "one".into());
-    let file = recording_of([login(7), login(8), login(9)])
-        .pcapng(&[Finding { frame: Some(3), ..breach }]);
+    let mut findings = [Finding { frame: Some(3), ..breach }];
+    let file = recording_of([login(7), login(8), login(9)]).pcapng(&mut findings);
     let saved = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&saved, file.unwrap()).unwrap();
 
     let mut tshark = Command::new("tshark");
     tshark.args(["-Y", "frame.comment contains \"7143\"", "-T", "fields"]);
+    tshark.args(["-e", "frame.number"]);
     tshark.args(["-e", "iscsi.initiatortasktag", "-e", "frame.comment", "-r"]).arg(saved.path());
     assert_eq!(
         String::from_utf8_lossy(&tshark.output().expect("tshark is installed").stdout),
-        "0x00000008\t7143-11-a failed (blame: initiator): expected zero, got one\n"
+        format!(
+            "{}\t0x00000008\t7143-11-a failed (blame: initiator): expected zero, got one\n",
+            findings[0].extra["capture_frame"]
+        )
     );
 }
 
@@ -108,7 +112,7 @@ fn wireshark_shows_a_finding_on_its_pdu() {
 fn a_chap_response_is_replaced_even_across_pdus() {
     let parts = ["CHAP_N=me\0CHA", "P_R=0xfeedface", "deadbeef\0CHAP_R=0bZm9vYmFyIQ==\0"];
     let login = |text: &'static str| Pdu::new(LoginRequest::default()).with_data(text);
-    let file = recording_of(parts.map(login)).pcapng(&[]).unwrap();
+    let file = recording_of(parts.map(login)).pcapng(&mut []).unwrap();
     assert!(holds(&file, "CHAP_N=me") && holds(&file, "P_R=0x") && holds(&file, "A==\0"));
     assert!(!["feed", "face", "beef", "Zm9v"].iter().any(|part| holds(&file, part)));
 }
@@ -123,7 +127,7 @@ fn a_chap_response_is_replaced_in_the_frames_of_a_cable() {
             text.split('\0').filter(|entry| entry.starts_with("CHAP_R=")).map(String::from),
         );
     });
-    let file = recording.pcapng(&[]).unwrap();
+    let file = recording.pcapng(&mut []).unwrap();
     assert!(responses.len() == 1 && holds(&file, "CHAP_R=0x") && !holds(&file, &responses[0]));
 }
 
@@ -131,7 +135,7 @@ fn a_chap_response_is_replaced_in_the_frames_of_a_cable() {
 fn a_long_run_loses_its_middle_and_an_audit_knows() {
     let block = bytes::Bytes::from(vec![0; 1 << 20]);
     let data = |itt| Pdu::new(DataOut { itt, ..Default::default() }).with_data(block.clone());
-    let file = recording_of((1..=40).map(data)).pcapng(&[]).unwrap();
+    let file = recording_of((1..=40).map(data)).pcapng(&mut []).unwrap();
     assert!(file.len() < 18 << 20);
     let (events, observer) = observe(&file[..], |_| {});
     let seen = summaries(&events);

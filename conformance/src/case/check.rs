@@ -105,7 +105,16 @@ impl<'a> Checker<'a> {
         if self.case.rules.is_empty() && expect.rule.is_none() && !cannot_fail {
             return Err("name the rule that this checks, here or in the case's `rules`".into());
         }
-        expect_fields(expect)
+        let is_of_target = |it: &Expect| it.pdu.map(|kind| kind.blank().has_target_opcode());
+        match self.case.against {
+            Against::Initiator if expect.mentions(&|it| is_of_target(it) == Some(true)) => {
+                Err("it expects a PDU that only a target sends".into())
+            }
+            Against::Target if expect.mentions(&|it| is_of_target(it) == Some(false)) => {
+                Err("it expects a PDU that only an initiator sends".into())
+            }
+            _ => expect_fields(expect),
+        }
     }
 
     fn known(&self, names: &[&Option<Name>]) -> Result<(), String> {

@@ -123,7 +123,10 @@ impl TryFrom<String> for Numbers {
             let (low, high) = part.split_once("..").unwrap_or((part, part));
             Some(parse_number(low.trim())?..=parse_number(high.trim())?)
         };
-        match written.split('|').map(range).collect() {
+        match written.split('|').map(range).collect::<Option<Vec<_>>>() {
+            Some(ranges) if ranges.iter().any(|it| it.is_empty()) => {
+                Err(format!("the range in {written:?} is empty"))
+            }
             Some(ranges) => Ok(Self { written, ranges }),
             None => Err(format!("{written:?} is not a number, a range `A..B` or a choice `A|B`")),
         }

@@ -1,7 +1,5 @@
 //! From the text of a case file to the runs that it stands for.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -9,6 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::check::check;
 use super::{Case, Rows, spelling};
+use crate::input;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 /// With `MAX_FILE_BYTES`, this bounds what aliases and `$name` can multiply a file into.
@@ -43,12 +42,7 @@ impl Instance {
 
 /// Reads a YAML file that a user wrote, without its byte order mark.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let mut text = String::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_string(&mut text))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(text.len() <= MAX_FILE_BYTES, "{} is over the limit of 1 MiB", path.display());
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    input::text(path, MAX_FILE_BYTES).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Parses YAML in which an enum reads `word: payload`. An error gives `name`, the line and the cause.
@@ -57,17 +51,23 @@ pub(crate) fn parse_yaml<T: DeserializeOwned>(name: &str, text: &str) -> Result<
     let deserializer = serde_yaml::Deserializer::from_str(text);
     serde_yaml::with::singleton_map_recursive::deserialize(deserializer).map_err(|error| {
         let line = error.location().map_or(1, |at| at.line());
-        let hint = text.lines().nth(line - 1).map_or("", invisible_cause);
-        anyhow!("{name}:{line}: {}{hint}", error.to_string().replace(char::is_control, " "))
+        let cause = error.to_string().replace(char::is_control, " ");
+        anyhow!("{name}:{line}: {cause}{}", hint(text.lines().nth(line - 1).unwrap_or(""), &cause))
     })
 }
 
-/// What an editor does not show, and the parser does not name.
-fn invisible_cause(line: &str) -> &'static str {
+/// For the slips that the parser does not name.
+fn hint(line: &str, cause: &str) -> &'static str {
     if line.trim_start_matches(' ').starts_with('\t') {
         "; the line is indented with a tab, and YAML takes only spaces"
     } else if line.contains('\u{a0}') {
         "; the line has a no-break space, which YAML does not take for a space"
+    } else if cause.contains("unit variant, expected newtype variant") {
+        "; a step takes options even if there are none, such as `ping: {}`"
+    } else if cause.contains("expected map with a single key") {
+        "; each step starts with a dash of its own"
+    } else if cause.contains("string \"$") {
+        "; no row of `each` has that name"
     } else {
         ""
     }

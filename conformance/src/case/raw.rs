@@ -130,11 +130,14 @@ impl Overrides {
 
     /// Whether these could turn a harmless request into any SCSI command or task management function.
     pub(super) fn can_change_command(&self) -> bool {
-        self.get("cdb").is_some()
-            || self.get("opcode").is_some_and(|opcode| match *opcode {
-                FieldValue::Fixed(opcode) => is_task_opcode(opcode),
-                _ => true,
-            })
+        self.get("cdb").is_some() || self.has_task_opcode()
+    }
+
+    pub(super) fn has_task_opcode(&self) -> bool {
+        self.get("opcode").is_some_and(|opcode| match *opcode {
+            FieldValue::Fixed(opcode) => is_task_opcode(opcode),
+            _ => true,
+        })
     }
 }
 

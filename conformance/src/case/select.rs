@@ -37,6 +37,8 @@ pub(crate) fn select(
         if runs.is_empty() {
             runs = from_disk(selector)?;
         }
+        // A URL may hold a secret, so it is not quoted.
+        ensure!(!runs.is_empty() || !selector.contains("://"), "a URL stands where a case should");
         ensure!(
             !runs.is_empty(),
             "{selector:?} is not a case, rule, file or folder with cases for {transport}; \

@@ -96,6 +96,7 @@ impl Step {
     /// The needs that hold whether or not the author of the case thought of them.
     pub(super) fn has_need(&self, need: Need) -> bool {
         match (need, self) {
+            (Need::Writes | Need::Disruptive, _) if self.sets_a_task_opcode() => true,
             (Need::Writes, Self::Write(_)) => true,
             (Need::Writes, Self::Load(load)) => !load.reads,
             (Need::Writes, Self::Read(io)) => io.set.can_change_command(),
@@ -104,15 +105,27 @@ impl Step {
             (Need::Writes | Need::Disruptive, Self::Send(raw)) => raw.may_carry_a_task(),
             (Need::Writes | Need::Disruptive, Self::Iser(it)) => it.may_carry_a_task(),
             (Need::Writes | Need::Disruptive, Self::Srp(it)) => it.may_carry_a_task(),
-            (Need::Writes | Need::Disruptive, Self::Ping(Ping { set, .. }))
-            | (Need::Writes | Need::Disruptive, Self::Text(Negotiate { set, .. }))
-            | (Need::Writes | Need::Disruptive, Self::Snack(Snack { set, .. }))
-            | (Need::Writes | Need::Disruptive, Self::Logout(Logout { set, .. })) => {
-                set.can_change_command()
-            }
             (Need::MutualChap, Self::Login(login)) => login.chap.mutual,
             (Need::Chap, Self::Login(login)) => login.chap != Chap::default(),
             (Need::OtherInitiators, Self::Login(login)) => login.initiator != 0,
+            _ => false,
+        }
+    }
+
+    /// Under another opcode, the fields of any request can spell any command or reset.
+    fn sets_a_task_opcode(&self) -> bool {
+        match self {
+            Self::Read(io) | Self::Write(io) => {
+                let data_out = io.data_out.iter().map(|flaw| &flaw.set);
+                data_out.chain([&io.set]).any(Overrides::has_task_opcode)
+            }
+            Self::Login(login) => login.set.has_task_opcode(),
+            Self::Command(Command { set, .. })
+            | Self::Tmf(Tmf { set, .. })
+            | Self::Ping(Ping { set, .. })
+            | Self::Text(Negotiate { set, .. })
+            | Self::Snack(Snack { set, .. })
+            | Self::Logout(Logout { set, .. }) => set.has_task_opcode(),
             _ => false,
         }
     }

@@ -66,6 +66,7 @@ impl Limits {
             }
             spinner.set(text);
             match self.time {
+                _ if crate::suite::interrupted() => ControlFlow::Break(()),
                 Some(seconds) if elapsed.as_secs() >= seconds => ControlFlow::Break(()),
                 _ => ControlFlow::Continue(()),
             }
@@ -124,6 +125,9 @@ impl Job {
     fn doubt(&self, outcome: &Outcome) -> Option<String> {
         let conditions = self.conditions();
         if let Some(limit) = outcome.limit {
+            if crate::suite::interrupted() {
+                return Some(crate::suite::Stop::interrupted().to_string());
+            }
             let states = outcome.status.states;
             return Some(format!("hit its {limit} limit after {states} states; {conditions}"));
         }

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::audit::{self, Options};
 use crate::report::{BadInput, Exit, Output};
-use crate::suite::catch_interrupts;
+use crate::suite::{catch_interrupts, interrupted};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,7 +35,7 @@ pub(super) struct Args {
 
 pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
     let (name, input): (_, io::Result<Box<dyn Read + Send>>) = match args.capture.to_str() {
-        Some("-") => ("standard input".to_owned(), Ok(Box::new(io::stdin()))),
+        Some("-") => ("standard input".to_owned(), Ok(Box::new(UntilInterrupted))),
         _ => (
             args.capture.display().to_string(),
             File::open(&args.capture).map(|file| Box::new(file) as _),
@@ -45,4 +46,21 @@ pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
     let options =
         Options { decode: args.decode, patience: Duration::from_secs(args.patience.into()) };
     args.output.finish(&audit::audit(&name, input, &options, &args.output)?)
+}
+
+/// Standard input, which ends at a signal even if the pipe is quiet.
+struct UntilInterrupted;
+
+impl Read for UntilInterrupted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (input, nap) = (io::stdin(), Timespec { tv_sec: 0, tv_nsec: 200_000_000 });
+        while !interrupted() {
+            if poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&nap))
+                .is_ok_and(|ready| ready > 0)
+            {
+                return Ok(rustix::io::read(&input, buffer)?);
+            }
+        }
+        Ok(0)
+    }
 }

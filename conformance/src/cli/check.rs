@@ -100,6 +100,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
         return explore(&jobs, args.port.unwrap_or(0));
     }
 
+    crate::suite::catch_interrupts()?;
     let mut report = Report { command: "check".into(), ..Report::default() };
     let mut searches = Vec::new();
     for job in &jobs {

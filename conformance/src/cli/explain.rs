@@ -5,13 +5,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use fabricheck_model::explain::Conclusion;
 
 use crate::explain::explain;
 use crate::report::{BadInput, CaseResult, Exit, Output, Progress, Report, Verdict};
 
-const MAX_LOG_MIB: u64 = 256;
+const MAX_LOG_MIB: usize = 256;
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -64,8 +64,5 @@ fn read(path: &Path) -> anyhow::Result<String> {
     } else {
         Box::new(File::open(path)?)
     };
-    let mut bytes = Vec::new();
-    source.take((MAX_LOG_MIB << 20) + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_LOG_MIB << 20, "it is over the limit of {MAX_LOG_MIB} MiB");
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(String::from_utf8_lossy(&crate::input::bytes(source, MAX_LOG_MIB << 20)?).into_owned())
 }

@@ -42,7 +42,12 @@ pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
     let text = match args.what {
         What::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "fabricheck", &mut script);
+            let all = Cli::command();
+            let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+            let mut cli = clap::Command::new("fabricheck")
+                .version(env!("CARGO_PKG_VERSION"))
+                .subcommands(shown);
+            clap_complete::generate(shell, &mut cli, "fabricheck", &mut script);
             String::from_utf8(script)?
         }
         What::Man => man_page()?,

@@ -97,7 +97,7 @@ fn run_sweep(mut args: Args, transport: Transport, prediction: Option<Prediction
     let mut scenarios = Vec::new();
     for (scenario, wanted) in selectors.iter().map(|selector| sweep::split_selector(selector)) {
         let runs = case::select(&[scenario.to_owned()], Against::Pair, transport);
-        let runs = runs.map_err(|error| anyhow::Error::msg(BadInput(format!("{error:#}"))))?;
+        let runs = runs.map_err(BadInput::wrap)?;
         scenarios.extend(runs.into_iter().map(|run| (run, wanted)));
     }
     let mut suite = Suite::select(&args.options, Against::Pair, transport)?;

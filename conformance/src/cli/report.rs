@@ -35,9 +35,7 @@ fn read(argument: &str) -> anyhow::Result<Part> {
         Some((label, path)) if !Path::new(argument).exists() => (Some(label.into()), path),
         _ => (None, argument),
     };
-    let given = Path::new(path);
-    let file = if given.is_dir() { given.join("report.json") } else { given.into() };
     let document =
-        Document::read(&file).context(BadInput(format!("cannot read {}", file.display())))?;
+        Document::read(Path::new(path)).context(BadInput(format!("cannot read {path}")))?;
     Ok(Part { label, path: path.into(), document })
 }

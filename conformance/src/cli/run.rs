@@ -35,7 +35,8 @@ pub(super) fn main(Args { mut target, mut options }: Args) -> anyhow::Result<Exi
     let suite = Suite::select(&options, Against::Target, transport)?;
     if transport == Transport::Srp {
         return suite.run(|deadlines| {
-            let tester = srp::Tester::open(&target, deadlines)?;
+            let mut tester = srp::Tester::open(&target, deadlines)?;
+            tester.share = options.share();
             let lab = tester.lab.clone();
             Watched::new(tester, lab)
         });

@@ -26,6 +26,7 @@ pub(crate) struct Tester {
     /// For the endpoint's CHAP twin, once a case needs it.
     twin_survey: OnceLock<Result<Survey, String>>,
     admits_others: OnceLock<bool>,
+    has_wrong_target_secret: OnceLock<bool>,
     breakdown: Mutex<Option<Outcome>>,
     /// The command line that reaches the target again.
     pub command: Vec<String>,
@@ -42,6 +43,7 @@ impl Tester {
             survey,
             twin_survey: OnceLock::new(),
             admits_others: OnceLock::new(),
+            has_wrong_target_secret: OnceLock::new(),
             command: Vec::new(),
             share: (0, 1),
         })
@@ -57,6 +59,17 @@ impl Tester {
         *self.admits_others.get_or_init(|| {
             let login = self.player(deadlines).login(&Login { initiator: 1, ..Login::default() });
             !matches!(login, Err(Halt::Refused(_)))
+        })
+    }
+
+    /// A mistyped secret looks just like a target that can never prove itself.
+    fn has_wrong_target_secret(&self, endpoint: &Endpoint, deadlines: &Deadlines) -> bool {
+        *self.has_wrong_target_secret.get_or_init(|| {
+            let (mut player, mut login) =
+                (Player::new(endpoint, deadlines, None), Login::default());
+            login.chap.mutual = true;
+            let _ = player.login(&login);
+            player.findings().iter().any(|finding| finding.rule.id == "7143-12.1.3-d")
         })
     }
 
@@ -138,6 +151,11 @@ impl Tester {
             skip("the target does not ask for CHAP")
         } else if case.has_need(Need::MutualChap) && endpoint.target_credentials.is_none() {
             skip("needs the target's CHAP name and secret")
+        } else if case.has_need(Need::MutualChap)
+            && self.has_wrong_target_secret(endpoint, deadlines)
+        {
+            let reason = "the target's CHAP response does not fit the secret given for it: check that secret";
+            Err(Stop::Inconclusive(reason.into()))
         } else if !needs_chap && survey.uses_chap && cuts_security_short(case) {
             skip("needs a target that asks for no authentication")
         } else if case.has_need(Need::OtherInitiators) && !self.admits_other_initiators(deadlines) {

@@ -31,6 +31,7 @@ impl Player<'_> {
         let stop = halt.and_then(Halt::into_stop);
         let mut outcome = Outcome { stop, wedged, ..Outcome::default() };
         outcome.findings.clone_from(&self.journal.findings);
+        outcome.drop_superseded();
         if outcome.verdict() > Verdict::Skipped {
             outcome.recording = self.journal.recording();
             outcome.exchanges = self.journal.exchanges(|it| self.connections[it].name.clone());
@@ -53,7 +54,7 @@ impl Player<'_> {
         })
     }
 
-    fn close_all(&mut self, how: Closing) {
+    pub(super) fn close_all(&mut self, how: Closing) {
         (0..self.connections.len()).for_each(|connection| self.close(connection, how));
     }
 

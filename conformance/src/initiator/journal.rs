@@ -18,7 +18,7 @@ const SHOWN: usize = 300;
 
 pub(super) struct Journal {
     pub monitor: Monitor,
-    /// Against the target, one for each rule.
+    /// Against the target. The list only grows.
     pub findings: Vec<report::Finding>,
     events: VecDeque<Event<Pdu>>,
     /// Messages that are no PDU, which the monitor does not read.
@@ -76,12 +76,12 @@ impl Journal {
         }
     }
 
-    /// Keeps the first of the gravest findings under each rule.
+    /// Takes a finding that is graver than any before it under its rule.
     pub fn add(&mut self, finding: report::Finding) {
-        match self.findings.iter_mut().find(|known| known.rule == finding.rule) {
-            Some(known) if known.verdict < finding.verdict => *known = finding,
-            Some(_) => {}
-            None => self.findings.push(finding),
+        let covers =
+            |it: &report::Finding| it.rule == finding.rule && it.verdict >= finding.verdict;
+        if !self.findings.iter().any(covers) {
+            self.findings.push(finding);
         }
     }
 

@@ -3,7 +3,6 @@
 //! It holds no expectations of its own. What the target owes, and what it did wrong, comes from the monitor.
 
 mod chap;
-pub(crate) mod disk;
 mod driver;
 mod ending;
 mod endpoint;

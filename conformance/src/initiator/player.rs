@@ -10,13 +10,14 @@ use fabricheck_model::{EventKind, Monitor, Party};
 use rustc_hash::FxHashMap;
 
 use super::Endpoint;
-use super::disk::{Area, Writes};
 use super::journal::Journal;
 use super::state::{Connection, Phase, Session, Task, Work};
 use crate::case::{Damage, Name, Overrides, RuleId, SessionKind, Setting, Step};
 use crate::report::Finding;
+use crate::scsi::Area;
 use crate::suite::{Deadlines, Stop};
 use crate::transport::{Closing, Link};
+use crate::writes::Writes;
 
 /// One conversation with a target. Dropping it closes its connections.
 pub(crate) struct Player<'a> {

@@ -7,10 +7,10 @@ use fabricheck_codec::iscsi::{Ahs, Pdu, ScsiCommand};
 
 pub(super) use transfer::Transfer;
 
-use super::disk::Area;
 use super::player::{Halt, Manner, Played, Player, manner};
 use super::state::{Connection, Work};
 use crate::case::{Command, FieldValue, Io, Load};
+use crate::scsi::Area;
 use crate::suite::Stop;
 
 const SIMPLE: u8 = 1;

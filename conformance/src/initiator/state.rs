@@ -162,6 +162,6 @@ impl Task {
     /// The sense key, ASC and ASCQ of its status, as 0xKKAAQQ.
     pub fn sense(&self) -> Option<u32> {
         let pdu = self.answer.as_ref().filter(|pdu| matches!(pdu.body(), Body::ScsiResponse(_)))?;
-        super::disk::sense_code(pdu.data.get(2..)?)
+        crate::scsi::sense_code(pdu.data.get(2..)?)
     }
 }

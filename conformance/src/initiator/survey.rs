@@ -4,12 +4,14 @@ use anyhow::{Result, bail};
 use bytes::Bytes;
 
 use super::Endpoint;
-use super::disk::{self, Area};
 use super::player::{Halt, Manner, Played, Player};
 use super::scsi::Transfer;
 use super::state::Work;
 use crate::case::Login;
+use crate::scsi::{self, Area};
 use crate::suite::{Deadlines, Outcome};
+
+const NO_SUCH_LUN: u32 = 0x05_25_00;
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -48,13 +50,16 @@ impl Survey {
         // What goes wrong from here on is for the cases to find.
         player.deadlines = Deadlines::new(deadlines.longest(), deadlines.longest());
         let _ = survey.look_at_lun(&mut player);
+        if player.tasks.iter().any(|task| task.sense() == Some(NO_SUCH_LUN)) {
+            bail!("{} says that it has no LUN {}", endpoint.target, endpoint.lun);
+        }
         Ok(survey)
     }
 
     fn look_at_lun(&mut self, player: &mut Player) -> Played {
         player.clear_attention(0)?;
-        self.identity = disk::identity(&player.query(&disk::INQUIRY, 36)?);
-        self.disk = Area::whole(&player.query(&disk::READ_CAPACITY_10, 8)?);
+        self.identity = scsi::identity(&player.query(&scsi::INQUIRY, 36)?);
+        self.disk = Area::whole(&player.query(&scsi::READ_CAPACITY_10, 8)?);
         Ok(())
     }
 }

@@ -94,7 +94,7 @@ impl Player<'_> {
 
     /// Resets every connection, the silent ones included.
     pub fn reset_all(&mut self) {
-        (0..self.connections.len()).for_each(|connection| self.close(connection, Closing::Rst));
+        self.close_all(Closing::Rst);
     }
 
     pub fn monitor(&mut self) -> &mut Monitor {

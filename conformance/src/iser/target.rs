@@ -16,7 +16,7 @@ use fabricheck_model::Party;
 use super::messages::{Messages, Received, SEGMENT_LENGTH, offer};
 use crate::case::serving::Serving;
 use crate::case::{Case, Damage, DigestChoice, PduKind, Step};
-use crate::target::server::Listener;
+use crate::serve::Listener;
 use crate::transport::{Arrival, Closing, Link, Transport};
 use crate::verbs::{self, Fabric, Span};
 

@@ -64,8 +64,7 @@ impl LabOptions {
         Lab::qemu()?;
         let progress = Progress::new("lab");
         progress.set(format!("getting the kernel {}", self.kernel));
-        let kernel = Kernel::find(&self.kernel)
-            .map_err(|error| anyhow::Error::msg(BadInput(error.to_string())))?;
+        let kernel = Kernel::find(&self.kernel).map_err(BadInput::wrap)?;
         let lacking: Vec<_> = modules(transport).filter(|module| !kernel.has(module)).collect();
         if !lacking.is_empty() {
             bail!(BadInput(format!(

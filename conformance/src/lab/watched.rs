@@ -8,7 +8,7 @@ use fabricheck_model::Party;
 
 use super::{LinuxLab, findings};
 use crate::case::{Case, Instance};
-use crate::suite::{Deadlines, Driver, Outcome};
+use crate::suite::{Deadlines, Driver, Outcome, Stop};
 
 /// Holds a kernel warning or a crash against the case that it follows, and restores the lab after one.
 pub(crate) struct Watched<D> {
@@ -63,7 +63,11 @@ impl<D: Driver> Driver for Watched<D> {
                 now.warnings_since(fresh).into_iter().map(Problem::Warning).collect()
             }
             Err(Error::Down { console, .. }) => vec![Problem::Down(console)],
-            Err(error) => vec![Problem::Down(error.to_string())],
+            Err(error @ Error::TimedOut { .. }) => vec![Problem::Down(error.to_string())],
+            Err(error) => {
+                outcome.stop.get_or_insert(Stop::Inconclusive(error.to_string()));
+                Vec::new()
+            }
         };
         outcome.wedged |= !problems.is_empty();
         outcome.findings.extend(findings(Party::Target, problems));

@@ -10,7 +10,7 @@ use fabricheck_lab::{Fate, Side};
 use fabricheck_model::{Finding, Party};
 
 use super::faults::{Faults, Passing, Treatment};
-use super::{Status, Traffic};
+use super::{Status, Traffic, keep_new};
 use crate::capture::Recording;
 use crate::case::PduKind;
 use crate::case::fault::Message;
@@ -26,7 +26,6 @@ pub(super) struct Wiretap {
     frames: u64,
     recording: Recording,
     events: VecDeque<(Observed, bool)>,
-    /// The first for each rule and party.
     findings: Vec<Finding>,
     sent: BTreeMap<Message, u32>,
     /// Frames on their way, each with its time of arrival.
@@ -126,15 +125,7 @@ impl Wiretap {
             }
             self.events.push_back((event, dropped));
         }
-        for finding in self.monitors.take_findings() {
-            if !self
-                .findings
-                .iter()
-                .any(|known| (known.rule, known.blame) == (finding.rule, finding.blame))
-            {
-                self.findings.push(finding);
-            }
-        }
+        keep_new(&mut self.findings, self.monitors.take_findings());
     }
 }
 

@@ -133,7 +133,7 @@ impl Injection {
         let built =
             kernel.rebuild(self.module, self.edits, |folder| self.edit(&folder.join(self.file)));
         built.map_err(|error| match error {
-            Error::Missing { .. } => anyhow::Error::msg(BadInput(error.to_string())),
+            Error::Missing { .. } => BadInput::wrap(error),
             _ => anyhow!(error),
         })
     }

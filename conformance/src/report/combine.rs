@@ -7,6 +7,8 @@ use anyhow::bail;
 use super::document::{Case, Column, Document};
 use super::{BadInput, Verdict};
 
+const EVERY_SHARD: &str = "Every shard is among the reports";
+
 /// A saved report, with the label that the user gave it.
 pub(crate) struct Part {
     pub label: Option<String>,
@@ -16,7 +18,11 @@ pub(crate) struct Part {
 }
 
 /// Parts with the same label are merged. Without labels, all are merged if no case is in two of them.
-pub(crate) fn combine(parts: Vec<Part>) -> anyhow::Result<Document> {
+pub(crate) fn combine(mut parts: Vec<Part>) -> anyhow::Result<Document> {
+    // An earlier merge may have lacked a shard that is here now.
+    for part in parts.iter_mut().filter(|part| part.document.columns.is_empty()) {
+        part.document.cases.retain(|case| case.title != EVERY_SHARD);
+    }
     let is_whole = parts.iter().all(|part| part.label.is_none())
         && repeated_case(parts.iter().map(|part| &part.document)).is_none();
     if is_whole {
@@ -56,7 +62,7 @@ fn merge(documents: Vec<Document>) -> Document {
     merged.cases.extend(missing.into_iter().map(|shard| Case {
         id: format!("shard {shard}"),
         column: None,
-        title: "Every shard is among the reports".into(),
+        title: EVERY_SHARD.into(),
         verdict: Verdict::Inconclusive,
         reason: Some("its report was not given".into()),
         seconds: 0.0,
@@ -69,10 +75,11 @@ fn merge(documents: Vec<Document>) -> Document {
 
 /// A lost shard must not look like a clean one.
 fn missing_shards(documents: &[Document]) -> BTreeSet<String> {
-    let given: BTreeSet<_> = documents.iter().filter_map(|part| part.about.get("shard")).collect();
+    let lists = documents.iter().filter_map(|part| part.about.get("shard"));
+    let given: BTreeSet<_> = lists.flat_map(|list| list.split(", ")).collect();
     let counts = given.iter().filter_map(|shard| shard.split_once('/')?.1.parse::<u16>().ok());
     let all = counts.flat_map(|count| (1..=count).map(move |index| format!("{index}/{count}")));
-    all.filter(|shard| !given.contains(shard)).collect()
+    all.filter(|shard| !given.contains(shard.as_str())).collect()
 }
 
 fn side_by_side(groups: Vec<(String, Vec<Document>)>) -> Document {

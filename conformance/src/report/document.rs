@@ -8,15 +8,16 @@ use anyhow::{Context, ensure};
 use fabricheck_model::Party;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{CaseResult, Exit, Report, Verdict};
+use super::{CaseResult, Exchange, Exit, Report, Verdict};
 
 const SCHEMA: u32 = 1;
 /// How many messages are kept before each finding, and at the end of a conversation.
 const CONTEXT: usize = 40;
-const LARGEST_FILE: u64 = 1 << 30;
+const LARGEST_FILE: usize = 1 << 30;
 
 /// What a judging command of fabricheck found. Later versions may add members.
 #[derive(Clone, Debug, Deserialize, JsonSchema, Serialize)]
@@ -119,20 +120,6 @@ pub(crate) enum Blame {
     Unknown,
 }
 
-/// One message, or one end of a connection.
-#[derive(Clone, Debug, Deserialize, JsonSchema, Serialize)]
-pub(crate) struct Exchange {
-    pub frame: u64,
-    pub connection: String,
-    #[schemars(with = "String", extend("enum" = ["initiator", "target"]))]
-    pub from: Party,
-    pub summary: String,
-    /// Names and values, in the order of the wire.
-    pub fields: Vec<(String, String)>,
-    /// It never arrived.
-    pub dropped: bool,
-}
-
 impl Document {
     pub(crate) fn of(report: &Report) -> Self {
         let mut document = Self {
@@ -160,18 +147,7 @@ impl Document {
     }
 
     pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            schema: u32,
-        }
-
-        ensure!(path.metadata()?.len() <= LARGEST_FILE, "it is larger than 1 GiB");
-        let text = std::fs::read_to_string(path)?;
-        let text = text.trim_start_matches('\u{feff}');
-        const NOT_OURS: &str = "it is not a JSON report of fabricheck";
-        let Versioned { schema } = serde_json::from_str(text).context(NOT_OURS)?;
-        ensure!(schema == SCHEMA, "it has schema {schema}, and this version reads schema {SCHEMA}");
-        serde_json::from_str(text).context(NOT_OURS)
+        read_stored(path)
     }
 
     /// Each case with its findings.
@@ -200,6 +176,22 @@ impl Document {
     }
 }
 
+/// Reads what `T` wants of a stored report. `path` is the file, or the folder that holds it.
+pub(crate) fn read_stored<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        schema: Option<u32>,
+    }
+
+    const NOT_OURS: &str = "it is not a JSON report of fabricheck";
+    let file = if path.is_dir() { path.join("report.json") } else { path.into() };
+    let text = crate::input::text(&file, LARGEST_FILE)?;
+    let schema =
+        serde_json::from_str::<Versioned>(&text).context(NOT_OURS)?.schema.unwrap_or(SCHEMA);
+    ensure!(schema == SCHEMA, "it has schema {schema}, and this version reads schema {SCHEMA}");
+    serde_json::from_str(&text).context(NOT_OURS)
+}
+
 /// Whether there are failures among the findings, and the baseline has them all.
 pub(super) fn all_known(findings: &[&Finding]) -> bool {
     let mut failures = findings.iter().filter(|found| found.verdict == Verdict::Failed).peekable();
@@ -223,20 +215,13 @@ impl Case {
             reason: case.reason.clone(),
             seconds: (case.seconds * 1e3).round() / 1e3,
             rerun: case.rerun.clone(),
-            exchanges: kept.map(|(_, exchange)| Exchange::of(exchange.clone())).collect(),
+            exchanges: kept.map(|(_, exchange)| exchange.clone()).collect(),
         }
     }
 
     /// The id, after the column's label if there is one.
     pub(super) fn name(&self) -> String {
         self.column.as_ref().map_or(self.id.clone(), |column| format!("{column}: {}", self.id))
-    }
-}
-
-impl Exchange {
-    fn of(exchange: super::Exchange) -> Self {
-        let super::Exchange { frame, connection, from, summary, fields, dropped } = exchange;
-        Self { frame, connection, from, summary, fields, dropped }
     }
 }
 
@@ -288,7 +273,13 @@ impl Finding {
             ("rule", format!("{}, {source} ({level}{reading}){known}", self.rule)),
             ("", wording.clone()),
         ];
-        let place = self.frame.map(|frame| format!(" (frame {frame})")).unwrap_or_default();
+        let place = match (self.frame, self.extra.get("capture_frame")) {
+            (Some(event), Some(frame)) if *frame != event => {
+                format!(" (message {event}; frame {frame} of the capture)")
+            }
+            (Some(frame), _) => format!(" (frame {frame})"),
+            (None, _) => String::new(),
+        };
         match (&self.expected, &self.got) {
             (Some(expected), Some(got)) => {
                 if self.message != format!("expected {expected}, got {got}") {

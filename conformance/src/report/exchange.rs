@@ -2,19 +2,24 @@
 
 use fabricheck_codec::iscsi::{Body, Pdu};
 use fabricheck_model::Party;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 /// A key and its value are cut here. The longest legal text value has 255 bytes.
 const LONGEST_TEXT: usize = 400;
 const MOST_KEYS: usize = 100;
 
-/// One arrow of a sequence diagram.
-#[derive(Clone, Debug)]
+/// One message, or one end of a connection.
+#[derive(Clone, Debug, Deserialize, JsonSchema, Serialize)]
 pub(crate) struct Exchange {
     pub frame: u64,
     pub connection: String,
+    #[schemars(with = "String", extend("enum" = ["initiator", "target"]))]
     pub from: Party,
     pub summary: String,
+    /// Names and values, in the order of the wire.
     pub fields: Vec<(String, String)>,
+    /// It never arrived.
     pub dropped: bool,
 }
 

@@ -55,8 +55,8 @@ impl Ledger {
         for rule in Rule::all() {
             let entry =
                 Entry::of(rule, Vec::from_iter(provokers.remove(rule.id).unwrap_or_default()));
+            ledger.count(group(rule), rule.level, &entry);
             if wanted(&entry) {
-                ledger.count(group(rule), rule.level, &entry);
                 ledger.rules.push(entry);
             }
         }

@@ -20,7 +20,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use combine::{Part, combine};
-pub(crate) use document::Document;
+pub(crate) use document::{Document, read_stored};
 pub(crate) use exchange::Exchange;
 pub(crate) use ledger::Ledger;
 pub(crate) use output::{Output, Progress, complain, print};
@@ -38,6 +38,13 @@ pub(crate) enum Exit {
 /// Any other error gives status 3.
 #[derive(Debug)]
 pub(crate) struct BadInput(pub String);
+
+impl BadInput {
+    /// The same error, as the user's to mend.
+    pub(crate) fn wrap(error: impl fmt::Display) -> anyhow::Error {
+        anyhow::Error::msg(Self(format!("{error:#}")))
+    }
+}
 
 impl fmt::Display for BadInput {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

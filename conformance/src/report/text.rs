@@ -5,8 +5,8 @@ use std::fmt::{self, Display};
 use anstyle::{AnsiColor, Style};
 use fabricheck_model::Party;
 
-use super::document::{Case, Document, Exchange, Finding, all_known};
-use super::{CaseResult, Verdict, escape};
+use super::document::{Case, Document, Finding, all_known};
+use super::{CaseResult, Exchange, Verdict, escape};
 
 const LAST_MESSAGES: usize = 6;
 /// Later findings under a rule that was shown in full this often take one line each.

@@ -152,9 +152,12 @@ impl Driver for Host {
             ("--user", user(initiator_account)),
             ("--target-user", user(target_account)),
         ];
+        let accounts = || initiator_account.iter().chain(target_account);
+        let without_secrets =
+            |word| accounts().fold(word, |word: String, it| word.replace(&it.secret, "***"));
         let given = flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
         std::iter::once("serve".to_owned())
-            .chain(self.launcher.iter().flat_map(|it| it.flags()))
+            .chain(self.launcher.iter().flat_map(|it| it.flags()).map(without_secrets))
             .chain(given.flatten())
             .collect()
     }

@@ -174,7 +174,13 @@ impl Job for KernelJob {
         let problems = match Health::read(&self.guest) {
             Ok(now) => now.warnings_since(&self.health).into_iter().map(Problem::Warning).collect(),
             Err(Error::Down { console, .. }) => vec![Problem::Down(console)],
-            Err(error) => vec![Problem::Down(error.to_string())],
+            Err(error @ Error::TimedOut { .. }) => vec![Problem::Down(error.to_string())],
+            Err(error) => {
+                crate::report::complain(format_args!(
+                    "the initiator's kernel was not looked at: {error}"
+                ));
+                Vec::new()
+            }
         };
         crate::lab::findings(Party::Initiator, problems)
     }

@@ -23,8 +23,8 @@ pub(crate) use job::{Directions, Job, Launcher, Work};
 pub(crate) use kernel::KernelInitiator;
 pub(crate) use listener::{Fabric, Listener};
 
-use super::{Action, Setup, Target};
 use crate::iser::crosses_the_wire;
+use crate::target::{Action, Setup, Target};
 use crate::transport::{self, Arrival, Closing, Link, Transport};
 use witness::Witness;
 

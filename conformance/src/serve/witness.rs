@@ -130,13 +130,15 @@ impl Witness {
             finding
         };
         let findings = self.findings.into_iter().map(counted).collect();
-        Outcome {
+        let mut outcome = Outcome {
             findings,
             stop,
             exchanges: self.exchanges,
             recording: self.recording,
             wedged: false,
-        }
+        };
+        outcome.drop_superseded();
+        outcome
     }
 
     pub fn add(&mut self, finding: Finding) {

@@ -8,7 +8,7 @@ use fabricheck_model::{ConnectionId, Event, EventKind, Obligation, Party, Rule, 
 
 use crate::capture::Recording;
 use crate::initiator::Halt;
-use crate::report::{Exchange, Finding};
+use crate::report::{Exchange, Finding, Verdict};
 use crate::suite::{Deadlines, Miss, Outcome, Stop, interrupted};
 use crate::wire::Observed;
 
@@ -99,11 +99,13 @@ impl Record {
     pub fn blame(
         &mut self,
         rule: &'static Rule,
+        lenient: bool,
         expected: impl Into<String>,
         got: impl Into<String>,
     ) {
         let finding = Finding::breach(rule, self.peer, expected.into(), got.into());
-        self.add(Finding { frame: Some(self.frame), ..finding });
+        let verdict = if lenient { Verdict::Warned } else { finding.verdict };
+        self.add(Finding { frame: Some(self.frame), verdict, ..finding });
     }
 
     /// The oldest move that the peer owes.

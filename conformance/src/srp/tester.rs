@@ -9,10 +9,10 @@ use super::initiator::{Endpoint, Player, function_code};
 use super::url::{Url, parse_port};
 use crate::case::rdma::Srp;
 use crate::case::{Case, Command, Expect, Instance, Io, Login, Logout, Need, Ping, Step, Tmf};
-use crate::initiator::disk::{self, Area};
 use crate::initiator::{Halt, TargetArgs};
 use crate::lab::{self, LinuxLab};
 use crate::report::BadInput;
+use crate::scsi::{self, Area};
 use crate::suite::{Deadlines, Driver, Outcome};
 use crate::transport::Transport;
 use crate::verbs;
@@ -26,19 +26,21 @@ pub(crate) struct Tester {
     pub lab: Option<LinuxLab>,
     /// The command line that reaches the target again.
     command: Vec<String>,
+    /// Which part of the LUN is ours, and how many parts there are.
+    pub share: (usize, usize),
 }
 
 impl Tester {
     /// Finds the target, or boots it.
     pub fn open(args: &TargetArgs, deadlines: &Deadlines) -> Result<Self> {
-        let bad_input = |error| anyhow::Error::msg(BadInput(format!("{error:#}")));
-        let initiator_port = args.given_name().map(parse_port).transpose().map_err(bad_input)?;
+        let initiator_port =
+            args.given_name().map(parse_port).transpose().map_err(BadInput::wrap)?;
         let (url, lab, fabric) = if args.url.as_deref() == Some("lab:srp") {
             let (lab, fabric) = verbs::lab(&args.lab, Transport::Srp, Side::Initiator)?;
             (Url::of_guid(lab::SRP_PORTAL, lab::SRP_GUID, lab::LUN as u8), Some(lab), fabric)
         } else {
             let url = Url::parse(args.url.as_deref().unwrap_or_default());
-            (url.context("bad URL").map_err(bad_input)?, None, verbs::local()?)
+            (url.context("bad URL").map_err(BadInput::wrap)?, None, verbs::local()?)
         };
         let tester = Self::new(Endpoint { fabric, url, initiator_port }, deadlines)?;
         Ok(Self { lab, command: [vec!["run".into()], args.words()].concat(), ..tester })
@@ -56,11 +58,11 @@ impl Tester {
             Err(Halt::Hang) => bail!("{} does not answer the login", endpoint.url),
             _ => {}
         }
-        let identity = player.query(&disk::INQUIRY, 36).ok().and_then(|data| disk::identity(&data));
+        let identity = player.query(&scsi::INQUIRY, 36).ok().and_then(|data| scsi::identity(&data));
         let area =
-            player.query(&disk::READ_CAPACITY_10, 8).ok().and_then(|data| Area::whole(&data));
+            player.query(&scsi::READ_CAPACITY_10, 8).ok().and_then(|data| Area::whole(&data));
         drop(player);
-        Ok(Self { endpoint, identity, area, lab: None, command: Vec::new() })
+        Ok(Self { endpoint, identity, area, lab: None, command: Vec::new(), share: (0, 1) })
     }
 
     /// A conversation to be led one step at a time, and ended with `finish`.
@@ -70,7 +72,8 @@ impl Tester {
 
     pub fn play(&self, case: &Case, deadlines: &Deadlines) -> Outcome {
         let mut player = self.player(deadlines);
-        player.rule = case.rules.first().copied();
+        player.area = player.area.map(|disk| disk.share(self.share.0, self.share.1));
+        (player.rule, player.closing) = (case.rules.first().copied(), case.with.close);
         let steps = Step::unroll(&case.steps);
         let halt = steps.iter().enumerate().find_map(|(index, (number, step))| {
             let is_judged = match steps.get(index + 1) {

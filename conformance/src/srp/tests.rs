@@ -168,3 +168,17 @@ fn a_stray_or_wrong_rdma_write_is_found() {
         assert_eq!(broken("srp/descriptor/direct", flawed), [rule].into());
     }
 }
+
+#[test]
+fn a_variation_chooses_how_a_channel_closes() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    // Only a channel that the target still holds can be reported as ended by the next login.
+    let case = r#"
+        {title: t, transports: [srp], rules: [srp-multi-a], vary: [close], steps: [
+            login: {as: a}, close: {}, pause: {milliseconds: 300}, login: {isid_of: a},
+            srp: {expect: {iu: login-rsp, fields: {"flags&0x03": 1}, or_skip: it was gone}}]}"#;
+    std::fs::write(&file, case).unwrap();
+    let outcomes = run(file.path().to_str().unwrap(), Simulated::new(|_| {}), |fabric| fabric);
+    let was_held = |way| outcomes.iter().find(|it| it.0.ends_with(way)).unwrap().1.stop.is_none();
+    assert_eq!([was_held("fin"), was_held("silence")], [false, true]);
+}

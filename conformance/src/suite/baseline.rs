@@ -1,16 +1,12 @@
 //! Known failures, read from the JSON report of an earlier run.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::{Outcome, Stop};
-use crate::report::{Report, Verdict};
-
-const MAX_BYTES: usize = 256 << 20;
+use crate::report::{Output, Report, Verdict, read_stored};
 
 /// The members of a report that matter here. A file with only `findings` will do.
 #[derive(Deserialize)]
@@ -35,13 +31,8 @@ struct KnownCase {
 
 impl Baseline {
     pub fn read(path: &Path) -> Result<Self> {
-        let mut text = String::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_string(&mut text))
+        let mut baseline: Self = read_stored(path)
             .with_context(|| format!("cannot read the baseline {}", path.display()))?;
-        ensure!(text.len() <= MAX_BYTES, "{} is over the limit of 256 MiB", path.display());
-        let mut baseline: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .with_context(|| format!("{} is not a report as --json prints it", path.display()))?;
         baseline.findings.retain(|it| it.verdict.is_none_or(|it| it == Verdict::Failed));
         Ok(baseline)
     }
@@ -65,7 +56,7 @@ impl Baseline {
     }
 
     /// Tells of the known failures whose case ran to its end without them.
-    pub fn note_gone(&self, report: &mut Report) {
+    pub fn note_gone(&self, report: &mut Report, output: &Output) {
         let is_gone = |known: &&KnownFinding| {
             report.cases.iter().any(|case| {
                 case.id == known.case
@@ -76,7 +67,9 @@ impl Baseline {
         let mut gone = Vec::new();
         for KnownFinding { case, rule, .. } in self.findings.iter().filter(is_gone) {
             let (shown_case, shown_rule) = (case.escape_debug(), rule.escape_debug());
-            eprintln!("gone since the baseline: {shown_case} no longer breaks {shown_rule}");
+            output.say(format_args!(
+                "gone since the baseline: {shown_case} no longer breaks {shown_rule}"
+            ));
             gone.push(serde_json::json!({"case": case, "rule": rule}));
         }
         report.extra.insert("gone".into(), gone.into());

@@ -47,6 +47,11 @@ impl Deadlines {
         if waited >= self.longest() { Miss::Hang } else { Miss::Unproven }
     }
 
+    /// Forgets which waits have been spent.
+    pub fn renew(&self) {
+        self.spent().clear();
+    }
+
     /// For a report's `about`.
     pub fn about(&self) -> [(String, String); 2] {
         [("timeout", self.timeout), ("patience", self.patience)]

@@ -62,13 +62,13 @@ pub(crate) struct Suite<'a> {
 impl<'a> Suite<'a> {
     /// Reads all the user's files, so that a mistake shows before a peer is started or touched.
     pub fn select(options: &'a Options, against: Against, transport: Transport) -> Result<Self> {
-        let bad_input = |error| anyhow::Error::msg(BadInput(format!("{error:#}")));
-        let mut runs = case::select(&options.selectors, against, transport).map_err(bad_input)?;
+        let mut runs =
+            case::select(&options.selectors, against, transport).map_err(BadInput::wrap)?;
         if let Some(shard) = options.shard {
             runs = runs.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
         }
         let baseline = options.baseline.as_deref().map(Baseline::read).transpose();
-        Ok(Self { options, runs, baseline: baseline.map_err(bad_input)? })
+        Ok(Self { options, runs, baseline: baseline.map_err(BadInput::wrap)? })
     }
 
     /// The runs, for a command that multiplies them.
@@ -97,7 +97,7 @@ impl<'a> Suite<'a> {
             report.about.insert("shard".into(), format!("{}/{}", shard.index, shard.count));
         }
         if let Some(baseline) = &self.baseline {
-            baseline.note_gone(&mut report);
+            baseline.note_gone(&mut report, &self.options.output);
         }
         self.options.output.finish(&report)
     }

@@ -10,7 +10,6 @@ mod keys;
 mod login;
 mod management;
 mod recovery;
-pub(crate) mod server;
 mod session;
 mod task;
 mod text;

@@ -12,6 +12,11 @@ pub(crate) struct Monitors {
 }
 
 impl Monitors {
+    /// For traffic before which, or beside which, there may be sessions that are never seen.
+    pub(crate) fn partial_view() -> Self {
+        Self { iscsi: Monitor::partial_view(), ..Self::default() }
+    }
+
     pub(crate) fn observe(&mut self, observed: &Observed) {
         match observed {
             Observed::Tcp(event) => self.iscsi.observe(event),

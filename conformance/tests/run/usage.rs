@@ -20,6 +20,29 @@ fn list(arguments: &[&str]) -> Vec<String> {
 }
 
 #[test]
+fn a_url_in_place_of_a_case_is_not_quoted() {
+    let url = "iscsi://tester%sixteen-byte-key@127.0.0.1:1/iqn.2026-12.invalid:x/0";
+    let output = run(url, &[url]);
+    assert_eq!(output.status.code(), Some(2));
+    assert!(!stderr(&output).contains("sixteen-byte-key"), "{output:?}");
+}
+
+#[test]
+fn a_mistyped_lun_or_target_secret_accuses_nobody() {
+    let target = crate::support::Target::start("tgt");
+    let output = run(&format!("{}/7", target.url.rsplit_once('/').unwrap().0), &["read/"]);
+    assert!(output.status.code() == Some(3) && stderr(&output).contains("no LUN 7"), "{output:?}");
+
+    let target = OwnTarget::start(true);
+    let mut mistyped = crate::command(&target.url, &["chap/mutual@usual"]);
+    let output =
+        mistyped.env("FABRICHECK_TARGET_CHAP_SECRET", "another-16-bites").output().unwrap();
+    let report = json(&output);
+    assert_eq!((output.status.code(), crate::broken(&report)), (Some(3), vec![]));
+    assert!(report["cases"][0]["reason"].as_str().unwrap().contains("check that secret"));
+}
+
+#[test]
 fn selectors_pick_by_id_prefix_and_rule() {
     assert_eq!(list(&["logout/connection@seven", "logout/connection@seven"]).len(), 1);
     assert_eq!(list(&["logout/session"]).len(), 8);

@@ -45,6 +45,9 @@ fn a_mistake_gets_its_file_line_and_cause() {
         ("ping: {bytes: 0x1000000}", "at most 16777215 bytes"),
         ("expect: {rule: 7143-0}", "there is no rule"),
         ("expect: {fields: {status: 0}}", "needs `pdu`"),
+        ("expect: {pdu: login-request, rule: 7143-6.3-a}", "only an initiator sends"),
+        ("expect: {pdu: reject, fields: {reason: 5..0}}", "is empty"),
+        ("ping", "such as `ping: {}`"),
         ("text: {keys: {A: 1, A: 2}}", "given twice"),
         ("repeat: {times: 4000000000, steps: [ping: {}]}", "more than 100000 steps"),
     ] {
@@ -90,6 +93,11 @@ fn a_step_that_could_write_needs_permission_even_if_the_case_is_silent() {
     assert!(writes("read: {set: {cdb: 0x2a}}"));
     assert!(writes("send: {bytes: 41 80}"));
     assert!(!writes("command: {cdb: 12 00 00 00 24, read: 36}"));
+
+    for verb in ["tmf", "read", "login", "ping"] {
+        let case = &load(&format!("{CASE}  - {verb}: {{set: {{opcode: 2}}}}\n")).unwrap()[0].case;
+        assert!(case.has_need(Need::Writes) && case.has_need(Need::Disruptive), "{verb}");
+    }
 }
 
 #[test]

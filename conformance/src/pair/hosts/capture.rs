@@ -13,7 +13,8 @@ use fabricheck_lab::{Host, Ssh};
 
 use super::COMMAND_TIMEOUT;
 use super::file::Words;
-use crate::pair::Traffic;
+use crate::capture::Ending;
+use crate::pair::{Traffic, keep_new};
 use crate::report::complain;
 use crate::wire::{Monitors, Observer};
 
@@ -76,7 +77,7 @@ impl Drop for Capture {
 }
 
 fn judge(input: impl Read + Send) -> Result<Traffic> {
-    let (mut observer, mut monitors) = (Observer::for_capture(), Monitors::default());
+    let (mut observer, mut monitors) = (Observer::for_capture(), Monitors::partial_view());
     let (mut traffic, mut exchanges) = (Traffic::default(), VecDeque::new());
     let mut drain = |observer: &mut Observer| {
         while let Some(event) = observer.next_event() {
@@ -86,14 +87,9 @@ fn judge(input: impl Read + Send) -> Result<Traffic> {
         }
         monitors.take_notes();
         monitors.take_unjudged();
-        for finding in monitors.take_findings() {
-            let kind = (finding.rule, finding.blame);
-            if !traffic.findings.iter().any(|known| (known.rule, known.blame) == kind) {
-                traffic.findings.push(finding);
-            }
-        }
+        keep_new(&mut traffic.findings, monitors.take_findings());
     };
-    crate::capture::read(input, |frame| {
+    let contents = crate::capture::read(input, |frame| {
         observer.see(frame);
         drain(&mut observer);
         ControlFlow::Continue(())
@@ -101,5 +97,11 @@ fn judge(input: impl Read + Send) -> Result<Traffic> {
     observer.finish();
     drain(&mut observer);
     ensure!(!exchanges.is_empty(), "it holds no storage traffic");
+    if contents.ending == Ending::Damaged {
+        complain(format_args!("the capture is damaged after frame {}", contents.frames));
+    }
+    for (blindness, count) in observer.blindness() {
+        complain(format_args!("cannot judge all of the capture: {} ({count})", blindness.reason()));
+    }
     Ok(Traffic { exchanges: exchanges.into(), ..traffic })
 }

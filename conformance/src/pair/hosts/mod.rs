@@ -43,8 +43,7 @@ pub(crate) struct HostsRig {
 impl HostsRig {
     /// Reads the file, and reaches no host.
     pub fn read(path: &Path, transport: Transport, permissions: Permissions) -> Result<Self> {
-        let bad_input = |error| anyhow::Error::msg(BadInput(format!("{error:#}")));
-        let file = HostsFile::read(path, transport).map_err(bad_input)?;
+        let file = HostsFile::read(path, transport).map_err(BadInput::wrap)?;
         let Destination { portal, target, lun, .. } = file.destination(transport);
         Ok(Self {
             initiator: Ssh::new("initiator host", file.initiator.login())?.into(),

@@ -3,7 +3,8 @@
 use std::fmt::{self, Formatter};
 
 use super::definitions;
-use crate::report::document::{Exchange, Finding};
+use crate::report::Exchange;
+use crate::report::document::Finding;
 use crate::report::escape::Html;
 
 pub(super) fn render(

@@ -7,8 +7,8 @@ use super::wait::Woken;
 use super::{Ending, Script};
 use crate::case::Expect;
 use crate::case::serving::Claim;
+use crate::serve::expectation::{Scene, describe};
 use crate::suite::{Miss, Stop};
-use crate::target::server::expectation::{Scene, describe};
 
 impl Script<'_> {
     pub(super) fn expect(&mut self, expect: &Expect) -> Result<(), Ending> {

@@ -7,9 +7,9 @@ use fabricheck_model::Party;
 
 use super::{Ending, Script};
 use crate::case::serving::Change;
+use crate::serve::Move;
+use crate::serve::witness::nothing_in;
 use crate::suite::{Miss, Stop, interrupted};
-use crate::target::server::Move;
-use crate::target::server::witness::nothing_in;
 
 const TICK: Duration = Duration::from_millis(20);
 /// Work that loses more connections than this in one wait is going round in a circle.

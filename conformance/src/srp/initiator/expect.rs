@@ -20,6 +20,7 @@ struct Stakes<'a> {
     rule: Option<RuleId>,
     or_skip: &'a Option<String>,
     phrase: String,
+    only_warns: bool,
 }
 
 impl Player<'_> {
@@ -34,8 +35,12 @@ impl Player<'_> {
             it.holds(expect, subject)
                 || !(is_pending(it) || wants_close && it.lines[line].channel.is_some())
         };
-        let stakes =
-            Stakes { rule: expect.rule, or_skip: &expect.or_skip, phrase: expect.phrase() };
+        let stakes = Stakes {
+            rule: expect.rule,
+            or_skip: &expect.or_skip,
+            phrase: expect.phrase(),
+            only_warns: expect.warn,
+        };
 
         // A channel that still serves commands is not just slow to close.
         if !self.wait(self.deadlines.timeout, is_decided)?
@@ -53,8 +58,12 @@ impl Player<'_> {
         let (line, task) = self.subject(&expect.on, &expect.task)?;
         let conditions =
             SrpExpect { on: None, task: None, rule: None, or_skip: None, ..expect.clone() };
-        let stakes =
-            Stakes { rule: expect.rule, or_skip: &expect.or_skip, phrase: spelling(&conditions) };
+        let stakes = Stakes {
+            rule: expect.rule,
+            or_skip: &expect.or_skip,
+            phrase: spelling(&conditions),
+            only_warns: false,
+        };
         if expect.full_credit {
             return self.expect_full_credit(line, stakes);
         }
@@ -149,7 +158,7 @@ impl Player<'_> {
         if let Some(reason) = stakes.or_skip {
             return Halt::Stop(Stop::Skipped(reason.clone()));
         }
-        self.record.blame(self.rule_for(&stakes), stakes.phrase, got);
+        self.record.blame(self.rule_for(&stakes), stakes.only_warns, stakes.phrase, got);
         Halt::Broken
     }
 

@@ -20,10 +20,11 @@ use super::url::Url;
 use crate::case::rdma::{Layout, Srp};
 use crate::case::{Name, Overrides, RuleId, Step};
 use crate::initiator::Halt;
-use crate::initiator::disk::{Area, Writes};
+use crate::scsi::Area;
 use crate::suite::{Deadlines, Outcome};
 use crate::transport::{self, Closing};
 use crate::verbs::{Channel, Fabric, Incoming};
+use crate::writes::Writes;
 
 const TICK: Duration = Duration::from_millis(50);
 /// How many IUs are taken from one channel before the clock is looked at again.
@@ -46,11 +47,15 @@ pub(crate) struct Player<'a> {
     /// By tag.
     tasks: BTreeMap<u64, Task>,
     last_tag: u64,
+    /// The task that is a line's last again once the ping behind it is over.
+    kept_task: Option<u64>,
     /// The line of the last login or request.
     last_used: Option<usize>,
     layout: Layout,
     alteration: Overrides,
-    area: Option<Area>,
+    pub(super) area: Option<Area>,
+    /// How a `close` step closes, unless it says otherwise.
+    pub(super) closing: Option<Closing>,
     writes: Writes,
     /// What a failed `expect` breaks, unless it says otherwise.
     pub(super) rule: Option<RuleId>,
@@ -101,10 +106,12 @@ impl<'a> Player<'a> {
             lines: Vec::new(),
             tasks: BTreeMap::new(),
             last_tag: 0,
+            kept_task: None,
             last_used: None,
             layout: Layout::default(),
             alteration: Overrides::default(),
             area,
+            closing: None,
             writes: Writes::new(),
             rule: None,
         }
@@ -118,7 +125,9 @@ impl<'a> Player<'a> {
             Step::Login(login) => self.login_as_asked(login)?,
             Step::Srp(Srp::Login(login)) => self.login(login)?,
             Step::Logout(logout) => self.logout(self.line(&logout.on)?, logout.background)?,
-            Step::Close(close) => self.close(self.line(&close.on)?, close.by.unwrap_or_default()),
+            Step::Close(close) => {
+                self.close(self.line(&close.on)?, close.by.or(self.closing).unwrap_or_default())
+            }
             Step::Resume(_) => self.settle()?,
             Step::Pause(pause) => {
                 self.wait(Duration::from_millis(pause.milliseconds.into()), |_| false)?;
@@ -145,7 +154,7 @@ impl<'a> Player<'a> {
             match self.probe(self.deadlines.longest()) {
                 Err(Halt::Refused(got)) => {
                     let expected = "a fresh login to work once our channels had closed";
-                    self.record.blame(Rule::named("progress-isolation"), expected, got);
+                    self.record.blame(Rule::named("progress-isolation"), false, expected, got);
                     wedged = true;
                 }
                 served => halt = halt.or(served.err()),
@@ -208,7 +217,9 @@ impl<'a> Player<'a> {
         (line.channel, line.state) = (None, State::Ended);
         line.queue.clear();
         self.tasks.retain(|&tag, task| {
-            task.line != index || task.name.is_some() || line.last_task == Some(tag)
+            task.line != index
+                || task.name.is_some()
+                || [line.last_task, self.kept_task].contains(&Some(tag))
         });
     }
 

@@ -10,7 +10,7 @@ use super::{Player, State};
 use crate::case::rdma::{Format, Layout, patch};
 use crate::case::{Io, Load, Name, Overrides, Step, Tmf, TmfFunction};
 use crate::initiator::Halt;
-use crate::initiator::disk::sense_code;
+use crate::scsi::sense_code;
 use crate::srp::record::unsure;
 use crate::suite::Stop;
 
@@ -118,11 +118,13 @@ impl Player<'_> {
     /// TEST UNIT READY stands in for a ping, which SRP lacks. Any status answers it.
     pub(super) fn ping(&mut self, line: usize) -> Result<(), Halt> {
         let (last_task, last_used) = (self.lines[line].last_task.take(), self.last_used);
+        self.kept_task = last_task;
         let set = std::mem::take(&mut self.alteration);
         let tag = self.enqueue(line, None, Work::command(&[], Bytes::new(), 0, None));
         let outcome = self.await_task(tag);
         let answered = self.tasks.remove(&tag).is_some_and(|task| task.response.is_some());
         (self.lines[line].last_task, self.last_used, self.alteration) = (last_task, last_used, set);
+        self.kept_task = None;
         if answered { Ok(()) } else { outcome }
     }
 
@@ -250,7 +252,7 @@ impl Player<'_> {
         let is_done = |task: &Task| {
             task.response.is_some()
                 && task.name.is_none()
-                && self.lines[task.line].last_task != Some(tag)
+                && ![self.lines[task.line].last_task, self.kept_task].contains(&Some(tag))
         };
         if self.tasks.get(&tag).is_some_and(is_done) {
             self.tasks.remove(&tag);
@@ -351,7 +353,12 @@ impl Player<'_> {
             task.data = returned.data.slice(..returned.data.len().saturating_sub(residual));
             if let Some(offset) = returned.stray_write {
                 let got = format!("a write at offset {offset} of a buffer");
-                self.record.blame(Rule::named("srp-desc-a"), "RDMA Writes inside the buffers", got);
+                self.record.blame(
+                    Rule::named("srp-desc-a"),
+                    false,
+                    "RDMA Writes inside the buffers",
+                    got,
+                );
             }
         }
         if task.sense().is_some_and(|sense| sense >> 16 == UNIT_ATTENTION)
@@ -370,7 +377,7 @@ impl Player<'_> {
                 if task.succeeded() =>
             {
                 if let Some(wrong) = self.writes.check(offset, &task.data, started) {
-                    self.record.blame(wrong.rule, wrong.expected, wrong.got);
+                    self.record.blame(wrong.rule, false, wrong.expected, wrong.got);
                 }
             }
             _ => {}

@@ -15,9 +15,9 @@ pub(super) use self::server::Server;
 use super::url::Url;
 use crate::case::{Case, Expect, Instance, Step};
 use crate::report::{BadInput, Output};
+use crate::serve::{Directions, Launcher, Work};
 use crate::suite::{Deadlines, Driver, Outcome, Stop};
 use crate::target::Setup;
-use crate::target::server::{Directions, Launcher, Work};
 use crate::transport::Transport;
 use crate::verbs::{Fabric, Listener};
 

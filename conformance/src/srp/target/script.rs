@@ -8,9 +8,9 @@ use super::server::Server;
 use crate::case::rdma::{Milestone, Srp};
 use crate::case::{Case, Expect, Step};
 use crate::initiator::Halt;
+use crate::serve::Job;
 use crate::srp::record::{nothing_in, unsure};
 use crate::suite::{Deadlines, Miss, Outcome, Stop};
-use crate::target::server::Job;
 use crate::transport;
 
 const TICK: Duration = Duration::from_millis(20);
@@ -70,7 +70,11 @@ impl<'a> Script<'a> {
         let halt = loop {
             match self.serve(Duration::from_secs(3600), |_| false) {
                 Err(_) if crate::suite::interrupted() => break None,
-                Err(Halt::Hang) => self.server.drop_all(),
+                Err(Halt::Hang) => {
+                    self.server.drop_debtor();
+                    // Each initiator gets all our patience, whatever an earlier one did.
+                    self.deadlines.renew();
+                }
                 Err(halt) => break Some(halt),
                 Ok(_) => {}
             }
@@ -146,7 +150,7 @@ impl<'a> Script<'a> {
             return Err(unsure(format!("expected {}, got {got}", expect.phrase())));
         }
         self.by_exit_status = expect.success == Some(true);
-        self.server.record.blame(rule, expect.phrase(), got);
+        self.server.record.blame(rule, expect.warn, expect.phrase(), got);
         Err(Halt::Broken)
     }
 

@@ -145,9 +145,11 @@ impl<'a> Server<'a> {
         (0..self.peers.len()).for_each(|index| self.close(index, how));
     }
 
-    /// Tears every channel down, and waits for no answer.
-    pub fn drop_all(&mut self) {
-        self.peers.drain(..).for_each(|peer| self.record.deafen(peer.id));
+    /// Tears down the channel that owes the oldest move, and waits for no answer.
+    pub fn drop_debtor(&mut self) {
+        let Some(owed) = self.record.owed() else { return };
+        self.peers.retain(|peer| peer.id != owed.connection);
+        self.record.deafen(owed.connection);
     }
 
     fn close(&mut self, index: usize, how: Closing) {

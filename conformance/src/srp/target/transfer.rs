@@ -96,6 +96,7 @@ fn pieces(
         );
         record.blame(
             Rule::named("srp-desc-b"),
+            false,
             expected,
             format!("{} entries with {sum} bytes", entries.len()),
         );

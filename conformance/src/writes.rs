@@ -1,0 +1,152 @@
+//! What a read may return, given the writes of a conversation.
+
+use bytes::Bytes;
+use fabricheck_model::Rule;
+
+/// Every write fills its blocks with stamps of this size, which say whose they are and where.
+const STAMP: usize = 16;
+
+/// All writes of one conversation. Times are frame numbers.
+pub(crate) struct Writes {
+    /// Tells our stamps from those of an earlier case.
+    nonce: u32,
+    writes: Vec<Write>,
+}
+
+struct Write {
+    bytes: std::ops::Range<u64>,
+    /// The initiator name and ISID.
+    nexus: (String, u64),
+    started: u64,
+    /// When it could no longer change the disk.
+    ended: Option<u64>,
+    fate: Fate,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    /// Any part of it may have landed.
+    Open,
+    Done,
+    /// Its session was replaced while it was open.
+    Fenced,
+    /// It was tampered with, so its blocks may hold anything.
+    Wild,
+}
+
+/// A read that returned what it must not.
+pub(crate) struct Mismatch {
+    pub rule: &'static Rule,
+    pub expected: String,
+    pub got: String,
+}
+
+impl Writes {
+    pub fn new() -> Self {
+        Self { nonce: fastrand::u32(..), writes: Vec::new() }
+    }
+
+    /// Records a new write, and returns its number and its data.
+    pub fn begin(
+        &mut self,
+        bytes: std::ops::Range<u64>,
+        nexus: (String, u64),
+        now: u64,
+    ) -> (usize, Bytes) {
+        let number = self.writes.len();
+        let mut data = Vec::with_capacity((bytes.end - bytes.start) as usize);
+        bytes
+            .clone()
+            .step_by(STAMP)
+            .for_each(|offset| data.extend_from_slice(&self.stamp(number, offset)));
+        self.writes.push(Write { bytes, nexus, started: now, ended: None, fate: Fate::Open });
+        (number, data.into())
+    }
+
+    pub fn make_wild(&mut self, number: usize) {
+        self.writes[number].fate = Fate::Wild;
+    }
+
+    /// A command that we do not understand may have changed any block.
+    pub fn forget_all(&mut self) {
+        (0..self.writes.len()).for_each(|number| self.make_wild(number));
+    }
+
+    pub fn end(&mut self, number: usize, is_good: bool, now: u64) {
+        let write = &mut self.writes[number];
+        if write.fate == Fate::Open {
+            write.ended = Some(now);
+            write.fate = if is_good { Fate::Done } else { Fate::Open };
+        }
+    }
+
+    /// A new session has taken over this initiator name and ISID.
+    pub fn fence(&mut self, initiator: &str, isid: u64, now: u64) {
+        for write in &mut self.writes {
+            if write.ended.is_none()
+                && write.fate == Fate::Open
+                && (&*write.nexus.0, write.nexus.1) == (initiator, isid)
+            {
+                (write.ended, write.fate) = (Some(now), Fate::Fenced);
+            }
+        }
+    }
+
+    /// Checks `data`, which a read that began at `started` returned for the bytes from `first` on.
+    pub fn check(&self, first: u64, data: &[u8], started: u64) -> Option<Mismatch> {
+        let end = first + data.len() as u64;
+        let overlaps = |(_, it): &(usize, &Write)| it.bytes.start < end && first < it.bytes.end;
+        let near: Vec<_> = self.writes.iter().enumerate().filter(overlaps).collect();
+
+        (first..).step_by(STAMP).zip(data.chunks_exact(STAMP)).find_map(|(offset, got)| {
+            let here = || near.iter().copied().filter(move |(_, it)| it.bytes.contains(&offset));
+            let is_done = |it: &Write| it.fate == Fate::Done && it.ended < Some(started);
+            let (_, last) =
+                here().filter(|(_, it)| is_done(it)).max_by_key(|(_, it)| it.started)?;
+            let source = here().find(|&(number, _)| self.stamp(number, offset) == got);
+            let may_be_later = |it: &Write| it.ended.is_none_or(|ended| ended > last.started);
+            if source.is_some_and(|(_, it)| may_be_later(it))
+                || here().any(|(_, it)| it.fate == Fate::Wild)
+            {
+                return None;
+            }
+            let (rule, got) = match source.map(|(_, it)| it.fate) {
+                Some(Fate::Fenced) => ("data-fence", "that of a write from the session before"),
+                Some(_) => ("data-integrity", "that of an earlier write"),
+                None => ("data-integrity", "data that was never written there"),
+            };
+            let expected =
+                format!("the data of the last write at byte {} of the read", offset - first);
+            Some(Mismatch { rule: Rule::named(rule), expected, got: got.into() })
+        })
+    }
+
+    fn stamp(&self, number: usize, offset: u64) -> [u8; STAMP] {
+        (u128::from(self.nonce) << 96 | (number as u128) << 64 | u128::from(offset)).to_be_bytes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn broken(writes: &Writes, data: &[u8]) -> Option<&'static str> {
+        writes.check(0, data, 100).map(|mismatch| mismatch.rule.id)
+    }
+
+    #[test]
+    fn an_open_write_may_land_late_until_its_session_is_replaced() {
+        for is_replaced in [false, true] {
+            let mut writes = Writes::new();
+            let (_, old) = writes.begin(0..512, ("a".into(), 1), 1);
+            writes.fence("a", if is_replaced { 1 } else { 2 }, 2);
+            let (number, new) = writes.begin(0..512, ("a".into(), 1), 3);
+            assert_eq!(broken(&writes, &[0; 512]), None);
+
+            writes.end(number, true, 4);
+            assert_eq!(broken(&writes, &new), None);
+            assert_eq!(broken(&writes, &old), is_replaced.then_some("data-fence"));
+            assert_eq!(broken(&writes, &[0; 512]), Some("data-integrity"));
+        }
+    }
+}
