@@ -181,6 +181,9 @@ fn tgts_breaches_are_shrunk_to_cases_that_run_fails_and_a_baseline_passes_them_o
     assert!(report["coverage"]["transitions"]["covered"].as_u64() >= Some(20), "{report:#}");
     assert!(report["coverage"]["pairs"]["covered"].as_u64() >= Some(15), "{report:#}");
 
+    let is_hasty = |it: &&Value| it["got"].as_str().unwrap().starts_with("nothing within 0.");
+    assert_eq!(findings(&report, "breach").into_iter().find(is_hasty), None);
+
     // tgt grants a logout for recovery that it cannot honour.
     let breaches = findings(&report, "breach");
     let logout = breaches.iter().find(|it| it["rule"] == "7143-11.15.1-b").unwrap();

@@ -8,7 +8,7 @@ use fabricheck_model::{ConnectionId, Due, Finding, Obligation, Party};
 
 use super::Options;
 use super::sessions::{Debt, Sessions};
-use crate::report::Output;
+use crate::report::{Output, nothing_within};
 use crate::wire::{Monitors, Observed, Observer};
 
 /// How many events are kept, over all connections, to show what led up to a finding.
@@ -99,7 +99,7 @@ impl<'a> Auditor<'a> {
             // A channel without credit falls silent, so the capture's own length has to do.
             if is_proven || owed.due == Due::Credit && waited >= self.options.patience {
                 let seconds = if is_proven { proven } else { waited }.as_secs_f64();
-                let mut finding = owed.missed(format!("nothing of the kind in {seconds:.0} s"));
+                let mut finding = owed.missed(nothing_within(Duration::from_secs_f64(seconds)));
                 // A command, such as a rewind, may take any time.
                 finding.lenient |= !is_proven || owed.due == Due::Answer;
                 self.results.sessions.add_finding(finding, &self.recent);

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use fabricheck_model::Rule;
-
 use super::subject::{Conversation, Subject};
 use crate::case::Step;
 use crate::initiator::{Halt, Hazard, Player, Tester};
@@ -37,10 +35,6 @@ impl Conversation for Player<'_> {
 
     fn hazards(&self) -> Vec<Hazard> {
         self.hazards()
-    }
-
-    fn oldest_debt(&self) -> Option<&'static Rule> {
-        self.oldest_debt()
     }
 
     fn reset_all(&mut self) {

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use fabricheck_model::Rule;
 use fastrand::Rng;
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
@@ -226,10 +225,6 @@ impl Conversation for Player<'_> {
     /// An SRP initiator can leave no login or task half done.
     fn hazards(&self) -> Vec<Hazard> {
         Vec::new()
-    }
-
-    fn oldest_debt(&self) -> Option<&'static Rule> {
-        self.record.owed().map(|owed| owed.rule)
     }
 
     fn reset_all(&mut self) {

@@ -2,8 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use fabricheck_model::Rule;
-
 use super::trial::Trial;
 use crate::case::Step;
 use crate::initiator::{Halt, Hazard};
@@ -33,9 +31,6 @@ pub(super) trait Conversation {
     fn findings(&self) -> &[Finding];
 
     fn hazards(&self) -> Vec<Hazard>;
-
-    /// The rule that asks for the oldest move that the target owes.
-    fn oldest_debt(&self) -> Option<&'static Rule>;
 
     /// Ends every connection in a way that the target sees.
     fn reset_all(&mut self);

@@ -77,10 +77,10 @@ impl<P: Conversation> Trial<P> {
     fn watch(&mut self, action: impl FnOnce(&mut P) -> Result<(), Halt>) -> Went {
         let (start, hazards) = (Instant::now(), self.player.hazards());
         let halt = action(&mut self.player).err();
-        let missed = matches!(halt, Some(Halt::Hang)).then(|| self.player.oldest_debt()).flatten();
 
         for finding in &self.player.findings()[self.findings_seen..] {
-            let (kind, marks) = match Some(finding.rule) == missed {
+            // What rests on our short deadline is confirmed only with the user's.
+            let (kind, marks) = match finding.is_missed_deadline() {
                 true => {
                     (Kind::Silence, hazards.iter().map(|hazard| format!("{hazard:?}")).collect())
                 }

@@ -108,11 +108,7 @@ impl Player<'_> {
 
     /// Says of a hang whether it outlasts our connections, and blames a target that serves nobody.
     fn weigh_probe(&mut self, served: Played, halt: Option<Halt>) -> Option<Halt> {
-        let hang = self
-            .journal
-            .findings
-            .iter_mut()
-            .rfind(|it| it.got.as_ref().is_some_and(|got| got.starts_with("nothing within")));
+        let hang = self.journal.findings.iter_mut().rfind(|it| it.is_missed_deadline());
         let aftermath = match (served, hang) {
             (Ok(()), Some(hang)) => {
                 (hang, "; once our connections had closed, the target served a fresh login")

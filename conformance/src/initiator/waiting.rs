@@ -7,6 +7,7 @@ use fabricheck_model::{Due, Obligation, Party};
 use super::player::{Halt, Played, Player};
 use super::state::{Connection, Phase};
 use crate::case::Pause;
+use crate::report::nothing_within;
 use crate::suite::{Miss, Stop, interrupted};
 use crate::transport;
 
@@ -133,7 +134,7 @@ impl Player<'_> {
     }
 
     pub(super) fn nothing_in_time(&self) -> String {
-        format!("nothing within {} s", self.deadlines.longest().as_secs_f64())
+        nothing_within(self.deadlines.longest())
     }
 
     pub(super) fn unproven(&self, what: &str, rule: &str) -> Halt {

@@ -7,7 +7,7 @@ use fabricheck_model::{Party, Rule};
 
 use super::play::{Halt, PARTIES, Play};
 use crate::check::Prediction;
-use crate::report::{Finding, Verdict};
+use crate::report::{Finding, Verdict, nothing_within};
 use crate::suite::{Outcome, Stop};
 
 /// How much of each kernel's log goes with a hang.
@@ -30,9 +30,8 @@ impl Play<'_> {
             .owed
             .iter()
             .filter(|(_, age)| *age >= self.patience && !matches!(ending, Err(Halt::Stop(_))));
-        let mut missed: Vec<Finding> = late
-            .map(|(owed, age)| owed.missed(format!("nothing for {} s", age.as_secs())).into())
-            .collect();
+        let mut missed: Vec<Finding> =
+            late.map(|(owed, age)| owed.missed(nothing_within(*age)).into()).collect();
         missed.sort_by_key(|finding| finding.rule.id);
         missed.dedup_by_key(|finding| finding.rule.id);
 

@@ -128,7 +128,19 @@ pub(crate) struct Finding {
     pub extra: BTreeMap<String, serde_json::Value>,
 }
 
+const NOTHING_WITHIN: &str = "nothing within";
+
+/// What a finding got, if a move never came.
+pub(crate) fn nothing_within(waited: std::time::Duration) -> String {
+    let seconds = waited.as_secs_f64();
+    format!("{NOTHING_WITHIN} {seconds:.*} s", usize::from(seconds < 1.0))
+}
+
 impl Finding {
+    pub(crate) fn is_missed_deadline(&self) -> bool {
+        self.got.as_ref().is_some_and(|got| got.starts_with(NOTHING_WITHIN))
+    }
+
     /// A breach that takes more than the traffic to see, so that no monitor reports it.
     pub(crate) fn breach(rule: &'static Rule, by: Party, expected: String, got: String) -> Self {
         Self {

@@ -1,13 +1,13 @@
 //! Tells the monitor of each event, and keeps what a report needs.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use fabricheck_codec::iscsi::Pdu;
 use fabricheck_model::{ConnectionId, Event, EventKind, Monitor, Obligation, Party, Rule};
 
 use crate::capture::Recording;
-use crate::report::{Exchange, Finding, Verdict};
+use crate::report::{Exchange, Finding, Verdict, nothing_within};
 use crate::suite::{Deadlines, Miss, Outcome, Stop};
 use crate::target::Setup;
 use crate::wire::Observed;
@@ -116,7 +116,7 @@ impl Witness {
         let waited = age(&owed);
         let miss = deadlines.missed(owed.rule, waited);
         if miss == Miss::Hang {
-            self.add(owed.missed(nothing_in(waited)).into());
+            self.add(owed.missed(nothing_within(waited)).into());
         }
         Some((owed, miss))
     }
@@ -156,8 +156,4 @@ impl Witness {
         self.exchanges
             .extend(self.recent.drain(..).filter_map(|event| Observed::Tcp(event).exchange()));
     }
-}
-
-pub(super) fn nothing_in(waited: Duration) -> String {
-    format!("nothing of the kind in {:.0} s", waited.as_secs_f64())
 }

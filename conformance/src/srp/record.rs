@@ -1,14 +1,14 @@
 //! One case's traffic, as the SRP monitor judges it and as the report shows it.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use fabricheck_model::srp::{Message, Monitor};
 use fabricheck_model::{ConnectionId, Event, EventKind, Obligation, Party, Rule, Transport};
 
 use crate::capture::Recording;
 use crate::initiator::Halt;
-use crate::report::{Exchange, Finding, Verdict};
+use crate::report::{Exchange, Finding, Verdict, nothing_within};
 use crate::suite::{Deadlines, Miss, Outcome, Stop, interrupted};
 use crate::wire::Observed;
 
@@ -126,11 +126,11 @@ impl Record {
         match deadlines.missed(owed.rule, waited) {
             Miss::Hang if self.lenient => Err(Halt::Refused("no answer".into())),
             Miss::Hang => {
-                self.add(owed.missed(nothing_in(waited)).into());
+                self.add(owed.missed(nothing_within(waited)).into());
                 Err(Halt::Hang)
             }
             Miss::Unproven => {
-                Err(unsure(format!("expected {}, got {}", owed.what, nothing_in(waited))))
+                Err(unsure(format!("expected {}, got {}", owed.what, nothing_within(waited))))
             }
         }
     }
@@ -189,8 +189,4 @@ impl Record {
 
 pub(super) fn unsure(reason: impl ToString) -> Halt {
     Halt::Stop(Stop::Inconclusive(reason.to_string()))
-}
-
-pub(super) fn nothing_in(waited: Duration) -> String {
-    format!("nothing of the kind in {:.0} s", waited.as_secs_f64())
 }

@@ -69,9 +69,11 @@ impl Form {
             Body::LoginResponse(response) if response.status == AUTHENTICATION_FAILED => {
                 self == Self::BareTransit
             }
-            Body::LoginResponse(response) => {
-                matches!(response.status, INITIATOR_ERROR | MISSING_KEY)
+            // To miss a key in text that is not yet whole is a breach of its own.
+            Body::LoginResponse(response) if response.status == MISSING_KEY => {
+                self != Self::TextInPieces
             }
+            Body::LoginResponse(response) => response.status == INITIATOR_ERROR,
             Body::Reject(reject) => {
                 matches!(reject.reason, PROTOCOL_ERROR | UNSUPPORTED_COMMAND | BAD_FIELD)
                     && pdu.data.first_chunk().is_some_and(|&it| Pdu::from_header(it).itt() == itt)

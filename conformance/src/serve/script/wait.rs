@@ -7,8 +7,8 @@ use fabricheck_model::Party;
 
 use super::{Ending, Script};
 use crate::case::serving::Change;
+use crate::report::nothing_within;
 use crate::serve::Move;
-use crate::serve::witness::nothing_in;
 use crate::suite::{Miss, Stop, interrupted};
 
 const TICK: Duration = Duration::from_millis(20);
@@ -87,7 +87,7 @@ impl Script<'_> {
         let event = match (woken, self.succeeded) {
             (_, Some(true)) => "a report of success".to_owned(),
             (_, Some(false)) => "a report of failure".to_owned(),
-            (Woken::Silent(waited), _) => nothing_in(waited),
+            (Woken::Silent(waited), _) => nothing_within(waited),
             (Woken::Looping(waited), _) => {
                 format!("one dropped connection after another for {:.0} s", waited.as_secs_f64())
             }
@@ -133,7 +133,7 @@ impl Script<'_> {
             _ if interrupted() && self.server.witness.judging => Err(Some(Stop::interrupted())),
             Some((_, Miss::Hang)) => Err(None),
             Some((owed, Miss::Unproven)) => {
-                let got = nothing_in(self.deadlines.timeout);
+                let got = nothing_within(self.deadlines.timeout);
                 Err(Some(Stop::Inconclusive(format!("expected {}, got {got}", owed.what))))
             }
             None => Ok(()),

@@ -9,7 +9,8 @@ use super::{Line, Player, State};
 use crate::case::rdma::{SrpExpect, field};
 use crate::case::{Expect, Name, RuleId, spelling};
 use crate::initiator::Halt;
-use crate::srp::record::{nothing_in, unsure};
+use crate::report::nothing_within;
+use crate::srp::record::unsure;
 use crate::suite::{Miss, Stop};
 
 /// A line, and its task unless the expectation is about the login.
@@ -145,7 +146,7 @@ impl Player<'_> {
         match self.deadlines.missed(rule, start.elapsed()) {
             Miss::Hang => Ok(()),
             Miss::Unproven => {
-                Err(unsure(format!("expected {}, got {}", stakes.phrase, nothing_in(limit))))
+                Err(unsure(format!("expected {}, got {}", stakes.phrase, nothing_within(limit))))
             }
         }
     }

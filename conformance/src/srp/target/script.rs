@@ -8,8 +8,9 @@ use super::server::Server;
 use crate::case::rdma::{Milestone, Srp};
 use crate::case::{Case, Expect, Step};
 use crate::initiator::Halt;
+use crate::report::nothing_within;
 use crate::serve::Job;
-use crate::srp::record::{nothing_in, unsure};
+use crate::srp::record::unsure;
 use crate::suite::{Deadlines, Miss, Outcome, Stop};
 use crate::transport;
 
@@ -140,7 +141,7 @@ impl<'a> Script<'a> {
             return Ok(());
         }
 
-        let got = if decided { self.what_happened() } else { nothing_in(limit) };
+        let got = if decided { self.what_happened() } else { nothing_within(limit) };
         if let Some(reason) = &expect.or_skip {
             return Err(Halt::Stop(Stop::Skipped(format!("{reason}: {got}"))));
         }
@@ -178,7 +179,7 @@ impl<'a> Script<'a> {
         let event = match self.succeeded {
             Some(true) => "a command that succeeded".to_owned(),
             Some(false) => "a command that failed".to_owned(),
-            None => nothing_in(self.deadlines.longest()),
+            None => nothing_within(self.deadlines.longest()),
         };
         let unconnected = if self.server.logins == 0 { ", with no login" } else { "" };
         let words =
