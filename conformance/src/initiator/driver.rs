@@ -86,10 +86,14 @@ impl Tester {
             };
             let halt = halt.or_else(|| player.wind_down().err());
             let was_cut_short = player.has_unanswered_logout();
+            // An `expect` that missed the answer proves nothing yet, and any other failure does.
+            let missed = usize::from(matches!(halt, Some(Halt::Broken)));
             let outcome = player.finish(halt);
+            let failures =
+                outcome.findings.iter().filter(|it| it.verdict == Verdict::Failed).count();
             // A close that took long came from a timer, and would only come again.
             let was_luck = was_cut_short && start.elapsed() < deadlines.longest() / 4;
-            if !was_luck || plays == MOST_PLAYS || outcome.verdict() == Verdict::Failed {
+            if !was_luck || plays == MOST_PLAYS || failures > missed {
                 return outcome;
             }
             plays += 1;

@@ -109,18 +109,20 @@ fn a_slow_answer_is_no_finding() {
 
 #[test]
 fn a_logout_response_that_is_lost_now_and_then_does_not_change_the_verdict() {
-    for (mut losses, verdict) in [(5, "passed"), (6, "inconclusive")] {
+    let plain = "logout/in-order";
+    for (case, mut losses, verdict) in
+        [(plain, 5, "passed"), (plain, 6, "inconclusive"), ("logout/reserved-bits", 5, "passed")]
+    {
         let target = OwnTarget::start(false);
         let fault = move |_, pdu: &mut Pdu| {
-            // The survey before the case logs out with an immediate request.
-            if losses > 0 && matches!(pdu.body(), Body::LogoutRequest(it) if !it.immediate) {
+            if losses > 0 && matches!(pdu.body(), Body::LogoutRequest(_)) {
                 losses -= 1;
                 return Fate::Close;
             }
             Fate::Pass
         };
         let url = in_front_of(&target.url, Box::new(fault));
-        assert_eq!(json(&run(&url, &["logout/in-order"]))["cases"][0]["verdict"], verdict);
+        assert_eq!(json(&run(&url, &[case]))["cases"][0]["verdict"], verdict);
     }
 }
 
