@@ -109,6 +109,16 @@ fn a_trigger_that_never_fires_is_inconclusive_and_a_scripted_step_is_skipped() {
 }
 
 #[test]
+#[ignore = "waits out a removal"]
+fn a_removal_that_waits_for_a_reconnect_over_our_cut_accuses_nobody() {
+    let point = "pair/clean-life@fault=remove-initiator-device,at=1.cm-req.1";
+    let args = ["--transport", "srp", "--sweep", point, "--patience", "10"];
+    let (status, report) = pair(&TempDir::new().unwrap(), &args);
+    assert_eq!((status, &report["findings"]), (3, &serde_json::json!([])), "{report:#}");
+    assert!(report["cases"][0]["reason"].as_str().unwrap().contains("still trying to reconnect"));
+}
+
+#[test]
 fn no_guest_outlives_a_signal() {
     let (_turn, folder) = (guests::turn(), TempDir::new().unwrap());
     fs::write(

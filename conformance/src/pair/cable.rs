@@ -19,6 +19,9 @@ use crate::wire::{Frame, Monitors, Observed, Observer, Unit};
 /// How many of the latest events are kept for a report.
 const EVENTS: usize = 20_000;
 
+/// The RDMA CM sends an unanswered request again about every 6 s.
+const LONGEST_RESEND: Duration = Duration::from_secs(15);
+
 pub(super) struct Wiretap {
     start: Instant,
     observer: Observer,
@@ -28,6 +31,7 @@ pub(super) struct Wiretap {
     events: VecDeque<(Observed, bool)>,
     findings: Vec<Finding>,
     sent: BTreeMap<Message, u32>,
+    last_connect: Option<Duration>,
     /// Frames on their way, each with its time of arrival.
     delayed: Vec<(Duration, Side, Vec<u8>)>,
     pub faults: Faults,
@@ -44,6 +48,7 @@ impl Wiretap {
             events: VecDeque::new(),
             findings: Vec::new(),
             sent: BTreeMap::new(),
+            last_connect: None,
             delayed: Vec::new(),
             faults: Faults::default(),
         }
@@ -63,6 +68,9 @@ impl Wiretap {
             .map(|seen| (named(&seen.starts), named(&seen.completes)))
             .unwrap_or_default();
         starts.iter().for_each(|&message| *self.sent.entry(message).or_default() += 1);
+        if starts.contains(&Message::CmReq) {
+            self.last_connect = Some(at);
+        }
 
         let treatment = self.faults.treat(&Passing {
             at,
@@ -101,6 +109,7 @@ impl Wiretap {
             struck: self.faults.struck,
             apart: self.faults.keeps_apart(now),
             sent: Some(self.sent.clone()),
+            is_connecting: self.last_connect.is_some_and(|at| now - at < LONGEST_RESEND),
             owed: self.monitors.owed().into_iter().map(aged).collect(),
             ..Status::default()
         }

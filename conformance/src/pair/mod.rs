@@ -85,6 +85,8 @@ pub(crate) struct Status {
     pub mishap: Option<String>,
     /// For how long a removal of this party's RDMA device has been under way.
     pub removal: Option<(Party, Duration)>,
+    /// The initiator has lately asked for an RDMA connection.
+    pub is_connecting: bool,
     /// How many messages of each kind were sent. `None` if the rig cannot see the traffic as it goes.
     pub sent: Option<BTreeMap<Message, u32>>,
     /// The moves that are owed, each with its age.

@@ -298,7 +298,13 @@ impl<'a> Play<'a> {
                     "removing the {party}'s RDMA device had not ended after {} s",
                     time.as_secs()
                 );
-                Err(Halt::Hang("progress-recovery", message))
+                // The link stays cut during a removal, so that wait is of our making.
+                Err(match party == Party::Initiator && status.is_connecting {
+                    true => inconclusive(format!(
+                        "{message}, but it was still trying to reconnect over the cut link"
+                    )),
+                    false => Halt::Hang("progress-recovery", message),
+                })
             }
             (None, _) if status.apart && start.elapsed() >= 2 * self.longest_timer() => {
                 Err(inconclusive(

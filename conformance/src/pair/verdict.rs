@@ -35,8 +35,13 @@ impl Play<'_> {
         missed.sort_by_key(|finding| finding.rule.id);
         missed.dedup_by_key(|finding| finding.rule.id);
 
-        let health =
-            self.health(if hung { self.patience / 2 } else { self.patience }, ending.is_ok());
+        let stuck_after = match hung {
+            true => self.patience / 2,
+            // A thread may rightly wait for a link that we have cut.
+            false if status.apart => Duration::MAX,
+            false => self.patience,
+        };
+        let health = self.health(stuck_after, ending.is_ok());
         let suspect = health.iter().rev().chain(&missed).find_map(|finding| finding.blame);
         match ending {
             Ok(()) => {
