@@ -148,7 +148,10 @@ impl Monitor {
             && session.single
             && !session.terms.discovery;
 
+        // An initiator that never got the last Login Response is still logging in.
+        let knows = by == Party::Target || link.delivered[by] >= link.admitted;
         if idle
+            && knows
             && judgeable
             && !self.missed
             && link.nexus.is_some_and(|nexus| self.nexuses.is_quiet(nexus))

@@ -28,6 +28,8 @@ pub(super) struct Link {
     pub phase: Phase,
     pub session: ConnectionId,
     pub nexus: Option<NexusId>,
+    /// The frame of the response that ended its login.
+    pub admitted: u64,
     /// Known only if its login was seen.
     pub cid: Option<u16>,
     /// The initiator's state, supposing that it has received all that was sent to it.
@@ -145,6 +147,7 @@ impl Link {
             phase: Phase::Connected,
             session: id,
             nexus: None,
+            admitted: 0,
             cid: None,
             initiator,
             ended: None,

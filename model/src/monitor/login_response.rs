@@ -252,6 +252,7 @@ impl Scene<'_> {
 
         self.step_initiator(ConnectionEvent::LoginSucceeds);
         self.link.phase = Phase::FullFeature;
+        self.link.admitted = self.monitor.now.frame;
         self.link.cid = Some(login.first.cid);
         self.link.next_stat_sn = Some(response.stat_sn + 1);
         let digest = |name| {

@@ -7,7 +7,7 @@ mod script;
 
 use std::collections::BTreeSet;
 
-use fabricheck_model::{Finding, Judge, Party, Rule};
+use fabricheck_model::{EventKind, Finding, Judge, Party, Rule};
 
 const FILES: [&str; 7] = [
     include_str!("framing.txt"),
@@ -105,4 +105,14 @@ fn shuffled_and_damaged_traffic_does_not_panic() {
         }
     }
     assert!(findings > 0);
+}
+
+#[test]
+fn an_initiator_that_never_got_its_login_response_may_close_without_a_logout() {
+    let mut events = script::events("login a\na > fin", false);
+    let blamed =
+        |events: &[_]| against(Party::Initiator, &script::judge("", events, Party::Initiator));
+    assert_eq!(blamed(&events), ["7143-4.2.6-a"].into());
+    events.retain(|event| !matches!(event.kind, EventKind::Delivered { to: Party::Initiator, .. }));
+    assert_eq!(blamed(&events), [].into());
 }
