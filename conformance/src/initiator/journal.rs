@@ -49,9 +49,8 @@ impl Journal {
         let (connection, frame, at) = (ConnectionId(connection as u32), self.frame, self.now());
         let event = Event { connection, frame, at, kind };
         self.monitor.observe(&event);
-        if let EventKind::Sent { by, .. } | EventKind::Closed { by, .. } = event.kind {
-            let kind = EventKind::Delivered { to: by.peer(), through: frame };
-            self.monitor.observe(&Event { connection, frame, at, kind });
+        if let Some(delivery) = crate::transport::delivery(&event) {
+            self.monitor.observe(&delivery);
         }
         for finding in self.monitor.take_findings() {
             if finding.blame != Some(Party::Initiator) {

@@ -56,16 +56,10 @@ impl Witness {
         }
         self.frame += 1;
         let (frame, at) = (self.frame, self.start.elapsed());
-        let delivery = match kind {
-            EventKind::Sent { by, .. } | EventKind::Closed { by, .. } => {
-                Some(EventKind::Delivered { to: by.peer(), through: frame })
-            }
-            _ => None,
-        };
         let event = Event { connection, frame, at, kind };
         self.monitor.observe(&event);
-        if let Some(kind) = delivery {
-            self.monitor.observe(&Event { connection, frame, at, kind });
+        if let Some(delivery) = crate::transport::delivery(&event) {
+            self.monitor.observe(&delivery);
         }
         self.recording.iscsi(&event);
         self.recent.push_back(event);

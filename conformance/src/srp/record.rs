@@ -72,17 +72,11 @@ impl Record {
     fn see(&mut self, connection: ConnectionId, kind: EventKind<Message>) {
         self.frame += 1;
         let (frame, at) = (self.frame, self.start.elapsed());
-        let delivery = match kind {
-            EventKind::Sent { by, .. } | EventKind::Closed { by, .. } => {
-                Some(EventKind::Delivered { to: by.peer(), through: frame })
-            }
-            _ => None,
-        };
         let event = Event { connection, frame, at, kind };
         self.monitor.observe(&event);
-        delivery
-            .into_iter()
-            .for_each(|kind| self.monitor.observe(&Event { connection, frame, at, kind }));
+        if let Some(delivery) = crate::transport::delivery(&event) {
+            self.monitor.observe(&delivery);
+        }
         self.recording.srp(&event);
         self.recent.push_back(event);
         self.recent.drain(..self.recent.len().saturating_sub(HISTORY));

@@ -11,6 +11,7 @@ use std::{fmt, io};
 
 use bytes::Bytes;
 use fabricheck_codec::iscsi::{Digests, Pdu};
+use fabricheck_model::{Event, EventKind};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -115,6 +116,15 @@ pub(crate) enum Arrival {
     Closed {
         reset: bool,
     },
+}
+
+/// The delivery that follows from `event`, since nothing is lost on an open link.
+pub(crate) fn delivery<M>(event: &Event<M>) -> Option<Event<M>> {
+    let (EventKind::Sent { by, .. } | EventKind::Closed { by, .. }) = event.kind else {
+        return None;
+    };
+    let kind = EventKind::Delivered { to: by.peer(), through: event.frame };
+    Some(Event { connection: event.connection, frame: event.frame, at: event.at, kind })
 }
 
 /// Sleeps until one of `wakers` is readable, a signal comes, or `limit` has passed.
