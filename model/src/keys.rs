@@ -52,6 +52,11 @@ pub enum Kind {
     Obsolete,
 }
 
+/// Whether a value may only be an answer, and then sets nothing.
+pub fn is_reserved(value: &str) -> bool {
+    matches!(value, "Reject" | "Irrelevant" | "NotUnderstood")
+}
+
 impl Key {
     pub fn all() -> &'static [Self] {
         KEYS
@@ -59,6 +64,11 @@ impl Key {
 
     pub fn find(name: &str) -> Option<&'static Self> {
         KEYS.iter().find(|key| key.name == name)
+    }
+
+    /// The value that holds for the key `name` until it is negotiated.
+    pub fn default_of(name: &str) -> Option<&'static str> {
+        Self::find(name)?.default
     }
 
     pub fn is_declared(&self) -> bool {

@@ -115,7 +115,7 @@ impl Wire {
             ("exp_stat_sn", stat_sn),
         ];
         for (name, value) in numbers {
-            pdu.field(name).iter().for_each(|field| field.write(&mut pdu.header, value.into()));
+            pdu.set(name, value);
         }
         match pdu.body() {
             Body::ScsiCommand(_) => self.cmd_sn += 1,

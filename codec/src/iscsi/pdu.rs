@@ -10,8 +10,8 @@ use nom::number::complete::le_u32;
 
 use super::body::{LAYOUTS, Layout};
 use super::{Ahs, Body, Field, HEADER_LENGTH, Header, Text};
-use crate::Error;
 use crate::error::Cursor;
+use crate::{Error, SerialNumber};
 
 /// Which digests follow the header and the data.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
@@ -146,6 +146,23 @@ impl Pdu {
 
     pub fn field(&self, name: &str) -> Option<&'static Field> {
         self.fields().find(|field| field.name == name)
+    }
+
+    /// The value of a field, if this kind of PDU has it.
+    pub fn get(&self, name: &str) -> Option<u128> {
+        self.field(name).map(|field| field.read(&self.header))
+    }
+
+    /// Sets a field, if this kind of PDU has it.
+    pub fn set(&mut self, name: &str, value: impl Into<u128>) {
+        if let Some(field) = self.field(name) {
+            field.write(&mut self.header, value.into());
+        }
+    }
+
+    /// As [`Pdu::get`], for a sequence number.
+    pub fn serial(&self, name: &str) -> Option<SerialNumber> {
+        self.get(name).map(|number| SerialNumber(number as u32))
     }
 
     /// A one for each header bit that no field of this kind of PDU uses. All zero if the kind is unknown.

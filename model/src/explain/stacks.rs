@@ -233,8 +233,7 @@ fn frame(word: &str) -> Option<&str> {
     let (symbol, offset) = word.split_once("+0x")?;
     // On PowerPC a name can begin with a dot.
     let name = symbol.rsplit([':', ']']).next()?.split('.').find(|part| !part.is_empty())?;
-    let is_symbol =
-        !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
+    let is_symbol = name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
     (is_symbol && offset.contains("/0x")).then_some(name)
 }
 

@@ -4,7 +4,8 @@ use fabricheck_codec::iscsi::Text;
 use fabricheck_codec::iscsi::chap::Algorithm;
 use fabricheck_codec::iscsi::text::{binary, number};
 
-use super::scene::{Demand, Scene, quoted};
+use super::blame::{Demand, quoted};
+use super::scene::Scene;
 use crate::Party;
 
 const KEYS: [&str; 5] = ["CHAP_A", "CHAP_I", "CHAP_C", "CHAP_N", "CHAP_R"];

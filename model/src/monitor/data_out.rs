@@ -3,7 +3,8 @@
 use fabricheck_codec::iscsi::{DataOut, NO_TAG, R2t, ScsiCommand};
 
 use super::Moment;
-use super::scene::{Demand, Scene};
+use super::blame::Demand;
+use super::scene::Scene;
 use super::session::Task;
 use crate::spec::TaskState;
 

@@ -3,9 +3,10 @@
 use bytes::Bytes;
 use fabricheck_codec::iscsi::{Body, Pdu, digest};
 
+use super::blame::Demand;
 use super::lifecycle::Effect;
 use super::link::Payment;
-use super::scene::{Demand, Scene};
+use super::scene::Scene;
 use crate::{Party, Transport};
 
 #[derive(Clone, Copy, Eq, PartialEq)]

@@ -2,8 +2,8 @@
 
 use fabricheck_codec::iscsi::Body;
 
+use super::blame::Demand;
 use super::link::{Link, Phase};
-use super::scene::Demand;
 use super::session::Session;
 use super::terms::Limit;
 use super::{Ends, Monitor};

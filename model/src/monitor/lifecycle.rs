@@ -5,9 +5,9 @@ use std::fmt::Display;
 use fabricheck_codec::iscsi::{Body, Pdu};
 
 use super::Monitor;
+use super::blame::Demand;
 use super::link::Phase;
 use super::nexuses::{Identity, NexusId, Past};
-use super::scene::Demand;
 use crate::spec::{Cause, Refusal, Reply, Request, Seen, TaskEvent, TaskState, Tracker, Tsih};
 use crate::{ConnectionId, Party};
 

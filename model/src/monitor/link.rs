@@ -5,9 +5,9 @@ use std::time::Duration;
 use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::{Body, Digests};
 
+use super::blame::Demand;
 use super::login::Login;
 use super::nexuses::NexusId;
-use super::scene::Demand;
 use super::snack::History;
 use super::terms::Limit;
 use super::text::TextExchange;
@@ -51,8 +51,8 @@ pub(super) struct Link {
     pub logging_out: bool,
     /// Its own Logout Response has been seen; true if that was for recovery.
     pub logged_out: Option<bool>,
-    /// The window when the initiator's last PDU was a NOP-Out that wants no answer.
-    pub after_silent_nop: Option<(SerialNumber, SerialNumber)>,
+    /// The frame and the window, if the initiator's last PDU was a NOP-Out that wants no answer.
+    pub after_silent_nop: Option<(u64, SerialNumber, SerialNumber)>,
     /// The target sent pings that are not told apart, so answers can no longer be counted.
     pub pinged_again: bool,
     /// The last frame that has reached each end.

@@ -3,12 +3,13 @@
 use fabricheck_codec::iscsi::codes::stage;
 use fabricheck_codec::iscsi::{Body, LoginRequest, LoginResponse, Text};
 
+use super::blame::Demand;
 use super::chap::Chap;
 use super::lifecycle::Effect;
 use super::link::{Payment, Phase};
 use super::negotiation::{Negotiation, Outcome, Place};
 use super::nexuses::Identity;
-use super::scene::{Demand, Scene};
+use super::scene::Scene;
 use super::{Ends, Moment, Monitor};
 use crate::spec::ConnectionEvent;
 use crate::{ConnectionId, Party};

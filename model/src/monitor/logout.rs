@@ -4,10 +4,11 @@ use fabricheck_codec::iscsi::codes::{logout_reason, logout_response};
 use fabricheck_codec::iscsi::{Body, LogoutRequest, LogoutResponse};
 
 use super::Monitor;
+use super::blame::Demand;
 use super::lifecycle::Effect;
 use super::link::Payment;
 use super::retention::Retention;
-use super::scene::{Demand, Scene};
+use super::scene::Scene;
 use super::session::{Session, Task};
 use crate::spec::{ConnectionEvent, ConnectionState, Reply, Request, Seen, TaskEvent, TaskState};
 use crate::{ConnectionId, Party};
@@ -113,8 +114,11 @@ impl Scene<'_> {
                 self.by,
                 !others,
             );
-            self.session.retention =
-                for_recovery.then_some(Retention { from_logout: true, ..times });
+            self.session.retention = for_recovery.then_some(Retention {
+                from_logout: true,
+                logged_out: holder,
+                ..times
+            });
         }
         true
     }

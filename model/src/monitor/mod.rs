@@ -7,6 +7,9 @@
 //! first proves only that it could have been known; proof that it was is an answer to it, or an
 //! acknowledgement.
 
+mod admission;
+mod async_message;
+mod blame;
 mod chap;
 mod data_in;
 mod data_out;
@@ -31,6 +34,7 @@ mod retention;
 mod scene;
 mod session;
 mod snack;
+mod status;
 mod terms;
 mod text;
 mod tmf;

@@ -6,9 +6,10 @@ use fabricheck_codec::iscsi::Text;
 use fabricheck_codec::iscsi::text::number;
 
 use super::Ends;
-use super::scene::{Demand, Scene, quoted};
+use super::blame::{Demand, quoted};
+use super::scene::Scene;
 use crate::Party;
-use crate::keys::{Key, Kind, Phase};
+use crate::keys::{Key, Kind, Phase, is_reserved};
 
 /// More text than this in one negotiation is not judged.
 pub(super) const MAX_TEXT: usize = 1 << 20;
@@ -76,7 +77,7 @@ impl Negotiation {
     /// A length that `party` declared for itself.
     pub fn declared(&self, party: Party, name: &'static str) -> Option<Outcome> {
         let said = self.said[party].get(name)?;
-        let refused = self.said_by(party.peer(), name).is_some_and(is_special);
+        let refused = self.said_by(party.peer(), name).is_some_and(is_reserved);
         let sound = Key::find(name)?.admits(&said.value)
             && said.misplaced.is_none()
             && !refused
@@ -137,14 +138,14 @@ impl Scene<'_> {
                     && key.is_some_and(Key::is_declared);
                 // Turning down the peer's declaration repeats nothing.
                 let turns_down =
-                    is_special(value) && negotiation.said[self.by.peer()].contains_key(name);
+                    is_reserved(value) && negotiation.said[self.by.peer()].contains_key(name);
                 if !restated && !turns_down && name != "TargetAddress" {
                     self.repeat(negotiation, name, place);
                 }
                 continue;
             }
             match negotiation.said[self.by.peer()].get_mut(name) {
-                Some(offer) if offer.open || is_special(value) => {
+                Some(offer) if offer.open || is_reserved(value) => {
                     (offer.open, said.answered) = (false, true);
                     let (outcome, demand) = self.answer(name, key, offer, value, place);
                     negotiation.outcomes.extend(outcome.map(|outcome| (name.into(), outcome)));
@@ -231,7 +232,7 @@ impl Scene<'_> {
         key: Option<&Key>,
         said: &mut Said,
     ) {
-        if is_special(&said.value) {
+        if is_reserved(&said.value) {
             self.breach(
                 "7143-6.2-d",
                 "an offer or a declaration",
@@ -288,11 +289,11 @@ impl Scene<'_> {
             return (None, None);
         };
         if let Some(rule) = offer.misplaced {
-            if !is_special(value) {
+            if !is_reserved(value) {
                 self.doubt(rule, "a key that is out of place to be turned down", exchange());
             }
             return (
-                Some(if is_special(value) { Outcome::Rejected } else { Outcome::Unsure }),
+                Some(if is_reserved(value) { Outcome::Rejected } else { Outcome::Unsure }),
                 None,
             );
         }
@@ -380,10 +381,6 @@ impl Scene<'_> {
             None => (Some(Outcome::Value(value.into())), None),
         }
     }
-}
-
-fn is_special(value: &str) -> bool {
-    matches!(value, "Reject" | "Irrelevant" | "NotUnderstood")
 }
 
 /// A private key under a reserved domain (RFC 2606) is one that no product can have defined. Of

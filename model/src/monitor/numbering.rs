@@ -3,8 +3,9 @@
 use fabricheck_codec::SerialNumber;
 
 use super::Moment;
+use super::blame::Demand;
 use super::link::{Debt, Payment};
-use super::scene::{Demand, Scene};
+use super::scene::Scene;
 use super::session::Task;
 use crate::spec::TaskState;
 

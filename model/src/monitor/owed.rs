@@ -3,8 +3,8 @@
 use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::Body;
 
+use super::blame::Demand;
 use super::link::{Link, Payment, Phase};
-use super::scene::Demand;
 use super::session::{Session, Task};
 use super::tmf::ends_many_tasks;
 use super::{Moment, Monitor};

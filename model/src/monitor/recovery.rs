@@ -3,8 +3,9 @@
 use fabricheck_codec::iscsi::codes::{tmf, tmf_response};
 use fabricheck_codec::iscsi::{Body, TmfRequest};
 
+use super::blame::Demand;
 use super::retention::SLACK;
-use super::scene::{Demand, Scene};
+use super::scene::Scene;
 use super::session::Task;
 use crate::spec::{TaskEvent, TaskState};
 
@@ -27,7 +28,9 @@ impl Scene<'_> {
                 "7143-7.2.2-a",
                 "response 3 or 4, as the task's connection was not logged out for recovery",
             ));
-        } else if let Some(times) = self.session.retention.filter(|times| times.from_logout) {
+        } else if let Some(times) =
+            self.session.retention.filter(|times| times.logged_out == Some(subject.link))
+        {
             let now = self.monitor.now.at;
             if times.is_early(now) || now > times.since + times.wait + times.retain + SLACK {
                 let got = format_args!(

@@ -3,9 +3,10 @@
 use fabricheck_codec::iscsi::codes::{reject_reason, tmf};
 use fabricheck_codec::iscsi::{Body, NO_TAG, Pdu, Reject};
 
+use super::blame::Demand;
 use super::lifecycle::Effect;
 use super::link::Payment;
-use super::scene::{Demand, Scene};
+use super::scene::Scene;
 use super::session::Task;
 use crate::Party;
 use crate::spec::TaskState;

@@ -4,9 +4,10 @@ use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::codes::logout_reason;
 use fabricheck_codec::iscsi::{Body, NO_TAG, Pdu};
 
+use super::blame::Demand;
 use super::digest::Damage;
 use super::link::{Payment, Tripwire};
-use super::scene::{Demand, Scene};
+use super::scene::Scene;
 use super::session::{MAX_TASKS, Task};
 use crate::Party;
 use crate::spec::TaskState;

@@ -3,10 +3,11 @@
 use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::{Body, NO_TAG};
 
+use super::blame::Demand;
 use super::digest::Damage;
 use super::lifecycle::Effect;
 use super::link::Payment;
-use super::scene::{Demand, Scene};
+use super::scene::Scene;
 use super::session::Task;
 use crate::Party;
 use crate::spec::{Seen, TaskEvent, TaskState};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use fabricheck_codec::iscsi::Pdu;
 
+use super::blame::Demand;
 use super::nexuses::Identity;
-use super::scene::Demand;
 use super::{Ends, Monitor};
 use crate::spec::Reply;
 use crate::{ConnectionId, Party};
@@ -27,6 +27,8 @@ pub(super) struct Retention {
     pub by_target: bool,
     /// The times are those of a Logout Response.
     pub from_logout: bool,
+    /// The connection that it logged out, whose tasks alone the times are for.
+    pub logged_out: Option<ConnectionId>,
     /// The session has no other connection.
     pub last: bool,
     pub attempted: bool,
@@ -44,6 +46,7 @@ impl Retention {
             known,
             by_target: by == Party::Target,
             from_logout: false,
+            logged_out: None,
             last,
             attempted: false,
         }

@@ -5,11 +5,11 @@ use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::{Body, ScsiCommand};
 use rustc_hash::FxHashMap;
 
+use super::blame::Demand;
 use super::data_in::Reading;
 use super::data_out::Writing;
 use super::numbering::CommandNumbers;
 use super::retention::Retention;
-use super::scene::Demand;
 use super::terms::Terms;
 use super::tmf::TmfFacts;
 use super::{Ends, Moment};

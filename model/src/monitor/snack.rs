@@ -8,8 +8,9 @@ use fabricheck_codec::iscsi::codes::{reject_reason, snack};
 use fabricheck_codec::iscsi::{Body, Header, Pdu, Snack};
 use rustc_hash::FxBuildHasher;
 
+use super::blame::Demand;
 use super::link::Payment;
-use super::scene::{Demand, Scene};
+use super::scene::Scene;
 use crate::Transport;
 
 /// How many unacknowledged PDUs of a connection are remembered.

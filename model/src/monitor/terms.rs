@@ -130,6 +130,6 @@ pub(super) fn value<'a>(name: &str, outcome: Option<&'a Outcome>) -> Option<&'a 
     match outcome {
         Some(Outcome::Value(value)) => Some(value),
         Some(Outcome::Unsure) => None,
-        Some(Outcome::Rejected) | None => Key::find(name)?.default,
+        Some(Outcome::Rejected) | None => Key::default_of(name),
     }
 }

@@ -4,10 +4,11 @@ use fabricheck_codec::iscsi::text::number;
 use fabricheck_codec::iscsi::{NO_TAG, Text, TextRequest, TextResponse};
 
 use super::Ends;
+use super::blame::quoted;
 use super::lifecycle::Effect;
 use super::link::Payment;
 use super::negotiation::{Negotiation, Outcome, Place};
-use super::scene::{Scene, quoted};
+use super::scene::Scene;
 use super::session::Task;
 use super::terms::Limit;
 use crate::Party;
@@ -233,6 +234,13 @@ impl Scene<'_> {
     }
 
     /// An exchange that cannot be followed may have changed it.
+    /// The exchange was aborted. The target may have acted on it first.
+    pub fn abandon_text(&mut self) {
+        if self.link.text.take().is_some() {
+            self.forget_max_data();
+        }
+    }
+
     fn forget_max_data(&mut self) {
         self.link.max_data = Ends([Limit::NONE; 2]);
         self.session.whole = false;

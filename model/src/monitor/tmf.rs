@@ -5,9 +5,10 @@ use fabricheck_codec::iscsi::codes::{tmf, tmf_response};
 use fabricheck_codec::iscsi::{Body, NO_TAG, TmfRequest, TmfResponse};
 
 use super::Monitor;
+use super::blame::Demand;
 use super::lifecycle::Effect;
 use super::link::Payment;
-use super::scene::{Demand, Scene};
+use super::scene::Scene;
 use super::session::Task;
 use crate::ConnectionId;
 use crate::spec::{Seen, TaskEvent, TaskState};
@@ -213,6 +214,9 @@ impl Scene<'_> {
                     "response 0, as the task was waiting for its data",
                     self.pdu,
                 );
+            }
+            if matches!(victim.request, Body::TextRequest(_)) && victim.link == self.link.id {
+                self.abandon_text();
             }
             // "No such task" may mean that its response was already queued.
             victim.silence.lenient = response == tmf_response::NO_SUCH_TASK;

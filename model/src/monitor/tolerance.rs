@@ -9,9 +9,10 @@ use std::time::Duration;
 use fabricheck_codec::iscsi::codes::{login_status, reject_reason};
 use fabricheck_codec::iscsi::{Body, Pdu};
 
+use super::blame::Demand;
 use super::link::{Payment, Phase};
 use super::login::Login;
-use super::scene::{Demand, Scene};
+use super::scene::Scene;
 use super::{Moment, Monitor};
 use crate::keys::{Key, Kind};
 use crate::{ConnectionId, Party};

@@ -7,7 +7,7 @@ mod script;
 
 use std::collections::BTreeSet;
 
-use fabricheck_model::{EventKind, Finding, Judge, Party, Rule};
+use fabricheck_model::{Event, EventKind, Finding, Judge, Party, Rule};
 
 const FILES: [&str; 7] = [
     include_str!("framing.txt"),
@@ -114,5 +114,15 @@ fn an_initiator_that_never_got_its_login_response_may_close_without_a_logout() {
         |events: &[_]| against(Party::Initiator, &script::judge("", events, Party::Initiator));
     assert_eq!(blamed(&events), ["7143-4.2.6-a"].into());
     events.retain(|event| !matches!(event.kind, EventKind::Delivered { to: Party::Initiator, .. }));
+    assert_eq!(blamed(&events), [].into());
+}
+
+#[test]
+fn a_nop_in_that_crosses_a_nop_out_is_no_answer_to_it() {
+    let mut events = script::events("login a\na > nop itt=-1\na < nop itt=-1", false);
+    let blamed = |events: &[_]| against(Party::Target, &script::judge("", events, Party::Target));
+    assert_eq!(blamed(&events), ["7143-11.19-b"].into());
+    let arrival = |it: &Event<_>| matches!(it.kind, EventKind::Delivered { to: Party::Target, .. });
+    events.remove(events.iter().rposition(arrival).unwrap());
     assert_eq!(blamed(&events), [].into());
 }

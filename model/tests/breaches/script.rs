@@ -304,7 +304,7 @@ impl Player {
 
     /// Uses up the PDU's numbers, as its sender and receiver would.
     fn count(&mut self, connection: &mut Connection, pdu: &Pdu) {
-        let read = |name| pdu.field(name).map(|field| field.read(&pdu.header) as u32);
+        let read = |name| pdu.get(name).map(|value| value as u32);
         match pdu.body() {
             Body::R2t(_) => {}
             Body::DataIn(data) if !data.has_status => {}

@@ -1,13 +1,16 @@
 //! One observed channel: turns its messages into steps of the specification, and checks their fields.
 
+mod login;
+mod owed;
+
 use fabricheck_codec::roce::Reth;
 use fabricheck_codec::srp::{Iu, LoginRequest, LoginResponse, Response, TaskManagement};
 
 use super::tasks::{State, Task, Tasks, Work};
-use super::{Channel, Debt, Phase, Step, Violation, fields};
+use super::{Channel, Phase, Step, Violation, fields};
+use crate::Party;
 use crate::rdma::{self, Message};
 use crate::verdicts::{Breach, Moment, Verdicts, require};
-use crate::{Due, Obligation, Party, Rule};
 
 /// How many times a channel may fall idle without the credit of aborted commands, before it counts as lost.
 const CHANCES_TO_RETURN_CREDIT: u32 = 4;
@@ -119,129 +122,6 @@ impl Link {
             self.channel = (0..aborted).fold(self.channel, |channel, _| channel.after(Step::Abort));
             self.unreturned += i64::from(aborted);
         }
-    }
-
-    pub(super) fn owed(&self, owed: &mut Vec<Obligation>) {
-        let mut debts: Vec<_> = self.channel.owed().collect();
-        if self.blind {
-            // The counts are off, but what was asked since the gap is known.
-            debts.retain(|debt| debt.due() == Due::Close);
-            if self.channel.is_live() {
-                debts.extend([Debt::Responses, Debt::InitiatorResponses]);
-            }
-        }
-        for debt in debts {
-            let party = debt.party();
-            let excused = self.at_fault[party.peer() as usize];
-            if excused && !matches!(debt, Debt::Disconnect(_) | Debt::LoginAnswer) {
-                continue;
-            }
-            // These two follow from the target's own moves, so nothing has to reach it first.
-            let its_own = matches!(debt, Debt::Credit | Debt::DisconnectReplaced);
-            let known = |debt: &Obligation| its_own || debt.frame <= self.delivered[party as usize];
-            owed.extend(self.obligations(debt).into_iter().filter(known));
-        }
-    }
-
-    fn obligations(&self, debt: Debt) -> Vec<Obligation> {
-        let owe = |since: Moment, what| since.obliges(debt.party(), debt.due(), debt.rule(), what);
-        let what = match debt {
-            Debt::Responses => {
-                let open = self.tasks.iter().filter(|task| task.state != State::Aborted);
-                let answer = |task: &Task| match task.work {
-                    Work::Command(_) => {
-                        let what = format!("SRP_RSP to the command with tag {:#x}", task.tag);
-                        Obligation {
-                            lenient: task.state == State::Aborting,
-                            ..owe(task.sent, what)
-                        }
-                    }
-                    Work::Management(_) => {
-                        let what = format!("SRP_RSP to SRP_TSK_MGMT with tag {:#x}", task.tag);
-                        Obligation { rule: Rule::named("srp-tmf-a"), ..owe(task.sent, what) }
-                    }
-                };
-                return open.map(answer).collect();
-            }
-            Debt::InitiatorResponses => {
-                let requests = self.target_requests.iter();
-                return requests
-                    .map(|&(answer, tag, sent)| owe(sent, format!("{answer} with tag {tag:#x}")))
-                    .collect();
-            }
-            Debt::Credit => {
-                let (credits, granted) = (self.channel.credits(), self.channel.granted());
-                let what = format!(
-                    "more credit, as every request is answered and {credits} of {granted} are left"
-                );
-                // Aborted commands return their credit with a later response, which one credit can buy.
-                let lenient = self.channel.was_lowered() || (self.unreturned > 0 && credits > 0);
-                return vec![Obligation { lenient, ..owe(self.last_credit, what) }];
-            }
-            Debt::LoginAnswer => "an accept or a reject of the SRP login",
-            Debt::Disconnect(_) => "an answer to the disconnect",
-            Debt::DisconnectAfterLogout(_) => "a disconnect after the peer's logout",
-            Debt::DisconnectReplaced => "a disconnect of the channel that a new login replaced",
-        };
-        vec![owe(self.last_change, what.to_owned())]
-    }
-
-    fn connect(&mut self, now: Moment, out: &mut Verdicts) {
-        self.step(now, Step::Login, out);
-        let Some(request) = &self.request else { return };
-        let [initiator, target] =
-            [request.initiator_port, request.target_port].map(u128::from_be_bytes);
-        self.session = format!("SRP {initiator:032x} to {target:032x}");
-        let action = request.flags & LoginRequest::ACTION_MASK;
-        out.note(
-            now,
-            &self.session,
-            format!("login to {}, multichannel action {action}", self.portal),
-        );
-    }
-
-    fn accept(&mut self, now: Moment, data: &[u8], out: &mut Verdicts) -> Option<Effect> {
-        let Some(response) = self.judge(now, Party::Target, fields::login_response(data), out)
-        else {
-            self.lose_track();
-            return None;
-        };
-        self.step(now, Step::Accept { credits: response.delta }, out);
-        let text = format!(
-            "accepted: {} credits, IUs of up to {} bytes to the target and {} to the initiator",
-            response.delta, response.max_iu_to_target, response.max_iu_to_initiator
-        );
-        out.note(now, &self.session, text);
-        let response = self.response.insert(response);
-        let request = self.request.as_ref()?;
-        for outcome in [
-            fields::login_answer(request, response.tag, response.formats),
-            fields::granted_length(request, response),
-            fields::granted_formats(request, response),
-            fields::multichannel_result(request, response),
-        ] {
-            out.judge(now, Party::Target, outcome);
-        }
-        let action = request.flags & LoginRequest::ACTION_MASK;
-        (action == LoginRequest::SINGLE_CHANNEL).then_some(Effect::ReplacesOthers)
-    }
-
-    fn reject(&mut self, now: Moment, data: Option<&[u8]>, out: &mut Verdicts) {
-        let mut text = "refused".to_owned();
-        // A target also rejects when it gives up on an accept that was never confirmed.
-        if let (Phase::LoggingIn, Some(data), Some(request)) =
-            (self.channel.phase(), data, &self.request)
-            && let Some(reject) = out.judge(now, Party::Target, fields::login_reject(data))
-        {
-            out.judge(
-                now,
-                Party::Target,
-                fields::login_answer(request, reject.tag, reject.formats),
-            );
-            text = format!("refused with reason {:#010x}", reject.reason);
-        }
-        out.note(now, &self.session, text);
-        self.channel = self.channel.after(Step::Reject);
     }
 
     fn send(
