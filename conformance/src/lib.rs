@@ -16,6 +16,7 @@ mod input;
 mod iser;
 mod lab;
 mod pair;
+mod record;
 mod report;
 mod scsi;
 mod serve;

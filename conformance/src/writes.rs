@@ -1,12 +1,14 @@
 //! What a read may return, given the writes of a conversation.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use fabricheck_model::Rule;
 
 /// Every write fills its blocks with stamps of this size, which say whose they are and where.
 const STAMP: usize = 16;
 
-/// All writes of one conversation. Times are frame numbers.
+/// All writes of one conversation. Times are frame numbers, or ticks of a counter.
 pub(crate) struct Writes {
     /// Tells our stamps from those of an earlier case.
     nonce: u32,
@@ -14,7 +16,7 @@ pub(crate) struct Writes {
 }
 
 struct Write {
-    bytes: std::ops::Range<u64>,
+    bytes: Range<u64>,
     /// The initiator name and ISID.
     nexus: (String, u64),
     started: u64,
@@ -47,12 +49,7 @@ impl Writes {
     }
 
     /// Records a new write, and returns its number and its data.
-    pub fn begin(
-        &mut self,
-        bytes: std::ops::Range<u64>,
-        nexus: (String, u64),
-        now: u64,
-    ) -> (usize, Bytes) {
+    pub fn begin(&mut self, bytes: Range<u64>, nexus: (String, u64), now: u64) -> (usize, Bytes) {
         let number = self.writes.len();
         let mut data = Vec::with_capacity((bytes.end - bytes.start) as usize);
         bytes
@@ -98,19 +95,18 @@ impl Writes {
         let overlaps = |(_, it): &(usize, &Write)| it.bytes.start < end && first < it.bytes.end;
         let near: Vec<_> = self.writes.iter().enumerate().filter(overlaps).collect();
 
-        (first..).step_by(STAMP).zip(data.chunks_exact(STAMP)).find_map(|(offset, got)| {
-            let here = || near.iter().copied().filter(move |(_, it)| it.bytes.contains(&offset));
-            let is_done = |it: &Write| it.fate == Fate::Done && it.ended < Some(started);
-            let (_, last) =
-                here().filter(|(_, it)| is_done(it)).max_by_key(|(_, it)| it.started)?;
-            let source = here().find(|&(number, _)| self.stamp(number, offset) == got);
-            let may_be_later = |it: &Write| it.ended.is_none_or(|ended| ended > last.started);
-            if source.is_some_and(|(_, it)| may_be_later(it))
-                || here().any(|(_, it)| it.fate == Fate::Wild)
-            {
-                return None;
-            }
-            let (rule, got) = match source.map(|(_, it)| it.fate) {
+        // Between two edges, the same writes cover every byte.
+        let edges = near.iter().flat_map(|(_, it)| [it.bytes.start, it.bytes.end]);
+        let mut edges: Vec<_> = edges.map(|edge| edge.clamp(first, end)).collect();
+        edges.sort_unstable();
+        edges.dedup();
+
+        edges.windows(2).find_map(|edge| {
+            let mut here = near.clone();
+            here.retain(|(_, it)| it.bytes.contains(&edge[0]));
+            let part = &data[(edge[0] - first) as usize..(edge[1] - first) as usize];
+            let (offset, source) = self.first_stale(&here, edge[0], part, started)?;
+            let (rule, got) = match source {
                 Some(Fate::Fenced) => ("data-fence", "that of a write from the session before"),
                 Some(_) => ("data-integrity", "that of an earlier write"),
                 None => ("data-integrity", "data that was never written there"),
@@ -118,6 +114,41 @@ impl Writes {
             let expected =
                 format!("the data of the last write at byte {} of the read", offset - first);
             Some(Mismatch { rule: Rule::named(rule), expected, got: got.into() })
+        })
+    }
+
+    /// The bytes that were written, in as few ranges as hold them and no others.
+    pub fn written(&self) -> Vec<Range<u64>> {
+        let mut ranges: Vec<_> = self.writes.iter().map(|write| write.bytes.clone()).collect();
+        ranges.sort_by_key(|range| range.start);
+        ranges.dedup_by(|next, last| {
+            let joins = next.start <= last.end;
+            last.end = if joins { last.end.max(next.end) } else { last.end };
+            joins
+        });
+        ranges
+    }
+
+    /// Where `data`, all of which the writes `here` cover, first holds what it must not, and the fate of its source.
+    fn first_stale(
+        &self,
+        here: &[(usize, &Write)],
+        first: u64,
+        data: &[u8],
+        started: u64,
+    ) -> Option<(u64, Option<Fate>)> {
+        let is_done = |it: &Write| it.fate == Fate::Done && it.ended < Some(started);
+        let (_, last) =
+            here.iter().filter(|(_, it)| is_done(it)).max_by_key(|(_, it)| it.started)?;
+        if here.iter().any(|(_, it)| it.fate == Fate::Wild) {
+            return None;
+        }
+        (first..).step_by(STAMP).zip(data.chunks_exact(STAMP)).find_map(|(offset, got)| match here
+            .iter()
+            .rfind(|&&(number, _)| self.stamp(number, offset) == got)
+        {
+            Some((_, it)) if it.ended.is_none_or(|ended| ended > last.started) => None,
+            source => Some((offset, source.map(|(_, it)| it.fate))),
         })
     }
 
@@ -148,5 +179,32 @@ mod tests {
             assert_eq!(broken(&writes, &old), is_replaced.then_some("data-fence"));
             assert_eq!(broken(&writes, &[0; 512]), Some("data-integrity"));
         }
+    }
+
+    #[test]
+    fn a_read_returns_the_last_finished_write_or_one_that_may_have_followed_it() {
+        let mut writes = Writes::new();
+        let [old, new, open] = [(1, 0..1024), (3, 512..1024), (5, 0..1024)].map(|(now, bytes)| {
+            let (number, data) = writes.begin(bytes, Default::default(), now);
+            if now < 5 {
+                writes.end(number, true, now + 1);
+            }
+            data
+        });
+        let got = |parts: [&[u8]; 2]| writes.check(0, &parts.concat(), 9).map(|it| it.got);
+
+        assert_eq!(got([&old[..512], &new]), None);
+        assert_eq!(got([&open[..512], &new]), None);
+        assert_eq!(got([&old[..512], &old[512..]]).unwrap(), "that of an earlier write");
+        assert_eq!(got([&new, &new]).unwrap(), "data that was never written there");
+    }
+
+    #[test]
+    fn written_ranges_are_joined_only_where_they_touch() {
+        let mut writes = Writes::new();
+        for bytes in [128..256, 0..128, 32..64, 512..640] {
+            writes.begin(bytes, Default::default(), 0);
+        }
+        assert_eq!(writes.written(), [0..256, 512..640]);
     }
 }

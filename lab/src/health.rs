@@ -60,12 +60,7 @@ pub enum Problem {
 impl Health {
     /// Takes one look. The host needs only a POSIX shell, `grep` and `dmesg`, and `rdma` for the counts.
     pub fn read(host: &dyn Host) -> Result<Self> {
-        Ok(Self::parse(&host.script(
-            "reading the kernel's health",
-            SCRIPT,
-            &[],
-            Duration::from_secs(60),
-        )?))
+        Ok(Self::parse(&host.script("reading the kernel's health", SCRIPT, &[], LONGEST_LOOK)?))
     }
 
     /// Watches a host until it is as healthy as it was at `self`, and returns what is still wrong after `patience`.
@@ -164,8 +159,19 @@ impl Watch {
 
     /// Takes another look.
     pub fn look(&mut self, host: &dyn Host) -> Result<()> {
+        self.take(Health::read(host))
+    }
+
+    /// A quicker look, which sees warnings and a host that is down, and no threads or resources.
+    pub fn look_at_log(&mut self, host: &dyn Host) -> Result<()> {
+        let log = host.script("reading the kernel's log", "dmesg", &[], LONGEST_LOOK);
+        let lines = |log: String| log.lines().map(String::from).collect();
+        self.take(log.map(|log| Health { log: lines(log), ..Health::default() }))
+    }
+
+    fn take(&mut self, look: Result<Health>) -> Result<()> {
         self.down = None;
-        match Health::read(host) {
+        match look {
             Ok(health) => self.latest = health,
             Err(Error::Down { console, .. }) => self.down = Some(console),
             Err(error @ Error::TimedOut { .. }) => self.down = Some(error.to_string()),
@@ -222,6 +228,8 @@ impl fmt::Display for Thread {
         self.stack.iter().try_for_each(|frame| write!(f, "\n[<0>] {frame}"))
     }
 }
+
+const LONGEST_LOOK: Duration = Duration::from_secs(60);
 
 /// A process may end between the listing and the reading, and a host may have no `rdma`.
 const SCRIPT: &str = "

@@ -1,6 +1,7 @@
 //! The traffic of a live run, kept so that it can be saved for Wireshark and for `audit`.
 
 use std::collections::VecDeque;
+use std::ops::RangeBounds;
 use std::time::{Duration, SystemTime};
 
 use fabricheck_codec::iscsi::Pdu;
@@ -17,6 +18,7 @@ use super::remark::Remark;
 use super::synthesis::Synthesis;
 use super::{WHOLE_RUN, secrets};
 use crate::report::Finding;
+use crate::wire::Observed;
 
 /// How much is kept of the start, where the logins are, and again of the end.
 const KEPT_BYTES: usize = 8 << 20;
@@ -49,17 +51,26 @@ impl Recording {
     }
 
     /// Keeps an event of iSCSI over TCP or iSER. Each message counts as delivered.
-    pub(crate) fn iscsi(&mut self, event: &Event<Pdu>) {
-        if !matches!(event.kind, EventKind::Delivered { .. }) {
-            self.keep(Entry::Iscsi(event.clone()));
-        }
+    pub(crate) fn iscsi(&mut self, event: Event<Pdu>) {
+        self.keep(Entry::Iscsi(event));
     }
 
     /// The same for SRP.
-    pub(crate) fn srp(&mut self, event: &Event<Message>) {
-        if !matches!(event.kind, EventKind::Delivered { .. }) {
-            self.keep(Entry::Srp(event.clone()));
-        }
+    pub(crate) fn srp(&mut self, event: Event<Message>) {
+        self.keep(Entry::Srp(event));
+    }
+
+    /// The events with these numbers that are still kept.
+    pub(crate) fn events(
+        &self,
+        numbers: impl RangeBounds<u64>,
+    ) -> impl DoubleEndedIterator<Item = Observed> {
+        let entries = self.start.iter().chain(&self.end);
+        entries.filter(move |it| numbers.contains(&it.number())).filter_map(|entry| match entry {
+            Entry::Frame { .. } => None,
+            Entry::Iscsi(event) => Some(Observed::Tcp(event.clone())),
+            Entry::Srp(event) => Some(Observed::Srp(event.clone())),
+        })
     }
 
     pub(crate) fn is_empty(&self) -> bool {

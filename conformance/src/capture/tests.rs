@@ -50,9 +50,9 @@ fn event(frame: u64, kind: EventKind<Pdu>) -> Event<Pdu> {
 fn recording_of(pdus: impl IntoIterator<Item = Pdu>) -> Recording {
     let mut recording = Recording::default();
     recording
-        .iscsi(&event(1, EventKind::Opened { transport: Transport::Tcp, portal: "a:1".into() }));
+        .iscsi(event(1, EventKind::Opened { transport: Transport::Tcp, portal: "a:1".into() }));
     for (frame, message) in (2..).zip(pdus) {
-        recording.iscsi(&event(frame, EventKind::Sent { by: Party::Initiator, message }));
+        recording.iscsi(event(frame, EventKind::Sent { by: Party::Initiator, message }));
     }
     recording
 }
@@ -66,11 +66,11 @@ fn made_up_packets_carry_the_same_messages() {
     for name in ["tgt", "iser-reinstate", "srp-reconnect"] {
         let (events, _) = observe(open(name), |_| {});
         let (mut recording, mut unwrapper) = (Recording::default(), iser::Monitor::new());
-        for event in &events {
+        for event in events.iter().filter(|event| !event.is_delivery()).cloned() {
             match event {
                 Observed::Tcp(event) => recording.iscsi(event),
                 Observed::Iser(event) => {
-                    unwrapper.observe(event).iter().for_each(|it| recording.iscsi(it))
+                    unwrapper.observe(&event).into_iter().for_each(|it| recording.iscsi(it))
                 }
                 Observed::Srp(Event {
                     kind: EventKind::Sent { message: Message::Write(_), .. },

@@ -53,7 +53,7 @@ impl Expect {
         pdu.is_some_and(|pdu| {
             pdu.opcode() == kind as u8
                 && self.fields.iter().all(|(name, allowed)| {
-                    pdu.field(name).is_some_and(|field| allowed.contains(field.read(&pdu.header)))
+                    pdu.get(name).is_some_and(|value| allowed.contains(value))
                 })
         })
     }

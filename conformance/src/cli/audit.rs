@@ -2,15 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::audit::{self, Options};
 use crate::report::{BadInput, Exit, Output};
 use crate::suite::{catch_interrupts, interrupted};
+use crate::transport;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -53,11 +54,9 @@ struct UntilInterrupted;
 
 impl Read for UntilInterrupted {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (input, nap) = (io::stdin(), Timespec { tv_sec: 0, tv_nsec: 200_000_000 });
+        let input = io::stdin();
         while !interrupted() {
-            if poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&nap))
-                .is_ok_and(|ready| ready > 0)
-            {
+            if transport::wait([input.as_fd()], Duration::from_millis(200)) {
                 return Ok(rustix::io::read(&input, buffer)?);
             }
         }

@@ -43,11 +43,7 @@ pub(super) fn main(Args { mut target, mut options }: Args) -> anyhow::Result<Exi
     }
     suite.run(|deadlines| {
         let endpoint = target.open()?;
-        // A kernel's log is read between cases, which leaves no room for a second job.
-        let lab = endpoint
-            .lab
-            .clone()
-            .filter(|_| transport == Transport::Iser || options.jobs.get() == 1);
+        let lab = endpoint.lab.clone();
         let mut tester = Tester::new(endpoint, deadlines)?;
         tester.command = [vec!["run".into()], target.words()].concat();
         tester.share = options.share();

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::subject::{Conversation, Subject};
 use crate::case::Step;
-use crate::initiator::{Halt, Hazard, Player, Tester};
+use crate::initiator::{Hazard, Player, Tester};
 use crate::report::Finding;
-use crate::suite::{Deadlines, Outcome};
+use crate::suite::{Deadlines, Halt, Outcome};
 
 impl Subject for Tester {
     type Player<'a> = Player<'a>;

@@ -13,10 +13,9 @@ use super::subject::{Conversation, Subject};
 use super::symptom::{Kind, Sighting, without_numbers};
 use super::trial::Trial;
 use crate::case::Step;
-use crate::initiator::Halt;
 use crate::lab::LinuxLab;
 use crate::report::Finding;
-use crate::suite::{Deadlines, Outcome, interrupted};
+use crate::suite::{Deadlines, Halt, Outcome, interrupted};
 
 /// A walk suspects a hang after this long, and some times as long as a login takes.
 const QUICK: Duration = Duration::from_millis(200);

@@ -10,10 +10,10 @@ use super::moves::Latitude;
 use super::subject::{Conversation, Subject, Walker};
 use super::trial::{Trial, Went};
 use crate::case::{Close, Io, Load, Login, Logout, Name, Ping, Step, Tmf, TmfFunction};
-use crate::initiator::{Halt, Hazard};
+use crate::initiator::Hazard;
 use crate::report::Finding;
 use crate::srp::{Player, Tester};
-use crate::suite::{Deadlines, Outcome};
+use crate::suite::{Deadlines, Halt, Outcome};
 use crate::transport::Closing;
 
 /// Each channel takes queue pairs and buffers at both ends, so a walk opens no more than this.
@@ -219,7 +219,7 @@ impl Conversation for Player<'_> {
     }
 
     fn findings(&self) -> &[Finding] {
-        self.record.findings()
+        &self.record.findings
     }
 
     /// An SRP initiator can leave no login or task half done.

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use super::trial::Trial;
 use crate::case::Step;
-use crate::initiator::{Halt, Hazard};
+use crate::initiator::Hazard;
 use crate::report::Finding;
-use crate::suite::{Deadlines, Driver, Outcome};
+use crate::suite::{Deadlines, Driver, Halt, Outcome};
 
 /// A target that we can talk to.
 pub(super) trait Subject: Driver {

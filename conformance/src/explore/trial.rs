@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 use super::subject::Conversation;
 use super::symptom::{Kind, Sighting, without_numbers};
 use crate::case::Step;
-use crate::initiator::Halt;
-use crate::suite::Stop;
+use crate::suite::{Halt, Stop};
 
 /// Each stall costs a whole deadline, so a conversation ends after this many.
 const MOST_STALLS: usize = 3;

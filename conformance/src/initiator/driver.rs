@@ -7,12 +7,12 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::survey::Survey;
-use super::{Endpoint, Halt, Player};
+use super::{Endpoint, Player};
 use crate::case::{
     Case, Damage, DigestChoice, Instance, Login, Need, Route, Step, TaskPoint, spelling,
 };
 use crate::report::Verdict;
-use crate::suite::{Deadlines, Driver, Outcome, Stop};
+use crate::suite::{Deadlines, Driver, Halt, Outcome, Stop, play_steps};
 use crate::transport::Transport;
 
 /// A target may close without answering a logout, and some do so now and then. What the answer would
@@ -80,7 +80,7 @@ impl Tester {
         let mut plays = 1;
         loop {
             let start = Instant::now();
-            let (mut player, halt) = match self.play_steps(case, worker, deadlines) {
+            let (mut player, halt) = match self.play_once(case, worker, deadlines) {
                 Ok(played) => played,
                 Err(stop) => return stop.into(),
             };
@@ -101,7 +101,7 @@ impl Tester {
     }
 
     /// The player, and why its steps ended early, if they did.
-    fn play_steps(
+    fn play_once(
         &self,
         case: &Case,
         worker: usize,
@@ -111,27 +111,14 @@ impl Tester {
         player.area = player.area.map(|disk| disk.share(self.share.0 + worker, self.share.1));
         (player.setting, player.rule) = (case.with, case.rules.first().copied());
 
-        let steps = Step::unroll(&case.steps);
-        let halt = steps.iter().enumerate().find_map(|(index, (number, step))| {
-            let is_judged = match steps.get(index + 1) {
-                Some((_, Step::Expect(next))) => next.on.is_none() && next.task.is_none(),
-                _ => false,
-            };
-            match player.perform(step).err()? {
-                Halt::Refused(_) if case.keep_going || (is_judged && player.latest.is_some()) => {
-                    None
-                }
-                Halt::Refused(_) if is_optional_route(case, step) => {
-                    let route = spelling(&case.with.route);
-                    Some(Halt::Stop(Stop::Skipped(format!(
-                        "the target takes no login by the route {route}"
-                    ))))
-                }
-                Halt::Refused(reason) => {
-                    Some(Halt::Refused(format!("step {number} ({}): {reason}", step.verb())))
-                }
-                halt => Some(halt),
+        let halt = play_steps(case, |step, is_judged| match player.perform(step) {
+            Err(Halt::Refused(_)) if is_judged && player.latest.is_some() => Ok(()),
+            Err(Halt::Refused(_)) if !case.keep_going && is_optional_route(case, step) => {
+                let route = spelling(&case.with.route);
+                let reason = format!("the target takes no login by the route {route}");
+                Err(Halt::Stop(Stop::Skipped(reason)))
             }
+            played => played,
         });
         Ok((player, halt))
     }
@@ -188,7 +175,10 @@ impl Driver for Tester {
     }
 
     fn max_jobs(&self) -> usize {
-        self.share.1 - self.share.0
+        // The lab's RDMA connections all share one emulated processor and its timers.
+        let is_lab_rdma =
+            self.endpoint.lab.is_some() && self.endpoint.connector.transport() != Transport::Tcp;
+        if is_lab_rdma { 1 } else { self.share.1 - self.share.0 }
     }
 
     fn cannot(&self, case: &Case) -> Option<String> {

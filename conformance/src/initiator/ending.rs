@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use fabricheck_model::Rule;
 
-use super::player::{Halt, Played, Player};
+use super::player::{Played, Player};
 use super::state::{Phase, Work};
 use crate::case::Login;
 use crate::report::Verdict;
-use crate::suite::{Deadlines, Outcome};
+use crate::suite::{Deadlines, Halt, Outcome};
 use crate::transport::Closing;
 
 const RETRY: Duration = Duration::from_millis(100);
@@ -28,15 +28,7 @@ impl Player<'_> {
     }
 
     pub(super) fn into_outcome(self, halt: Option<Halt>, wedged: bool) -> Outcome {
-        let stop = halt.and_then(Halt::into_stop);
-        let mut outcome = Outcome { stop, wedged, ..Outcome::default() };
-        outcome.findings.clone_from(&self.journal.findings);
-        outcome.drop_superseded();
-        if outcome.verdict() > Verdict::Skipped {
-            outcome.recording = self.journal.recording();
-            outcome.exchanges = self.journal.exchanges(|it| self.connections[it].name.clone());
-        }
-        outcome
+        Outcome { wedged, ..self.record.into_outcome(halt.and_then(Halt::into_stop)) }
     }
 
     /// Lets the target make the moves that it owes, and then follow our closes.
@@ -108,7 +100,7 @@ impl Player<'_> {
 
     /// Says of a hang whether it outlasts our connections, and blames a target that serves nobody.
     fn weigh_probe(&mut self, served: Played, halt: Option<Halt>) -> Option<Halt> {
-        let hang = self.journal.findings.iter_mut().rfind(|it| it.is_missed_deadline());
+        let hang = self.record.findings.iter_mut().rfind(|it| it.is_missed_deadline());
         let aftermath = match (served, hang) {
             (Ok(()), Some(hang)) => {
                 (hang, "; once our connections had closed, the target served a fresh login")
@@ -117,13 +109,8 @@ impl Player<'_> {
                 (hang, "; the hang outlasts our connections: the target serves no fresh login")
             }
             (Err(Halt::Refused(got)), _) => {
-                let expected = "a fresh login to succeed once our connections had closed".into();
-                self.journal.accuse(
-                    Rule::named("progress-isolation"),
-                    self.journal.frame(),
-                    expected,
-                    got,
-                );
+                let expected = "a fresh login to succeed once our connections had closed";
+                self.record.blame(Rule::named("progress-isolation"), false, expected, got);
                 return halt;
             }
             (served, _) => return halt.or(served.err()),

@@ -4,12 +4,10 @@ use std::time::Instant;
 
 use fabricheck_model::Rule;
 
-use super::journal::accusation;
-use super::player::{Halt, Played, Player};
+use super::player::{Played, Player, id};
 use super::state::Phase;
 use crate::case::{Expect, RuleId, spelling};
-use crate::report::Verdict;
-use crate::suite::{Miss, Stop};
+use crate::suite::{Halt, Miss, Stop};
 
 /// What an expectation is about.
 #[derive(Clone, Copy)]
@@ -27,12 +25,8 @@ impl Player<'_> {
             return Err(Halt::Stop(Stop::Skipped(reason.clone())));
         }
         let frame = subject.task.and_then(|task| self.tasks[task].answer.as_ref());
-        let frame = self.journal.frame_of(subject.connection, frame);
-        let mut finding = accusation(self.rule_of(expect), frame, expect.phrase(), got);
-        if expect.warn {
-            finding.verdict = Verdict::Warned;
-        }
-        self.journal.add(finding);
+        let frame = self.record.frame_of(id(subject.connection), frame);
+        self.record.blame_at(frame, self.rule_of(expect), expect.warn, expect.phrase(), got);
         Err(Halt::Broken)
     }
 
@@ -136,7 +130,7 @@ impl Player<'_> {
         for (name, _) in
             expect.fields.iter().filter(|(name, _)| !phrase.contains(name)).collect::<Vec<_>>()
         {
-            let value = pdu.and_then(|pdu| Some(pdu.field(name)?.read(&pdu.header)));
+            let value = pdu.and_then(|pdu| pdu.get(name));
             phrase.extend(value.map(|value| format!(", {name}={value}")));
         }
         for (key, _) in expect.keys.iter() {

@@ -8,10 +8,10 @@ use fabricheck_codec::iscsi::{Digests, LoginRequest, LoginResponse, Pdu};
 pub(super) use dialogue::LoginRun;
 
 use super::negotiation::{Agreed, Offers};
-use super::player::{Halt, Manner, Played, Player, manner};
+use super::player::{Manner, Played, Player, manner};
 use super::state::{Connection, Phase, Work};
 use crate::case::{Login, SessionKind};
-use crate::suite::Stop;
+use crate::suite::{Halt, Stop};
 use crate::transport::Transport;
 use dialogue::Turn;
 
@@ -149,7 +149,7 @@ impl Player<'_> {
             && let Some((nudge, _)) = self.connections[connection].nudge
         {
             self.tasks[nudge].answer = Some(pdu);
-            return self.judge_nudge(connection);
+            return self.judge_nudge(connection, nudge);
         }
         if response.status != 0 {
             self.connections[connection].phase = Phase::Refused;
@@ -208,7 +208,7 @@ impl Player<'_> {
         if session.tsih == 0 {
             (session.tsih, session.agreed) = (tsih, agreed.clone());
             if session.kind == SessionKind::Normal {
-                self.writes.fence(&session.initiator, session.isid, self.journal.frame());
+                self.writes.fence(&session.initiator, session.isid, self.record.frame());
             }
         }
         session.may_need_attention = true;

@@ -2,12 +2,12 @@
 //!
 //! It holds no expectations of its own. What the target owes, and what it did wrong, comes from the monitor.
 
+mod arguments;
 mod chap;
 mod driver;
 mod ending;
 mod endpoint;
 mod expect;
-mod journal;
 mod login;
 mod negotiation;
 mod player;
@@ -22,7 +22,8 @@ mod url;
 mod view;
 mod waiting;
 
+pub(crate) use arguments::TargetArgs;
 pub(crate) use driver::Tester;
-pub(crate) use endpoint::{Endpoint, TargetArgs};
-pub(crate) use player::{Halt, Player};
+pub(crate) use endpoint::Endpoint;
+pub(crate) use player::Player;
 pub(crate) use view::{Hazard, Standing, TaskStanding};

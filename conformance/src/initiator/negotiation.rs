@@ -2,7 +2,7 @@
 
 use fabricheck_codec::iscsi::Text;
 use fabricheck_codec::iscsi::text::number;
-use fabricheck_model::keys::{Key, Kind, Phase};
+use fabricheck_model::keys::{Key, Kind, Phase, is_reserved};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Endpoint;
@@ -120,7 +120,7 @@ pub(super) fn text(keys: &Keys, endpoint: &Endpoint) -> Text {
 
 /// Our answer to a key that the target brought up, if it needs one.
 pub(super) fn answer(name: &str, offer: &str) -> Option<String> {
-    if matches!(offer, "Reject" | "Irrelevant" | "NotUnderstood") {
+    if is_reserved(offer) {
         return None;
     }
     let Some(key) = Key::find(name) else { return Some("NotUnderstood".into()) };
@@ -167,8 +167,7 @@ impl Agreed {
     }
 
     pub fn get(&self, name: &str) -> &str {
-        let default = || Key::find(name).and_then(|key| key.default).unwrap_or_default();
-        self.0.get(name).map_or_else(default, String::as_str)
+        self.0.get(name).map(String::as_str).or_else(|| Key::default_of(name)).unwrap_or_default()
     }
 
     pub fn is_yes(&self, name: &str) -> bool {

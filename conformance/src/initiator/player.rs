@@ -6,16 +6,16 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use bytes::Bytes;
 use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::{Digests, NO_TAG, Pdu};
-use fabricheck_model::{EventKind, Monitor, Party};
+use fabricheck_model::{ConnectionId, EventKind, Party};
 use rustc_hash::FxHashMap;
 
 use super::Endpoint;
-use super::journal::Journal;
 use super::state::{Connection, Phase, Session, Task, Work};
 use crate::case::{Damage, Name, Overrides, RuleId, SessionKind, Setting, Step};
+use crate::record::Record;
 use crate::report::Finding;
 use crate::scsi::Area;
-use crate::suite::{Deadlines, Stop};
+use crate::suite::{Deadlines, Halt, Stop};
 use crate::transport::{Closing, Link};
 use crate::writes::Writes;
 
@@ -28,7 +28,7 @@ pub(crate) struct Player<'a> {
     pub(super) rule: Option<RuleId>,
     pub(super) area: Option<Area>,
     pub(super) writes: Writes,
-    pub(super) journal: Journal,
+    pub(super) record: Record,
     pub(super) sessions: Vec<Session>,
     pub(super) connections: Vec<Connection>,
     pub(super) tasks: Vec<Task>,
@@ -38,29 +38,6 @@ pub(crate) struct Player<'a> {
     pub(super) latest: Option<(usize, Option<usize>)>,
     /// How many PDUs have come for no open task.
     pub(super) strays: usize,
-}
-
-/// Why a step did not do what it set out to do.
-#[derive(Debug)]
-pub(crate) enum Halt {
-    /// The target turned it down, or an earlier step left it nothing to act on. The player can go on.
-    Refused(String),
-    /// The target missed a move that it owed. The finding is recorded.
-    Hang,
-    /// An `expect` did not hold. The finding is recorded.
-    Broken,
-    Stop(Stop),
-}
-
-impl Halt {
-    /// Why the case ended early, unless a finding says it all.
-    pub fn into_stop(self) -> Option<Stop> {
-        match self {
-            Self::Refused(reason) => Some(Stop::Inconclusive(reason)),
-            Self::Stop(stop) => Some(stop),
-            Self::Hang | Self::Broken => None,
-        }
-    }
 }
 
 pub(super) type Played<T = ()> = Result<T, Halt>;
@@ -90,7 +67,8 @@ pub(super) use manner;
 
 impl<'a> Player<'a> {
     pub(super) fn new(endpoint: &'a Endpoint, deadlines: &Deadlines, area: Option<Area>) -> Self {
-        let mut monitor = Monitor::new();
+        let mut record = Record::new(Party::Target);
+        let monitor = &mut record.monitors.iscsi;
         let secrets = [
             (Party::Initiator, &endpoint.credentials),
             (Party::Target, &endpoint.target_credentials),
@@ -105,7 +83,7 @@ impl<'a> Player<'a> {
             rule: None,
             area,
             writes: Writes::new(),
-            journal: Journal::new(monitor),
+            record,
             sessions: Vec::new(),
             connections: Vec::new(),
             tasks: Vec::new(),
@@ -154,7 +132,11 @@ impl<'a> Player<'a> {
 
     /// What the target has done wrong so far.
     pub fn findings(&self) -> &[Finding] {
-        &self.journal.findings
+        &self.record.findings
+    }
+
+    pub(super) fn note(&mut self, connection: usize, kind: EventKind<Pdu>) {
+        self.record.iscsi(id(connection), kind);
     }
 
     /// The connection with this name, or with none the last one opened.
@@ -241,7 +223,8 @@ impl<'a> Player<'a> {
             may_need_attention: true,
         });
         let transport = connector.transport().into();
-        self.journal.record(connection, EventKind::Opened { transport, portal });
+        self.record.name_next(Some(&self.connections[connection].name));
+        self.note(connection, EventKind::Opened { transport, portal });
         self.latest = Some((connection, None));
         Ok(connection)
     }
@@ -267,7 +250,7 @@ impl<'a> Player<'a> {
             }
         };
         self.session_of(connection).may_need_attention = true;
-        self.journal.record(connection, event);
+        self.note(connection, event);
     }
 
     pub(super) fn next_tag(&self) -> u32 {
@@ -313,7 +296,7 @@ impl<'a> Player<'a> {
         let write_data =
             if let Work::Scsi(it) = &work { Some((it.outgoing.clone(), it.unasked)) } else { None };
         let task = self.add_task(connection, pdu.itt(), work);
-        self.tasks[task].cmd_sn = read(&pdu, "cmd_sn").map_or(SerialNumber(0), SerialNumber);
+        self.tasks[task].cmd_sn = pdu.serial("cmd_sn").unwrap_or_default();
         self.task_names.extend(manner.name.map(|name| (name.clone(), task)));
         self.transmit(connection, pdu, manner.damage, write_data);
         Ok(task)
@@ -329,8 +312,8 @@ impl<'a> Player<'a> {
     fn number(&mut self, connection: usize, pdu: &mut Pdu, set: &Overrides) {
         let acknowledged = self.connections[connection].acknowledged();
         let session = self.session_of(connection);
-        write(pdu, "cmd_sn", session.cmd_sn.0.into());
-        write(pdu, "exp_stat_sn", acknowledged.0.into());
+        pdu.set("cmd_sn", session.cmd_sn.0);
+        pdu.set("exp_stat_sn", acknowledged.0);
         set.apply(pdu, session.max_cmd_sn.0);
     }
 
@@ -349,13 +332,12 @@ impl<'a> Player<'a> {
             return self.send_bytes(connection, &fragment);
         }
         let session = self.session_of(connection);
-        let is_next = read(&pdu, "cmd_sn") == Some(session.cmd_sn.0);
+        let is_next = pdu.serial("cmd_sn") == Some(session.cmd_sn);
         if takes_a_number(&pdu) && is_next && pdu.header_digest_holds() {
             session.cmd_sn += 1;
         }
 
-        self.journal
-            .record(connection, EventKind::Sent { by: Party::Initiator, message: pdu.clone() });
+        self.note(connection, EventKind::Sent { by: Party::Initiator, message: pdu.clone() });
         let Some(link) = &mut self.connections[connection].link else { return };
         let sent = match data {
             Some((data, unasked)) => link.send_command(&pdu, &data, unasked),
@@ -378,24 +360,17 @@ impl<'a> Player<'a> {
     fn spoil(&mut self, connection: usize, reason: &str) {
         self.connections[connection].phase = Phase::Spent;
         let reason = reason.to_owned();
-        self.journal.record(connection, EventKind::Garbled { by: Party::Initiator, reason });
+        self.note(connection, EventKind::Garbled { by: Party::Initiator, reason });
     }
+}
+
+/// The monitor's name for one of a player's connections.
+pub(super) fn id(connection: usize) -> ConnectionId {
+    ConnectionId(connection as u32)
 }
 
 fn takes_a_number(pdu: &Pdu) -> bool {
-    read(pdu, "immediate") == Some(0) && pdu.field("csg").is_none()
-}
-
-/// A field of up to 32 bits, if this kind of PDU has it.
-pub(super) fn read(pdu: &Pdu, name: &str) -> Option<u32> {
-    pdu.field(name).map(|field| field.read(&pdu.header) as u32)
-}
-
-/// Sets a field, if this kind of PDU has it.
-pub(super) fn write(pdu: &mut Pdu, name: &str, value: u64) {
-    if let Some(field) = pdu.field(name) {
-        field.write(&mut pdu.header, value.into());
-    }
+    pdu.get("immediate") == Some(0) && pdu.field("csg").is_none()
 }
 
 /// An ISID of the random type that no other session of this process has had.

@@ -3,12 +3,12 @@
 use fabricheck_codec::iser::{Hello, HelloReply};
 use fabricheck_model::Party;
 
-use super::player::{Halt, Played, Player};
+use super::player::{Played, Player, id};
 use super::state::Connection;
 use crate::case::rdma::{HelloAnswer, Iser, IserExpect, patch};
 use crate::case::{Name, spelling};
 use crate::iser::{InitiatorLink, Notes};
-use crate::suite::{Miss, Stop};
+use crate::suite::{Halt, Miss, Stop};
 
 impl Player<'_> {
     pub(super) fn iser(&mut self, step: &Iser) -> Played {
@@ -37,7 +37,7 @@ impl Player<'_> {
         if let Some(reply) = notes.hello_reply.filter(|it| Some(it) != before.hello_reply.as_ref())
         {
             let summary = format!("iSER HelloReply {}", hex::encode(&reply.encode()[..4]));
-            self.journal.aside(connection, Party::Target, summary);
+            self.record.aside(id(connection), Party::Target, summary);
         }
     }
 
@@ -58,7 +58,7 @@ impl Player<'_> {
         let (connection, link) = self.iser_link(on)?;
         // A send fails only on a broken connection, which the link goes on to report.
         let _ = link.send_message(bytes);
-        self.journal.aside(connection, Party::Initiator, summary);
+        self.record.aside(id(connection), Party::Initiator, summary);
         Ok(())
     }
 
@@ -108,7 +108,7 @@ impl Player<'_> {
         if let Some(reason) = &expect.or_skip {
             return Err(Halt::Stop(Stop::Skipped(reason.clone())));
         }
-        self.journal.accuse(rule, self.journal.frame(), phrase, got);
+        self.record.blame(rule, false, phrase, got);
         Err(Halt::Broken)
     }
 }

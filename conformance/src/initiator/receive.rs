@@ -1,10 +1,9 @@
 //! Takes in what the target sends, and makes the moves that follow from it.
 
-use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::{Body, NO_TAG, NopOut, Pdu, Reject, codes};
 use fabricheck_model::{EventKind, Party};
 
-use super::player::{Manner, Player, read};
+use super::player::{Manner, Player};
 use super::state::{Phase, Work};
 use crate::transport::{Arrival, Closing};
 
@@ -32,7 +31,7 @@ impl Player<'_> {
         let by = Party::Target;
         match arrival {
             Arrival::Pdu(pdu) => {
-                self.journal.record(connection, EventKind::Sent { by, message: pdu.clone() });
+                self.note(connection, EventKind::Sent { by, message: pdu.clone() });
                 self.on_pdu(connection, pdu);
             }
             Arrival::Placed { itt, data } => {
@@ -41,17 +40,16 @@ impl Player<'_> {
                     transfer.place(0, &data);
                 }
             }
-            Arrival::Breach(mut finding) => {
-                finding.frame = Some(self.journal.frame());
-                self.journal.add(*finding);
+            Arrival::Breach(finding) => {
+                self.record.add(*finding);
             }
             Arrival::Iser(notes) => self.on_notes(connection, notes),
             Arrival::Garbled(reason) => {
-                self.journal.record(connection, EventKind::Garbled { by, reason });
+                self.note(connection, EventKind::Garbled { by, reason });
                 self.close(connection, Closing::Rst);
             }
             Arrival::Closed { reset } => {
-                self.journal.record(connection, EventKind::Closed { by, reset });
+                self.note(connection, EventKind::Closed { by, reset });
                 if !reset {
                     self.close(connection, Closing::Fin);
                 }
@@ -85,10 +83,8 @@ impl Player<'_> {
     }
 
     fn take_numbers(&mut self, connection: usize, pdu: &Pdu) {
-        let numbers = ["stat_sn", "exp_cmd_sn", "max_cmd_sn"].map(|name| read(pdu, name));
-        let [Some(stat_sn), Some(exp_cmd_sn), Some(max_cmd_sn)] =
-            numbers.map(|number| number.map(SerialNumber))
-        else {
+        let numbers = ["stat_sn", "exp_cmd_sn", "max_cmd_sn"].map(|name| pdu.serial(name));
+        let [Some(stat_sn), Some(exp_cmd_sn), Some(max_cmd_sn)] = numbers else {
             return;
         };
         let it = &mut self.connections[connection];
@@ -138,7 +134,7 @@ impl Player<'_> {
                 }
                 self.tasks[task].answer = Some(pdu);
                 self.conclude(task);
-                self.judge_nudge(connection);
+                self.judge_nudge(connection, task);
             }
         }
     }
@@ -173,7 +169,7 @@ impl Player<'_> {
         use crate::case::TmfFunction::*;
         let it = &self.tasks[task];
         let (connection, granted) = (it.connection, it.succeeded());
-        let is_unknown = it.answer.as_ref().and_then(|pdu| read(pdu, "response"))
+        let is_unknown = it.answer.as_ref().and_then(|pdu| pdu.get("response"))
             == Some(codes::tmf_response::NO_SUCH_TASK.into());
         match it.work {
             Work::Logout { ref ends } if granted => {

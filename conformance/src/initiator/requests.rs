@@ -7,12 +7,13 @@ use fabricheck_codec::iscsi::{
 };
 
 use super::negotiation;
-use super::player::{Halt, Manner, Played, Player, manner, read, write};
+use super::player::{Manner, Played, Player, manner};
 use super::state::{Connection, Phase, Work};
 use crate::case::{
     Logout, LogoutReason, PduKind, Ping, Raw, Resume, SessionKind, Snack, SnackKind, Tmf,
     TmfFunction,
 };
+use crate::suite::Halt;
 
 impl Player<'_> {
     pub(super) fn ping(&mut self, step: &Ping) -> Played {
@@ -105,7 +106,7 @@ impl Player<'_> {
         };
         let about = &self.tasks[about];
         let last = about.answer.as_ref().or(about.interim.as_ref());
-        let field = |name| last.and_then(|pdu| read(pdu, name));
+        let field = |name| Some(last?.get(name)? as u32);
 
         let mut request = iscsi::Snack {
             kind: step.kind as u8,
@@ -162,17 +163,17 @@ impl Player<'_> {
             ("ttt", NO_TAG.into()),
             ("referenced_tag", NO_TAG.into()),
         ];
-        usual.into_iter().for_each(|(name, value)| write(&mut pdu, name, value));
+        usual.into_iter().for_each(|(name, value)| pdu.set(name, value));
         if matches!(kind, PduKind::ScsiCommand | PduKind::DataOut | PduKind::TmfRequest) {
-            write(&mut pdu, "lun", self.endpoint.lun_field());
+            pdu.set("lun", self.endpoint.lun_field());
         }
 
         let named = step.task.as_ref().map(|name| self.find_task(name)).transpose()?;
         let Some(task) = named.or(login.filter(|_| kind == PduKind::LoginRequest)) else {
-            write(&mut pdu, "itt", self.next_tag().into());
+            pdu.set("itt", self.next_tag());
             return self.start(connection, pdu, Work::Single, &manner!(step)).map(drop);
         };
-        write(&mut pdu, "itt", self.tasks[task].itt.into());
+        pdu.set("itt", self.tasks[task].itt);
         if kind == PduKind::LoginRequest {
             // It gets a record of its own, since the login may be long over.
             let raw = self.add_task(connection, NO_TAG, Work::Single);

@@ -7,11 +7,11 @@ use fabricheck_codec::iscsi::{Ahs, Pdu, ScsiCommand};
 
 pub(super) use transfer::Transfer;
 
-use super::player::{Halt, Manner, Played, Player, manner};
+use super::player::{Manner, Played, Player, manner};
 use super::state::{Connection, Work};
 use crate::case::{Command, FieldValue, Io, Load};
 use crate::scsi::Area;
-use crate::suite::Stop;
+use crate::suite::{Halt, Stop};
 
 const SIMPLE: u8 = 1;
 const UNIT_ATTENTION: u32 = 0x06;
@@ -84,7 +84,7 @@ impl Player<'_> {
     fn was_busy(&self) -> bool {
         use fabricheck_codec::iscsi::codes::scsi_status::{BUSY, TASK_SET_FULL};
         let answer = self.latest.and_then(|(_, task)| self.tasks[task?].answer.as_ref());
-        let status = answer.and_then(|pdu| super::player::read(pdu, "status"));
+        let status = answer.and_then(|pdu| pdu.get("status"));
         status.is_some_and(|status| matches!(status as u8, BUSY | TASK_SET_FULL))
     }
 
@@ -103,7 +103,7 @@ impl Player<'_> {
             |(name, _): (&str, _)| matches!(name, "immediate" | "attribute" | "cmd_sn");
         let is_plain = step.set.iter().all(is_harmless)
             && step.data_out.iter().all(|flaw| !flaw.omit && flaw.set.0.is_empty());
-        let now = self.journal.frame();
+        let now = self.record.frame();
         let mut transfer;
         if is_write {
             let session = self.session_of(connection);

@@ -4,12 +4,12 @@ use anyhow::{Result, bail};
 use bytes::Bytes;
 
 use super::Endpoint;
-use super::player::{Halt, Manner, Played, Player};
+use super::player::{Manner, Played, Player};
 use super::scsi::Transfer;
 use super::state::Work;
 use crate::case::Login;
 use crate::scsi::{self, Area};
-use crate::suite::{Deadlines, Outcome};
+use crate::suite::{Deadlines, Halt, Outcome};
 
 const NO_SUCH_LUN: u32 = 0x05_25_00;
 

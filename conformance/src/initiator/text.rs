@@ -7,7 +7,7 @@ use fabricheck_codec::iscsi::text::number;
 use fabricheck_codec::iscsi::{NO_TAG, Pdu, TextRequest, TextResponse};
 
 use super::negotiation;
-use super::player::{Manner, Played, Player, manner, read};
+use super::player::{Manner, Played, Player, manner};
 use super::state::Work;
 use crate::case::Negotiate;
 
@@ -114,6 +114,6 @@ impl Player<'_> {
 
 /// The transfer tag and LUN that the next request copies from a response.
 fn continuation(response: &Pdu) -> (u32, u64) {
-    let lun = response.field("lun").map_or(0, |field| field.read(&response.header) as u64);
-    (read(response, "ttt").unwrap_or(NO_TAG), lun)
+    let (ttt, lun) = (response.get("ttt"), response.get("lun"));
+    (ttt.map_or(NO_TAG, |ttt| ttt as u32), lun.unwrap_or(0) as u64)
 }

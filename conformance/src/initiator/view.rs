@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use fabricheck_model::{Monitor, Rule};
 
-use super::player::{Halt, Player};
+use super::player::Player;
 use super::state::{Connection, Phase, Work};
-use crate::suite::Outcome;
+use crate::suite::{Halt, Outcome};
 use crate::transport::Closing;
 
 /// How a connection stands, as far as we can tell.
@@ -98,14 +98,12 @@ impl Player<'_> {
     }
 
     pub fn monitor(&mut self) -> &mut Monitor {
-        &mut self.journal.monitor
+        &mut self.record.monitors.iscsi
     }
 
     /// What was said, whatever the verdict.
     pub fn evidence(&self) -> Outcome {
-        let exchanges =
-            self.journal.exchanges(|connection| self.connections[connection].name.clone());
-        Outcome { exchanges, recording: self.journal.recording(), ..Outcome::default() }
+        self.record.evidence()
     }
 }
 

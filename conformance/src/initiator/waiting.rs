@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use fabricheck_model::{Due, Obligation, Party};
+use fabricheck_model::{Due, Obligation};
 
-use super::player::{Halt, Played, Player};
+use super::player::{Played, Player};
 use super::state::{Connection, Phase};
 use crate::case::Pause;
 use crate::report::nothing_within;
-use crate::suite::{Miss, Stop, interrupted};
+use crate::suite::{Halt, Miss, Stop, interrupted};
 use crate::transport;
 
 /// A signal may go to another thread, so no sleep is longer than this.
@@ -73,11 +73,12 @@ impl Player<'_> {
         })
     }
 
-    pub(super) fn judge_nudge(&mut self, connection: usize) {
-        if let Some((_, close)) = &self.connections[connection].nudge
+    pub(super) fn judge_nudge(&mut self, connection: usize, answered: usize) {
+        if let Some((task, close)) = &self.connections[connection].nudge
+            && *task == answered
             && self.still_serves(connection)
         {
-            self.journal.add(close.missed("a connection that still answers").into());
+            self.record.add(close.missed("a connection that still answers").into());
         }
     }
 
@@ -88,7 +89,7 @@ impl Player<'_> {
             return Ok(true);
         }
         // What arises later has not been waited for in full, and cannot keep this wait going.
-        let cutoff = self.journal.now();
+        let cutoff = self.record.now();
         let overdue = |player: &Self| {
             let mut owed = player.owed();
             owed.retain(|it| it.since <= cutoff);
@@ -111,13 +112,13 @@ impl Player<'_> {
 
     /// What the target owes on the connections where we would see it.
     pub(super) fn owed(&self) -> Vec<Obligation> {
-        let mut owed = self.journal.monitor.owed();
+        let mut owed = self.record.owed();
         let is_seen = |it: &Obligation| self.connections[it.connection.0 as usize].is_open();
         let is_judged = |it: &Obligation| {
             let is_known = self.findings().iter().any(|finding| finding.rule == it.rule);
             it.due == Due::Close && (is_known || self.still_serves(it.connection.0 as usize))
         };
-        owed.retain(|it| it.party == Party::Target && is_seen(it) && !is_judged(it));
+        owed.retain(|it| is_seen(it) && !is_judged(it));
         owed
     }
 
@@ -129,7 +130,7 @@ impl Player<'_> {
         if misses[0] == Miss::Unproven {
             return self.unproven(&first.what, first.rule.id);
         }
-        self.journal.add(first.missed(self.nothing_in_time()).into());
+        self.record.add(first.missed(self.nothing_in_time()).into());
         Halt::Hang
     }
 
@@ -188,7 +189,7 @@ impl Player<'_> {
         // Tags and numbers differ from run to run, and the report shows the PDU anyway.
         let codes = ["response", "status", "reason"].into_iter().filter_map(|name| {
             let digits = 2 + 2 * pdu.field(name)?.range().len();
-            Some(format!(" {name}={:#0digits$x}", super::player::read(pdu, name)?))
+            Some(format!(" {name}={:#0digits$x}", pdu.get(name)?))
         });
         let sense = task.sense().map(|sense| format!(" sense={sense:#08x}"));
         let close = is_closed.then(|| ", then a close".to_owned());

@@ -103,9 +103,7 @@ impl TargetLink {
             }
             return;
         };
-        if let Some(field) = pdu.field("exp_stat_sn") {
-            self.exp_stat_sn = SerialNumber(field.read(&pdu.header) as u32);
-        }
+        self.exp_stat_sn = pdu.serial("exp_stat_sn").unwrap_or(self.exp_stat_sn);
         match pdu.body() {
             Body::LoginRequest(_) => {
                 let keys = pdu.text();

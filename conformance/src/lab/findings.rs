@@ -1,11 +1,19 @@
 //! A host's problems as findings.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use fabricheck_lab::{Problem, Thread};
+use fabricheck_lab::{Health, Host, Problem, Thread, Watch};
 use fabricheck_model::{Party, Rule};
 
 use crate::report::{Finding, Verdict};
+
+/// The warnings that a host's kernel has logged since it was `fresh`, or else that it is down.
+pub(crate) fn complaints(host: &dyn Host, fresh: &Health) -> fabricheck_lab::Result<Vec<Problem>> {
+    let mut watch = Watch::new(fresh.clone());
+    watch.look_at_log(host)?;
+    Ok(watch.problems(Duration::MAX))
+}
 
 /// One finding for each problem of `party`'s host. What a stuck thread holds is not reported as a leak too.
 pub(crate) fn findings(party: Party, problems: Vec<Problem>) -> Vec<Finding> {

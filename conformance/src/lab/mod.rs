@@ -14,7 +14,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use fabricheck_lab::{Config, Kernel, Lab, Program, Side};
 
-pub(crate) use findings::findings;
+pub(crate) use findings::{complaints, findings};
 pub(crate) use relay::{RelayConnector, Relayed};
 pub(crate) use session::{Destination, KernelSession};
 pub(crate) use watched::Watched;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use fabricheck_lab::{Error, Health, Problem, Side};
+use fabricheck_lab::{Health, Problem, Side};
 use fabricheck_model::Party;
 
-use super::{LinuxLab, findings};
+use super::{LinuxLab, complaints, findings};
 use crate::case::{Case, Instance};
 use crate::suite::{Deadlines, Driver, Outcome, Stop};
 
@@ -37,9 +37,8 @@ impl<D: Driver> Driver for Watched<D> {
         self.driver.owns_peer()
     }
 
-    /// A kernel's log does not say which of several cases it speaks of.
     fn max_jobs(&self) -> usize {
-        if self.lab.is_some() { 1 } else { self.driver.max_jobs() }
+        self.driver.max_jobs()
     }
 
     fn cannot(&self, case: &Case) -> Option<String> {
@@ -49,26 +48,22 @@ impl<D: Driver> Driver for Watched<D> {
     fn run(&self, run: &Instance, worker: usize, deadlines: &Deadlines) -> Outcome {
         let mut outcome = self.driver.run(run, worker, deadlines);
         let Some((lab, fresh)) = &self.lab else { return outcome };
-        let problems = match Health::read(lab.guest(Side::Target)) {
-            Ok(now) => {
-                if outcome.wedged
-                    && let Some(hang) = outcome.findings.last_mut()
-                {
-                    let stacks: Vec<_> = now.blocked().map(ToString::to_string).collect();
-                    hang.extra.extend(
-                        (!stacks.is_empty())
-                            .then(|| ("details".to_owned(), stacks.join("\n").into())),
-                    );
-                }
-                now.warnings_since(fresh).into_iter().map(Problem::Warning).collect()
-            }
-            Err(Error::Down { console, .. }) => vec![Problem::Down(console)],
-            Err(error @ Error::TimedOut { .. }) => vec![Problem::Down(error.to_string())],
-            Err(error) => {
-                outcome.stop.get_or_insert(Stop::Inconclusive(error.to_string()));
-                Vec::new()
-            }
-        };
+        let guest = lab.guest(Side::Target);
+        let problems = complaints(guest, fresh).unwrap_or_else(|error| {
+            outcome.stop.get_or_insert(Stop::Inconclusive(error.to_string()));
+            Vec::new()
+        });
+        let is_up = !matches!(problems[..], [Problem::Down(_)]);
+        if outcome.wedged
+            && is_up
+            && let Some(hang) = outcome.findings.last_mut()
+            && let Ok(now) = Health::read(guest)
+            && now.blocked().next().is_some()
+        {
+            let stacks: Vec<_> = now.blocked().map(ToString::to_string).collect();
+            hang.extra.insert("details".to_owned(), stacks.join("\n").into());
+        }
+        // Of several cases at once, all that see this run again alone, which tells whose it is.
         outcome.wedged |= !problems.is_empty();
         outcome.findings.extend(findings(Party::Target, problems));
         outcome

@@ -1,13 +1,15 @@
 //! Reads and writes through a kernel initiator, with every read checked.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use super::data::{BLOCK, Ledger};
 use crate::case::Load;
 use crate::lab::KernelSession;
+use crate::writes::{Mismatch, Writes};
 
+const BLOCK: u64 = 512;
 /// The most that one system call reads or writes, and the size of the area that a load goes round in.
 const LAP_BLOCKS: u64 = 8192;
 /// A load stays clear of the blocks that steps usually name.
@@ -17,7 +19,8 @@ const LOAD_START: u64 = 2048;
 #[derive(Clone)]
 pub(super) struct Disk {
     pub session: KernelSession,
-    ledger: Arc<Mutex<Ledger>>,
+    writes: Arc<Mutex<Writes>>,
+    clock: Arc<AtomicU64>,
     /// Only bounds the thread of an operation that was given up.
     pub timeout: Duration,
 }
@@ -29,29 +32,41 @@ pub(super) enum Failure {
 
 impl Disk {
     pub fn new(session: KernelSession, timeout: Duration) -> Self {
-        Self { session, ledger: Arc::new(Mutex::new(Ledger::new(fastrand::u64(..)))), timeout }
+        Self {
+            session,
+            writes: Arc::new(Mutex::new(Writes::new())),
+            clock: Arc::default(),
+            timeout,
+        }
     }
 
+    /// One that fails stays open, as it may still land at any time.
     pub fn write(&self, blocks: Range<u64>) -> Result<(), Failure> {
-        let (number, data) = self.ledger().begin(blocks.clone());
-        self.session.write(blocks.start * BLOCK as u64, &data, self.timeout)?;
-        self.ledger().succeed(number);
+        let bytes = blocks.start * BLOCK..blocks.end * BLOCK;
+        let (number, data) = self.writes().begin(bytes.clone(), Default::default(), self.tick());
+        self.session.write(bytes.start, &data, self.timeout)?;
+        self.writes().end(number, true, self.tick());
         Ok(())
     }
 
     pub fn read(&self, blocks: Range<u64>) -> Result<(), Failure> {
-        let (began, length) = (self.ledger().now(), (blocks.end - blocks.start) as usize * BLOCK);
-        let data = self.session.read(blocks.start * BLOCK as u64, length, self.timeout)?;
-        self.ledger()
-            .mismatch(blocks, began, &data)
-            .map_or(Ok(()), |how| Err(Failure::WrongData(how)))
+        let (first, length) =
+            (blocks.start * BLOCK, ((blocks.end - blocks.start) * BLOCK) as usize);
+        let started = self.tick();
+        let data = self.session.read(first, length, self.timeout)?;
+        let how = match self.writes().check(first, &data, started) {
+            _ if data.len() != length => format!("{length} bytes, got {}", data.len()),
+            Some(Mismatch { expected, got, .. }) => format!("{expected}, got {got}"),
+            None => return Ok(()),
+        };
+        Err(Failure::WrongData(format!("reading from block {}: expected {how}", blocks.start)))
     }
 
     /// Reads all that was written, or else just enough to use the session.
     pub fn read_back(&self) -> Result<(), Failure> {
-        let mut written = self.ledger().written();
-        written.extend(written.is_empty().then_some(0..8));
-        written.into_iter().try_for_each(|blocks| self.read(blocks))
+        let mut written = self.writes().written();
+        written.extend(written.is_empty().then_some(0..8 * BLOCK));
+        written.into_iter().try_for_each(|bytes| self.read(bytes.start / BLOCK..bytes.end / BLOCK))
     }
 
     /// One large request, which the kernel splits into as many commands as the window takes.
@@ -69,8 +84,12 @@ impl Disk {
         Ok(())
     }
 
-    fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().expect("nothing panics while it holds the lock")
+    fn tick(&self) -> u64 {
+        self.clock.fetch_add(1, Ordering::SeqCst)
+    }
+
+    fn writes(&self) -> MutexGuard<'_, Writes> {
+        self.writes.lock().expect("nothing panics while it holds the lock")
     }
 }
 

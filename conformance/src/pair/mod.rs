@@ -1,7 +1,6 @@
 //! Linux's own initiator against a real target: the initiator takes intents, and a rig supplies the faults.
 
 mod cable;
-mod data;
 mod disk;
 mod faults;
 pub(crate) mod hosts;

@@ -24,6 +24,17 @@ pub(crate) struct Exchange {
 }
 
 impl Exchange {
+    /// An arrow with no fields.
+    pub(crate) fn bare(
+        frame: u64,
+        connection: impl Into<String>,
+        from: Party,
+        summary: impl Into<String>,
+    ) -> Self {
+        let (connection, summary) = (connection.into(), summary.into());
+        Self { frame, connection, from, summary, fields: Vec::new(), dropped: false }
+    }
+
     pub(crate) fn of_pdu(
         frame: u64,
         connection: impl Into<String>,
@@ -40,8 +51,7 @@ impl Exchange {
             )
         });
         let fields = header.chain(text_keys(pdu)).collect();
-        let connection = connection.into();
-        Self { frame, connection, from, summary: pdu.to_string(), fields, dropped: false }
+        Self { fields, ..Self::bare(frame, connection, from, pdu.to_string()) }
     }
 }
 

@@ -2,17 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 
 use super::job::{Directions, Work};
 use super::script::Script;
-use super::{Fabric, Launcher, Listener, Server, expectation};
+use super::{Controls, Fabric, Launcher, Listener, Server, expectation};
 use crate::case::serving::{Claim, Invitation, Serving};
-use crate::case::{Case, Expect, Instance, Need, SessionKind, Setting, Step};
+use crate::case::{Case, Instance, Need, Step};
 use crate::report::{BadInput, Output};
-use crate::suite::{Deadlines, Driver, Outcome, Stop};
+use crate::suite::{Deadlines, Driver, Outcome};
 use crate::target::{Account, Setup};
 use crate::transport::Transport;
 
@@ -28,8 +27,7 @@ pub(crate) struct Host {
     pub endless: bool,
     /// With none, each case gets a free port on loopback.
     listener: Option<Box<dyn Listener>>,
-    /// Why the command fails against a plain target, if it does.
-    controls: Mutex<BTreeMap<Work, Option<String>>>,
+    controls: Controls,
 }
 
 impl Host {
@@ -45,7 +43,14 @@ impl Host {
                 .with_context(|| BadInput(format!("cannot listen on {address}")))
         };
         let listener = address.or(well_known).map(listen).transpose()?;
-        Ok(Self { fabric, setup, launcher, endless: false, listener, controls: Mutex::default() })
+        Ok(Self {
+            fabric,
+            setup,
+            launcher,
+            endless: false,
+            listener,
+            controls: Controls::default(),
+        })
     }
 
     /// Says where the initiator is awaited, unless a command brings it.
@@ -55,28 +60,6 @@ impl Host {
             let url = Directions { transport, address, setup: &self.setup }.public_url();
             output.say(format_args!("Serving {url}"));
         }
-    }
-
-    /// Why the command cannot do its work even when the target does nothing unusual. A failure
-    /// is held against the initiator only if there is no such reason.
-    fn control(&self, work: Work, deadlines: &Deadlines) -> Option<String> {
-        let mut controls = self.controls.lock().expect("a worker's panic ends the run");
-        let run = || {
-            let steps = vec![Step::Expect(Box::new(Expect {
-                success: Some(true),
-                or_skip: Some("the command fails against a plain target too".into()),
-                ..Expect::default()
-            }))];
-            let session = (work == Work::Discover).then_some(SessionKind::Discovery);
-            let with = Setting { session, ..Setting::default() };
-            match self.play(&Case { with, steps, ..Case::default() }, work, deadlines) {
-                Ok((outcome, _)) => {
-                    outcome.stop.map(|(Stop::Skipped(why) | Stop::Inconclusive(why))| why)
-                }
-                Err(error) => Some(format!("{error:#}")),
-            }
-        };
-        controls.entry(work).or_insert_with(run).clone()
     }
 
     /// The outcome, and whether its last finding rests on the command having failed.
@@ -209,17 +192,7 @@ impl Driver for Host {
     }
 
     fn run(&self, run: &Instance, _worker: usize, deadlines: &Deadlines) -> Outcome {
-        let work = Work::of(&run.case);
-        match self.play(&run.case, work, deadlines) {
-            Ok((mut outcome, by_exit_status)) => {
-                if by_exit_status && let Some(reason) = self.control(work, deadlines) {
-                    outcome.findings.pop();
-                    outcome.stop = Some(Stop::Inconclusive(reason));
-                }
-                outcome
-            }
-            Err(error) => Stop::Inconclusive(format!("{error:#}")).into(),
-        }
+        self.controls.run(&run.case, |case, work| self.play(case, work, deadlines))
     }
 }
 

@@ -5,14 +5,11 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::BorrowedFd;
 
 use anyhow::Result;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::case::{Case, Need, SessionKind, Step};
 use crate::report::Finding;
 use crate::target::{Account, Setup};
 use crate::transport::Transport;
-
-const UNSAFE_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 /// A way to start an initiator.
 pub(crate) trait Launcher: Send + Sync {
@@ -85,16 +82,15 @@ impl Directions<'_> {
         self.url_with("", "")
     }
 
-    /// The URL in libiscsi's form.
+    /// The URL in libiscsi's form, which has no escapes in credentials.
     pub fn url(&self) -> String {
-        let escape = |text| utf8_percent_encode(text, UNSAFE_IN_URL);
         let user = self
             .setup
             .initiator_account
             .as_ref()
-            .map(|Account { name, secret }| format!("{}%{}@", escape(name), escape(secret)));
+            .map(|Account { name, secret }| format!("{name}%{secret}@"));
         let query = self.setup.target_account.as_ref().map(|Account { name, secret }| {
-            format!("?target_user={}&target_password={}", escape(name), escape(secret))
+            format!("?target_user={name}&target_password={secret}")
         });
         self.url_with(&user.unwrap_or_default(), &query.unwrap_or_default())
     }
@@ -117,12 +113,9 @@ impl Directions<'_> {
         }
     }
 
-    /// Each form in which a secret may come back in the initiator's output.
+    /// What must be blanked in the initiator's output.
     pub fn secrets(&self) -> Vec<String> {
         let accounts = self.setup.initiator_account.iter().chain(&self.setup.target_account);
-        let forms = |secret: &String| {
-            [utf8_percent_encode(secret, UNSAFE_IN_URL).to_string(), secret.clone()]
-        };
-        accounts.flat_map(|account| forms(&account.secret)).collect()
+        accounts.map(|account| account.secret.clone()).collect()
     }
 }

@@ -12,13 +12,13 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use fabricheck_lab::{Error, Guest, Health, Host, Problem, Side};
+use fabricheck_lab::{Guest, Health, Host, Side};
 use fabricheck_model::Party;
 
 use super::job::{Directions, Job, Launcher, Work};
 use super::{Fabric, Listener};
-use crate::lab::{Destination, KernelSession, LabOptions, LinuxLab, Relayed};
-use crate::report::Finding;
+use crate::lab::{self, Destination, KernelSession, LabOptions, LinuxLab, Relayed};
+use crate::report::{Finding, complain};
 use crate::target::Setup;
 use crate::transport::{Link, StreamLink, Transport};
 
@@ -171,18 +171,11 @@ impl Job for KernelJob {
     }
 
     fn host_findings(&self) -> Vec<Finding> {
-        let problems = match Health::read(&self.guest) {
-            Ok(now) => now.warnings_since(&self.health).into_iter().map(Problem::Warning).collect(),
-            Err(Error::Down { console, .. }) => vec![Problem::Down(console)],
-            Err(error @ Error::TimedOut { .. }) => vec![Problem::Down(error.to_string())],
-            Err(error) => {
-                crate::report::complain(format_args!(
-                    "the initiator's kernel was not looked at: {error}"
-                ));
-                Vec::new()
-            }
-        };
-        crate::lab::findings(Party::Initiator, problems)
+        let problems = lab::complaints(&self.guest, &self.health).unwrap_or_else(|error| {
+            complain(format_args!("the initiator's kernel was not looked at: {error}"));
+            Vec::new()
+        });
+        lab::findings(Party::Initiator, problems)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Puts the target on the network, one move at a time, with the monitor watching.
 
+mod control;
 mod driver;
 mod exec;
 mod expectation;
@@ -8,7 +9,6 @@ mod kernel;
 mod listener;
 mod plain;
 mod script;
-mod witness;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::os::fd::BorrowedFd;
@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 use fabricheck_codec::iscsi::{Digests, Pdu};
 use fabricheck_model::{ConnectionId, EventKind, Party};
 
+pub(crate) use control::Controls;
 pub(crate) use driver::{Host, TARGET_NAME};
 pub(crate) use exec::Exec;
 pub(crate) use job::{Directions, Job, Launcher, Work};
@@ -24,9 +25,9 @@ pub(crate) use kernel::KernelInitiator;
 pub(crate) use listener::{Fabric, Listener};
 
 use crate::iser::crosses_the_wire;
+use crate::record::Record;
 use crate::target::{Action, Setup, Target};
 use crate::transport::{self, Arrival, Closing, Link, Transport};
-use witness::Witness;
 
 const MAX_CONNECTIONS: usize = 256;
 /// How many PDUs are read ahead of the target.
@@ -34,7 +35,7 @@ const MAX_INBOX: usize = 256;
 
 struct Server<'a> {
     target: Target,
-    witness: Witness,
+    record: Record,
     transport: Transport,
     listeners: Vec<&'a dyn Listener>,
     send_timeout: Duration,
@@ -69,8 +70,15 @@ impl<'a> Server<'a> {
         listeners: Vec<&'a dyn Listener>,
         send_timeout: Duration,
     ) -> Self {
+        let mut record = Record::new(Party::Initiator);
+        let monitor = &mut record.monitors.iscsi;
+        let accounts =
+            [(Party::Initiator, &setup.initiator_account), (Party::Target, &setup.target_account)];
+        for (owner, account) in accounts {
+            account.iter().for_each(|account| monitor.set_secret(owner, account.secret.as_bytes()));
+        }
         Self {
-            witness: Witness::new(&setup),
+            record,
             target: Target::new(setup),
             transport,
             listeners,
@@ -95,20 +103,20 @@ impl<'a> Server<'a> {
                     Arrival::Pdu(pdu) => {
                         heard(id, Some(&pdu));
                         if crosses_the_wire(self.transport, &pdu) {
-                            self.witness.see(id, EventKind::Sent { by, message: pdu.clone() });
+                            self.record.iscsi(id, EventKind::Sent { by, message: pdu.clone() });
                         }
                         self.inbox.push_back((id, Some(pdu)));
                     }
                     Arrival::Closed { reset } => {
                         heard(id, None);
-                        self.witness.see(id, EventKind::Closed { by, reset });
+                        self.record.iscsi(id, EventKind::Closed { by, reset });
                         self.inbox.push_back((id, None));
                     }
                     Arrival::Garbled(reason) => {
-                        self.witness.see(id, EventKind::Garbled { by, reason });
+                        self.record.iscsi(id, EventKind::Garbled { by, reason });
                         self.close(id, Closing::Rst);
                     }
-                    Arrival::Breach(finding) => self.witness.add(*finding),
+                    Arrival::Breach(finding) => _ = self.record.add(*finding),
                     Arrival::Placed { .. } | Arrival::Iser(_) => {}
                 }
             }
@@ -121,7 +129,7 @@ impl<'a> Server<'a> {
             self.peers.insert(id, peer);
             self.target.accept(id, portal);
             let (transport, portal) = (self.transport.into(), portal.to_string());
-            self.witness.see(id, EventKind::Opened { transport, portal });
+            self.record.iscsi(id, EventKind::Opened { transport, portal });
         }
     }
 
@@ -187,7 +195,7 @@ impl<'a> Server<'a> {
         let Some(peer) = self.peers.get_mut(&id).filter(|peer| !peer.closed) else { return };
         peer.digests = self.target.digests(id).unwrap_or(peer.digests);
         if crosses_the_wire(self.transport, &pdu) {
-            self.witness.see(id, EventKind::Sent { by: Party::Target, message: pdu.clone() });
+            self.record.iscsi(id, EventKind::Sent { by: Party::Target, message: pdu.clone() });
         }
         // Any other error is the initiator's reset, which the link will report.
         if peer.link.send(&pdu).is_err_and(|error| error.kind() == std::io::ErrorKind::TimedOut) {
@@ -198,7 +206,7 @@ impl<'a> Server<'a> {
     /// Sends what is not a whole PDU. The monitor cannot follow the target's side after it.
     fn send_bytes(&mut self, id: ConnectionId, bytes: &[u8]) {
         let Some(peer) = self.peers.get_mut(&id).filter(|peer| !peer.closed) else { return };
-        self.witness.see(id, EventKind::Gap { by: Party::Target });
+        self.record.iscsi(id, EventKind::Gap { by: Party::Target });
         // As above.
         let _ = peer.link.send_bytes(bytes);
     }
@@ -212,7 +220,7 @@ impl<'a> Server<'a> {
             return;
         }
         if reset || !peer.closed {
-            self.witness.see(id, EventKind::Closed { by: Party::Target, reset });
+            self.record.iscsi(id, EventKind::Closed { by: Party::Target, reset });
             peer.link.close(how);
             (peer.closed, peer.since) = (true, Instant::now());
         }

@@ -30,15 +30,16 @@ impl Server<'_> {
         self.gather(|_, _| {});
         let stop =
             (self.accepted == 0).then(|| Stop::Inconclusive("no initiator connected".into()));
-        self.witness.into_outcome(stop)
+        self.record.into_outcome(stop)
     }
 
     /// Ends the connections that do not log in, do not close, or owe a move for too long.
     fn drop_laggards(&mut self, deadlines: &Deadlines) {
-        // Each initiator gets all our patience, whatever an earlier one did.
-        let patient = || Deadlines::new(deadlines.timeout, deadlines.patience);
-        if let Some((owed, _)) = self.witness.overdue(&patient()) {
+        if let Some((owed, waited)) = self.record.overdue(deadlines) {
+            self.record.give_up(&owed, waited, deadlines);
             self.close(owed.connection, Closing::Rst);
+            // Each initiator gets all our patience, whatever an earlier one did.
+            deadlines.renew();
         }
         let lagging = self.peers.iter().filter_map(|(&id, peer)| match peer.since.elapsed() {
             age if peer.closed => (age > 2 * deadlines.longest()).then_some((id, Closing::Rst)),

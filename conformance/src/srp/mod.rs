@@ -1,7 +1,7 @@
 //! Scripted SRP peers, at either end of RDMA connections. The SRP monitor judges what they see.
 
+mod events;
 mod initiator;
-mod record;
 mod target;
 mod tester;
 #[cfg(test)]

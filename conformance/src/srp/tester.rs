@@ -9,11 +9,11 @@ use super::initiator::{Endpoint, Player, function_code};
 use super::url::{Url, parse_port};
 use crate::case::rdma::Srp;
 use crate::case::{Case, Command, Expect, Instance, Io, Login, Logout, Need, Ping, Step, Tmf};
-use crate::initiator::{Halt, TargetArgs};
+use crate::initiator::TargetArgs;
 use crate::lab::{self, LinuxLab};
 use crate::report::BadInput;
 use crate::scsi::{self, Area};
-use crate::suite::{Deadlines, Driver, Outcome};
+use crate::suite::{Deadlines, Driver, Halt, Outcome, play_steps};
 use crate::transport::Transport;
 use crate::verbs;
 
@@ -74,20 +74,9 @@ impl Tester {
         let mut player = self.player(deadlines);
         player.area = player.area.map(|disk| disk.share(self.share.0, self.share.1));
         (player.rule, player.closing) = (case.rules.first().copied(), case.with.close);
-        let steps = Step::unroll(&case.steps);
-        let halt = steps.iter().enumerate().find_map(|(index, (number, step))| {
-            let is_judged = match steps.get(index + 1) {
-                Some((_, Step::Expect(next))) => next.on.is_none() && next.task.is_none(),
-                Some((_, Step::Srp(Srp::Expect(next)))) => next.on.is_none() && next.task.is_none(),
-                _ => false,
-            };
-            match player.perform(step).err()? {
-                Halt::Refused(_) if case.keep_going || is_judged => None,
-                Halt::Refused(reason) => {
-                    Some(Halt::Refused(format!("step {number} ({}): {reason}", step.verb())))
-                }
-                halt => Some(halt),
-            }
+        let halt = play_steps(case, |step, is_judged| match player.perform(step) {
+            Err(Halt::Refused(_)) if is_judged => Ok(()),
+            played => played,
         });
         player.finish(halt)
     }

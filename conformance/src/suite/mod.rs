@@ -2,6 +2,7 @@
 
 mod baseline;
 mod deadlines;
+mod halt;
 mod interrupt;
 mod options;
 mod outcome;
@@ -13,6 +14,7 @@ use anyhow::Result;
 use serde_json::json;
 
 pub(crate) use deadlines::{Deadlines, Miss};
+pub(crate) use halt::{Halt, play_steps};
 pub(crate) use interrupt::{catch_interrupts, interrupted};
 pub(crate) use options::{Options, Permissions};
 pub(crate) use outcome::{Outcome, Stop};

@@ -54,13 +54,6 @@ impl Outcome {
         self.findings.iter().map(|finding| finding.verdict).fold(ending, Verdict::max)
     }
 
-    /// Drops each warning under a rule that has also failed.
-    pub fn drop_superseded(&mut self) {
-        let failures = self.findings.iter().filter(|it| it.verdict == Verdict::Failed);
-        let broken: Vec<_> = failures.map(|it| it.rule).collect();
-        self.findings.retain(|it| it.verdict == Verdict::Failed || !broken.contains(&it.rule));
-    }
-
     /// If there are findings, saves the traffic and the case under `--out`, and names the files in each.
     pub fn save_evidence(&mut self, id: &str, case: &Case, output: &Output) -> anyhow::Result<()> {
         if output.out.is_none() || self.findings.is_empty() {

@@ -92,6 +92,9 @@ impl<D: Driver> Schedule<'_, D> {
             _ => format!("one of {} (--jobs 1 tells which)", ids.join(", ")),
         };
         let Some(reason) = self.restore(&culprit) else {
+            let ids = ids.join(", ");
+            let news = format!("The peer was restored, and these will run again alone: {ids}");
+            self.suite.options.output.say(news);
             return suspects.into_iter().map(|attempt| attempt.index).collect();
         };
         for (position, mut attempt) in suspects.into_iter().enumerate() {
@@ -117,7 +120,11 @@ impl<D: Driver> Schedule<'_, D> {
     fn restore(&self, culprit: &str) -> Option<String> {
         let wedged = format!("the peer has served nobody since {culprit}");
         let halted = match self.driver.restore() {
-            Ok(true) => None,
+            Ok(true) => {
+                // The waits that the outage used up say nothing of the restored peer.
+                self.suite.options.deadlines.renew();
+                None
+            }
             Ok(false) => Some(wedged),
             Err(error) => Some(format!("{wedged}, and restoring it failed: {error:#}")),
         };

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fabricheck_codec::iscsi::text::number;
 use fabricheck_codec::iscsi::{Digests, Text};
 use fabricheck_model::Party;
-use fabricheck_model::keys::{Key, Kind, Phase};
+use fabricheck_model::keys::{Key, Kind, Phase, is_reserved};
 
 use super::Behaviour;
 
@@ -217,12 +217,16 @@ impl Negotiation {
             (MAX_R2TS, _) if self.number(RECOVERY) > 0 => "1",
             (_, Some(chosen)) => &chosen.0,
             ("RDMAExtensions", _) if self.rdma => "Yes",
-            _ => OWN_VALUES.iter().find(|own| own.0 == name).map_or(default(name), |own| own.1),
+            _ => {
+                let own = OWN_VALUES.iter().find(|own| own.0 == name).map(|own| own.1);
+                own.or_else(|| Key::default_of(name)).unwrap_or_default()
+            }
         }
     }
 
     fn result(&self, name: &str) -> &str {
-        self.results.get(name).map_or(default(name), String::as_str)
+        let result = self.results.get(name).map(String::as_str);
+        result.or_else(|| Key::default_of(name)).unwrap_or_default()
     }
 
     fn number(&self, name: &str) -> usize {
@@ -242,15 +246,6 @@ pub(super) fn pairs(bytes: &[u8]) -> Option<Vec<(String, String)>> {
         Some((pair.key.into_owned(), pair.value.filter(|_| fits)?.into_owned()))
     });
     pairs.collect::<Option<_>>().filter(|_| text.is_terminated())
-}
-
-/// Whether a value may only be an answer.
-pub(super) fn is_reserved(value: &str) -> bool {
-    matches!(value, "Reject" | "Irrelevant" | "NotUnderstood")
-}
-
-fn default(name: &str) -> &'static str {
-    Key::find(name).and_then(|key| key.default).unwrap_or_default()
 }
 
 /// The lower of two numbers, spelt as it was given.

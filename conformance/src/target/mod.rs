@@ -199,7 +199,7 @@ impl Target {
         };
         let stat_sn = takes_number.then_some(connection.stat_sn);
         if takes_number || !is_data {
-            set(&mut pdu, "stat_sn", connection.stat_sn);
+            pdu.set("stat_sn", connection.stat_sn.0);
         }
         connection.stat_sn += takes_number.into();
 
@@ -224,10 +224,10 @@ impl Target {
         });
         let connection = self.connection(id);
         let (exp_cmd_sn, max_cmd_sn) = window.unwrap_or(connection.window);
-        set(&mut pdu, "exp_cmd_sn", exp_cmd_sn);
-        set(&mut pdu, "max_cmd_sn", max_cmd_sn);
+        pdu.set("exp_cmd_sn", exp_cmd_sn.0);
+        pdu.set("max_cmd_sn", max_cmd_sn.0);
         if pdu.opcode() == R2t::OPCODE {
-            set(&mut pdu, "stat_sn", connection.stat_sn);
+            pdu.set("stat_sn", connection.stat_sn.0);
         }
         pdu.with_digests(connection.digests)
     }
@@ -329,12 +329,6 @@ impl Connection {
             Phase::Active(member) => Some(member),
             _ => None,
         }
-    }
-}
-
-fn set(pdu: &mut Pdu, name: &str, number: SerialNumber) {
-    if let Some(field) = pdu.field(name) {
-        field.write(&mut pdu.header, number.0.into());
     }
 }
 

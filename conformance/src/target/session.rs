@@ -103,18 +103,17 @@ impl Target {
         if is_malformed(pdu) || pdu.data.len() > self.member(id).agreed.receive_limit {
             return self.end_session(tsih);
         }
-        let number = |name| pdu.field(name).map(|field| field.read(&pdu.header) as u32);
-        if let Some(exp_stat_sn) = number("exp_stat_sn") {
+        if let Some(exp_stat_sn) = pdu.serial("exp_stat_sn") {
             let connection = self.connection(id);
-            connection.acknowledged = SerialNumber(exp_stat_sn);
+            connection.acknowledged = exp_stat_sn;
             connection.unacknowledged.acknowledge(connection.acknowledged);
         }
 
-        let cmd_sn = number("cmd_sn").filter(|_| number("immediate") == Some(0));
+        let cmd_sn = pdu.serial("cmd_sn").filter(|_| pdu.get("immediate") == Some(0));
         let outcome = match pdu.body() {
             Body::DataOut(header) => self.data_out(id, header, pdu),
             _ if !pdu.data_digest_holds() => Err(reject_reason::DATA_DIGEST),
-            _ => self.enqueue(id, cmd_sn.map(SerialNumber), pdu),
+            _ => self.enqueue(id, cmd_sn, pdu),
         };
         outcome.unwrap_or_else(|reason| self.reject(id, reason, pdu));
         self.run_queue(tsih);

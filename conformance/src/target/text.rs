@@ -7,7 +7,7 @@ use fabricheck_codec::iscsi::codes::reject_reason::{BAD_FIELD, OUT_OF_RESOURCES,
 use fabricheck_codec::iscsi::text::number;
 use fabricheck_codec::iscsi::{NO_TAG, Pdu, Text, TextRequest, TextResponse};
 use fabricheck_model::ConnectionId;
-use fabricheck_model::keys::Key;
+use fabricheck_model::keys::{Key, is_reserved};
 
 use super::keys::{self, SEGMENT_LENGTH};
 use super::{Rejected, Target};
@@ -78,7 +78,7 @@ impl Target {
         let mut reply = Text::default();
         let pairs = keys::pairs(&std::mem::take(&mut exchange.incoming)).ok_or(PROTOCOL_ERROR)?;
         for (name, value) in pairs {
-            if !exchange.seen.insert(name.clone()) || keys::is_reserved(&value) {
+            if !exchange.seen.insert(name.clone()) || is_reserved(&value) {
                 return Err(PROTOCOL_ERROR);
             }
             match (name.as_str(), Key::find(&name)) {

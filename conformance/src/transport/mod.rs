@@ -11,7 +11,6 @@ use std::{fmt, io};
 
 use bytes::Bytes;
 use fabricheck_codec::iscsi::{Digests, Pdu};
-use fabricheck_model::{Event, EventKind};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -118,21 +117,11 @@ pub(crate) enum Arrival {
     },
 }
 
-/// The delivery that follows from `event`, since nothing is lost on an open link.
-pub(crate) fn delivery<M>(event: &Event<M>) -> Option<Event<M>> {
-    let (EventKind::Sent { by, .. } | EventKind::Closed { by, .. }) = event.kind else {
-        return None;
-    };
-    let kind = EventKind::Delivered { to: by.peer(), through: event.frame };
-    Some(Event { connection: event.connection, frame: event.frame, at: event.at, kind })
-}
-
-/// Sleeps until one of `wakers` is readable, a signal comes, or `limit` has passed.
-pub(crate) fn wait<'a>(wakers: impl IntoIterator<Item = BorrowedFd<'a>>, limit: Duration) {
+/// Sleeps until one of `wakers` is readable, a signal comes, or `limit` has passed. True if one is readable.
+pub(crate) fn wait<'a>(wakers: impl IntoIterator<Item = BorrowedFd<'a>>, limit: Duration) -> bool {
     let watch = |fd| PollFd::from_borrowed_fd(fd, PollFlags::IN);
     let mut watched: Vec<_> = wakers.into_iter().map(watch).collect();
-    // The caller looks at its links and its deadline again, whatever ended the sleep.
-    let _ = poll(&mut watched, Timespec::try_from(limit).ok().as_ref());
+    poll(&mut watched, Timespec::try_from(limit).ok().as_ref()).is_ok_and(|ready| ready > 0)
 }
 
 impl fmt::Display for Transport {

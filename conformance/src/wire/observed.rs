@@ -73,10 +73,7 @@ impl Observed {
     /// The arrow of a sequence diagram, for a message or a close.
     pub(crate) fn exchange(&self) -> Option<Exchange> {
         let (frame, connection) = (self.frame(), format!("#{}", self.connection().0));
-        let arrow = |from, summary: &str| {
-            let (connection, summary) = (connection.clone(), summary.to_owned());
-            Exchange { frame, connection, from, summary, fields: Vec::new(), dropped: false }
-        };
+        let arrow = |from, summary: &str| Exchange::bare(frame, &connection, from, summary);
         Some(match (self, self.closes()) {
             (Self::Tcp(Event { kind: EventKind::Sent { by, message }, .. }), _) => {
                 Exchange::of_pdu(frame, &connection, *by, message)

@@ -211,7 +211,6 @@ impl Turn {
     fn of_iser(data: &[u8]) -> Option<Self> {
         let pdu = Pdu::from_header(*data.get(iser::Header::LENGTH..)?.first_chunk()?);
         let header = iser::Control::parse(data).ok()?;
-        let number = |name| Some(SerialNumber(pdu.field(name)?.read(&pdu.header) as u32));
         let turn = match pdu.body() {
             Body::DataOut(_) | Body::DataIn(_) | Body::R2t(_) | Body::Snack(_) => Self::default(),
             Body::NopIn(nop) if nop.ttt != NO_TAG => {
@@ -230,7 +229,11 @@ impl Turn {
                 }
             }
         };
-        Some(Self { stat_sn: number("stat_sn"), exp_stat_sn: number("exp_stat_sn"), ..turn })
+        Some(Self {
+            stat_sn: pdu.serial("stat_sn"),
+            exp_stat_sn: pdu.serial("exp_stat_sn"),
+            ..turn
+        })
     }
 
     fn asking(tag: u64) -> Self {

@@ -125,7 +125,7 @@ fn the_url_is_one_argument_and_its_secret_stays_out_of_the_report() {
         panic!("{arguments}")
     };
     assert_eq!((first, last), ("a b", "$HOME"));
-    assert!(url.starts_with("iscsi://me%hush%3B%24%28touch%20x%29@127.0.0.1:"), "{url}");
+    assert!(url.starts_with("iscsi://me%hush;$(touch x)@127.0.0.1:"), "{url}");
     assert_eq!(output.status.code(), Some(3));
 
     let saved = fs::read_dir(folder.path().join("out"))

@@ -8,7 +8,7 @@ use fabricheck_codec::iscsi::{Body, DataIn, DataOut, NO_TAG, Pdu, Snack, codes};
 
 use crate::case::{DataFlaw, DataMode, TaskPoint};
 use crate::initiator::negotiation::Agreed;
-use crate::initiator::player::{Manner, Player, read};
+use crate::initiator::player::{Manner, Player};
 use crate::initiator::state::Work;
 
 /// R2Ts past this many unanswered ones are dropped.
@@ -162,13 +162,13 @@ impl Player<'_> {
     }
 
     fn on_status(&mut self, task: usize, pdu: Pdu) {
-        let stat_sn = read(&pdu, "stat_sn").map(fabricheck_codec::SerialNumber);
+        let stat_sn = pdu.serial("stat_sn");
         let is_data = matches!(pdu.body(), Body::DataIn(_));
         self.tasks[task].answer = Some(if is_data { Pdu::from_header(pdu.header) } else { pdu });
         self.reach(task, TaskPoint::Status);
 
         let it = &mut self.tasks[task];
-        let (is_good, now) = (it.succeeded(), self.journal.frame());
+        let (is_good, now) = (it.succeeded(), self.record.frame());
         let Work::Scsi(transfer) = &mut it.work else { return };
         if it.held {
             // What is not acknowledged, the target must be able to send again.
@@ -183,7 +183,7 @@ impl Player<'_> {
         if let Some((first, started)) = transfer.read {
             let data = std::mem::take(&mut transfer.incoming);
             if let Some(wrong) = self.writes.check(first, &data, started).filter(|_| is_good) {
-                self.journal.accuse(wrong.rule, now, wrong.expected, wrong.got);
+                self.record.blame(wrong.rule, false, wrong.expected, wrong.got);
             }
         }
     }

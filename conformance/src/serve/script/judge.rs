@@ -7,6 +7,7 @@ use super::wait::Woken;
 use super::{Ending, Script};
 use crate::case::Expect;
 use crate::case::serving::Claim;
+use crate::report::Verdict;
 use crate::serve::expectation::{Scene, describe};
 use crate::suite::{Miss, Stop};
 
@@ -63,10 +64,11 @@ impl Script<'_> {
             return Err(Some(Stop::Inconclusive(format!("expected {expected}, got {got}"))));
         }
         // A breach that was seen is the likelier cause of a failure than the rule that the case is about.
-        if self.succeeded == Some(false) && self.server.witness.has_seen_failure() {
+        let has_failed = self.server.record.findings.iter().any(|it| it.verdict == Verdict::Failed);
+        if self.succeeded == Some(false) && has_failed {
             return Err(None);
         }
-        let is_new = self.server.witness.blame(rule, lenient, expected, got);
+        let is_new = self.server.record.blame(rule, lenient, expected, got);
         self.by_exit_status = is_new && self.job.is_some() && self.succeeded != Some(true);
         Err(None)
     }

@@ -72,7 +72,7 @@ impl<'a> Script<'a> {
         let mut steps = Step::unroll(&self.case.steps).into_iter();
         let ending = steps.try_for_each(|(_, step)| self.step(step)).and_then(|()| self.finish());
         self.dismiss();
-        let mut outcome = self.server.witness.into_outcome(ending.err().flatten());
+        let mut outcome = self.server.record.into_outcome(ending.err().flatten());
         outcome.findings.splice(..0, self.job.iter().flat_map(|job| job.host_findings()));
         (outcome, self.by_exit_status)
     }
@@ -92,9 +92,7 @@ impl<'a> Script<'a> {
                 self.server.target.reject(id, *reason, &pdu);
             }
             Step::Target(Serving::Done) => {
-                self.serve(self.deadlines.longest() * 2, |it| {
-                    it.server.witness.owed().next().is_none()
-                })?;
+                self.serve(self.deadlines.longest() * 2, |it| it.server.record.owed().is_empty())?;
                 return Err(self.unmet_need());
             }
             Step::Target(Serving::Verify(claim)) => self.verify(*claim)?,
@@ -168,10 +166,11 @@ impl<'a> Script<'a> {
             it.job.is_none()
                 && it.heard.named_target
                 && start.elapsed() > timeout
-                && it.server.witness.owed().next().is_none()
+                && it.server.record.owed().is_empty()
         })?;
         let excused = Step::walk(&self.case.steps).any(may_spoil_the_work);
-        let failed = self.succeeded == Some(false) && !excused && self.server.witness.is_content();
+        let failed =
+            self.succeeded == Some(false) && !excused && self.server.record.findings.is_empty();
         let unfinished =
             !matches!(woken, Woken::Met | Woken::Over) || self.server.accepted == 0 || failed;
         let reason = || {
@@ -186,7 +185,7 @@ impl<'a> Script<'a> {
 
     /// Stops the command, and serves it a little longer so that it can clean up.
     fn dismiss(&mut self) {
-        self.server.witness.judging = false;
+        self.server.record.judging = false;
         if self.succeeded.is_none() && self.job.as_ref().is_some_and(|job| job.stop()) {
             self.always.clear();
             self.behave(&Behaviour::default());

@@ -39,7 +39,7 @@ impl Script<'_> {
             .server
             .target
             .agreed(id)
-            .filter(|_| self.server.witness.judging && self.heard.named_target)
+            .filter(|_| self.server.record.judging && self.heard.named_target)
         else {
             return Ok(());
         };

@@ -43,9 +43,8 @@ impl Script<'_> {
 
         let data = [text(&raw.keys).as_bytes(), &raw.bytes.0].concat();
         let mut pdu = blank.clone().with_data(data);
-        for (field, tag) in [(blank.field("itt"), itt), (blank.field("ttt"), NO_TAG)] {
-            field.iter().for_each(|field| field.write(&mut pdu.header, tag.into()));
-        }
+        pdu.set("itt", itt);
+        pdu.set("ttt", NO_TAG);
         let pdu = self.server.target.stamp(id, pdu);
         self.transmit(
             id,
@@ -95,7 +94,7 @@ fn apply(change: &Change, pdu: &mut Pdu) {
         let parts = [kept, text(&change.keys), text(&change.repeat)];
         *pdu = pdu.clone().with_data(parts.each_ref().map(Text::as_bytes).concat());
     }
-    let window_end = pdu.field("max_cmd_sn").map_or(0, |field| field.read(&pdu.header));
+    let window_end = pdu.get("max_cmd_sn").unwrap_or(0);
     change.set.apply(pdu, window_end as u32);
 }
 

@@ -9,7 +9,7 @@ use super::{Ending, Script};
 use crate::case::serving::Change;
 use crate::report::nothing_within;
 use crate::serve::Move;
-use crate::suite::{Miss, Stop, interrupted};
+use crate::suite::{Stop, interrupted};
 
 const TICK: Duration = Duration::from_millis(20);
 /// Work that loses more connections than this in one wait is going round in a circle.
@@ -61,7 +61,7 @@ impl Script<'_> {
             let quiet = self.last_work.elapsed() > self.deadlines.timeout;
             let gone = self.server.peers.is_empty();
             // A command may leave its session behind, as iscsiadm does.
-            let left = ended && (gone || (quiet && self.server.witness.owed().next().is_none()));
+            let left = ended && (gone || (quiet && self.server.record.owed().is_empty()));
             if left || (self.job.is_none() && self.server.accepted > 0 && gone && quiet) {
                 return Ok(Woken::Over);
             }
@@ -129,13 +129,12 @@ impl Script<'_> {
             return Ok(());
         }
         self.last_look = Some(Instant::now());
-        match self.server.witness.overdue(self.deadlines) {
-            _ if interrupted() && self.server.witness.judging => Err(Some(Stop::interrupted())),
-            Some((_, Miss::Hang)) => Err(None),
-            Some((owed, Miss::Unproven)) => {
-                let got = nothing_within(self.deadlines.timeout);
-                Err(Some(Stop::Inconclusive(format!("expected {}, got {got}", owed.what))))
-            }
+        let record = &mut self.server.record;
+        if interrupted() && record.judging {
+            return Err(Some(Stop::interrupted()));
+        }
+        match record.overdue(self.deadlines) {
+            Some((owed, waited)) => Err(record.give_up(&owed, waited, self.deadlines)),
             None => Ok(()),
         }
     }

@@ -8,10 +8,8 @@ use fabricheck_model::Rule;
 use super::{Line, Player, State};
 use crate::case::rdma::{SrpExpect, field};
 use crate::case::{Expect, Name, RuleId, spelling};
-use crate::initiator::Halt;
 use crate::report::nothing_within;
-use crate::srp::record::unsure;
-use crate::suite::{Miss, Stop};
+use crate::suite::{Halt, Miss, Stop};
 
 /// A line, and its task unless the expectation is about the login.
 type Subject = (usize, Option<u64>);
@@ -145,9 +143,11 @@ impl Player<'_> {
         }
         match self.deadlines.missed(rule, start.elapsed()) {
             Miss::Hang => Ok(()),
-            Miss::Unproven => {
-                Err(unsure(format!("expected {}, got {}", stakes.phrase, nothing_within(limit))))
-            }
+            Miss::Unproven => Err(Halt::unsure(format!(
+                "expected {}, got {}",
+                stakes.phrase,
+                nothing_within(limit)
+            ))),
         }
     }
 

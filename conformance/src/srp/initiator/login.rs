@@ -13,8 +13,7 @@ use fabricheck_model::{ConnectionId, Party, Rule};
 use super::{Line, Player, State};
 use crate::case::rdma::{SrpLogin, patch};
 use crate::case::{FieldValue, Login, Name, Ordered};
-use crate::initiator::Halt;
-use crate::suite::Deadlines;
+use crate::suite::{Deadlines, Halt};
 use crate::transport::Closing;
 use crate::verbs::{Answer, Offer, REJECTED_BY_CONSUMER};
 
@@ -102,12 +101,12 @@ impl Player<'_> {
     pub fn probe(&mut self, limit: Duration) -> Result<(), Halt> {
         // Whatever patience earlier misses have spent, only a full wait shows that nobody is served.
         let usual = std::mem::replace(&mut self.deadlines, Deadlines::new(limit, limit));
-        self.record.lenient = true;
+        self.is_probing = true;
         let (login, line) =
             (SrpLogin { name: Some("probe".into()), ..SrpLogin::default() }, self.lines.len());
         let served = self.login(&login).and_then(|()| self.ping(line));
         self.close(line, Closing::Rst);
-        (self.deadlines, self.record.lenient) = (usual, false);
+        (self.deadlines, self.is_probing) = (usual, false);
         served
     }
 

@@ -15,13 +15,12 @@ use fabricheck_model::{ConnectionId, Party, Rule};
 
 use self::task::Task;
 pub(super) use self::task::function_code;
-use super::record::{Record, unsure};
 use super::url::Url;
 use crate::case::rdma::{Layout, Srp};
 use crate::case::{Name, Overrides, RuleId, Step};
-use crate::initiator::Halt;
+use crate::record::Record;
 use crate::scsi::Area;
-use crate::suite::{Deadlines, Outcome};
+use crate::suite::{Deadlines, Halt, Outcome, Stop, interrupted};
 use crate::transport::{self, Closing};
 use crate::verbs::{Channel, Fabric, Incoming};
 use crate::writes::Writes;
@@ -43,6 +42,8 @@ pub(crate) struct Player<'a> {
     endpoint: &'a Endpoint,
     deadlines: Deadlines,
     pub record: Record,
+    /// A missed move is then the caller's to judge, and no finding.
+    is_probing: bool,
     lines: Vec<Line>,
     /// By tag.
     tasks: BTreeMap<u64, Task>,
@@ -103,6 +104,7 @@ impl<'a> Player<'a> {
             endpoint,
             deadlines: deadlines.clone(),
             record: Record::new(Party::Target),
+            is_probing: false,
             lines: Vec::new(),
             tasks: BTreeMap::new(),
             last_tag: 0,
@@ -150,7 +152,7 @@ impl<'a> Player<'a> {
         let mut halt = halt.or_else(|| self.wind_down().err());
         self.close_all(Closing::Rst);
         let mut wedged = false;
-        if !crate::suite::interrupted() {
+        if !interrupted() {
             match self.probe(self.deadlines.longest()) {
                 Err(Halt::Refused(got)) => {
                     let expected = "a fresh login to work once our channels had closed";
@@ -160,7 +162,7 @@ impl<'a> Player<'a> {
                 served => halt = halt.or(served.err()),
             }
         }
-        Outcome { wedged, ..self.record.into_outcome(halt) }
+        Outcome { wedged, ..self.record.into_outcome(halt.and_then(Halt::into_stop)) }
     }
 
     fn wind_down(&mut self) -> Result<(), Halt> {
@@ -241,10 +243,10 @@ impl<'a> Player<'a> {
     fn wait_for_debt(&mut self, done: impl Fn(&Self) -> bool) -> Result<(), Halt> {
         // A target that always owes something new must not hold us for ever.
         match self
-            .wait(self.deadlines.longest() * 10, |it| done(it) || it.record.owed().is_none())?
+            .wait(self.deadlines.longest() * 10, |it| done(it) || it.record.owed().is_empty())?
         {
             true => Ok(()),
-            false => Err(unsure("the target never came to rest")),
+            false => Err(Halt::unsure("the target never came to rest")),
         }
     }
 
@@ -260,7 +262,16 @@ impl<'a> Player<'a> {
             if done(self) {
                 return Ok(true);
             }
-            self.record.check_time(&self.deadlines)?;
+            if interrupted() {
+                return Err(Halt::Stop(Stop::interrupted()));
+            }
+            if let Some((owed, waited)) = self.record.overdue(&self.deadlines) {
+                if self.is_probing {
+                    return Err(Halt::Refused("no answer".into()));
+                }
+                let stop = self.record.give_up(&owed, waited, &self.deadlines);
+                return Err(stop.map_or(Halt::Hang, Halt::Stop));
+            }
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {
                 return Ok(false);
             };

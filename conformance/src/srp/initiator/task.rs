@@ -9,10 +9,8 @@ use super::buffers::{Content, Offered};
 use super::{Player, State};
 use crate::case::rdma::{Format, Layout, patch};
 use crate::case::{Io, Load, Name, Overrides, Step, Tmf, TmfFunction};
-use crate::initiator::Halt;
 use crate::scsi::sense_code;
-use crate::srp::record::unsure;
-use crate::suite::Stop;
+use crate::suite::{Halt, Stop};
 
 const UNIT_ATTENTION: u32 = 0x06;
 /// How many unit attentions in a row are cleared.
@@ -317,7 +315,7 @@ impl Player<'_> {
                 let channel =
                     line.channel.as_deref_mut().expect("a line that is up has its channel");
                 let mut offer =
-                    |content| Offered::new(channel, content, task.layout).map_err(unsure);
+                    |content| Offered::new(channel, content, task.layout).map_err(Halt::unsure);
                 let ((out, out_descriptor), (into, in_descriptor)) =
                     (offer(Content::Data(write))?, offer(Content::Room(*read))?);
                 task.offered = Some([out, into]);
@@ -348,8 +346,8 @@ impl Player<'_> {
         if let (Some([out, into]), Some(channel)) =
             (task.offered.take(), &mut self.lines[line].channel)
         {
-            out.withdraw(&mut **channel).map_err(unsure)?;
-            let returned = into.withdraw(&mut **channel).map_err(unsure)?;
+            out.withdraw(&mut **channel).map_err(Halt::unsure)?;
+            let returned = into.withdraw(&mut **channel).map_err(Halt::unsure)?;
             task.data = returned.data.slice(..returned.data.len().saturating_sub(residual));
             if let Some(offset) = returned.stray_write {
                 let got = format!("a write at offset {offset} of a buffer");

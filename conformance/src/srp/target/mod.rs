@@ -13,10 +13,10 @@ use anyhow::{Context, Result};
 use self::script::Script;
 pub(super) use self::server::Server;
 use super::url::Url;
-use crate::case::{Case, Expect, Instance, Step};
+use crate::case::{Case, Instance, Step};
 use crate::report::{BadInput, Output};
-use crate::serve::{Directions, Launcher, Work};
-use crate::suite::{Deadlines, Driver, Outcome, Stop};
+use crate::serve::{Controls, Directions, Launcher, Work};
+use crate::suite::{Deadlines, Driver, Outcome};
 use crate::target::Setup;
 use crate::transport::Transport;
 use crate::verbs::{Fabric, Listener};
@@ -33,6 +33,7 @@ pub(crate) struct Host {
     listener: Mutex<Option<Box<dyn Listener>>>,
     /// Serve all who come until a signal, whatever the case says.
     pub endless: bool,
+    controls: Controls,
 }
 
 impl Host {
@@ -42,8 +43,8 @@ impl Host {
         lun: u8,
         launcher: Option<Box<dyn Launcher>>,
     ) -> Result<Self> {
-        let mut host =
-            Self { fabric, address, lun, launcher, listener: Mutex::default(), endless: false };
+        let (listener, controls) = Default::default();
+        let mut host = Self { fabric, address, lun, launcher, listener, endless: false, controls };
         if host.launcher.is_none() {
             let listener = host.listen()?;
             (host.address, host.listener) = (listener.address(), Mutex::new(Some(listener)));
@@ -85,18 +86,6 @@ impl Host {
         let script = Script::new(case, Server::new(&mut **listener, self.url()), job, deadlines);
         Ok(if self.endless { (script.serve_plainly(), false) } else { script.play() })
     }
-
-    /// A failed job is held against the initiator only if it works with a target that does nothing unusual.
-    fn control(&self, work: Work, deadlines: &Deadlines) -> Result<Option<Stop>> {
-        let or_skip = Some("the command fails against a plain target too".into());
-        let steps = vec![Step::Expect(Box::new(Expect {
-            success: Some(true),
-            or_skip,
-            ..Expect::default()
-        }))];
-        let (outcome, _) = self.play(&Case { steps, ..Case::default() }, work, deadlines)?;
-        Ok(outcome.stop.map(|stop| Stop::Inconclusive(stop.to_string())))
-    }
 }
 
 impl Driver for Host {
@@ -124,15 +113,6 @@ impl Driver for Host {
     }
 
     fn run(&self, run: &Instance, _worker: usize, deadlines: &Deadlines) -> Outcome {
-        let work = Work::of(&run.case);
-        let play = || {
-            let (mut outcome, by_exit_status) = self.play(&run.case, work, deadlines)?;
-            if by_exit_status && let Some(stop) = self.control(work, deadlines)? {
-                outcome.findings.pop();
-                outcome.stop = Some(stop);
-            }
-            anyhow::Ok(outcome)
-        };
-        play().unwrap_or_else(|error| Stop::Inconclusive(format!("{error:#}")).into())
+        self.controls.run(&run.case, |case, work| self.play(case, work, deadlines))
     }
 }

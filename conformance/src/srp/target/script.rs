@@ -7,11 +7,9 @@ use fabricheck_model::Rule;
 use super::server::Server;
 use crate::case::rdma::{Milestone, Srp};
 use crate::case::{Case, Expect, Step};
-use crate::initiator::Halt;
 use crate::report::nothing_within;
 use crate::serve::Job;
-use crate::srp::record::unsure;
-use crate::suite::{Deadlines, Miss, Outcome, Stop};
+use crate::suite::{Deadlines, Halt, Miss, Outcome, Stop, interrupted};
 use crate::transport;
 
 const TICK: Duration = Duration::from_millis(20);
@@ -61,7 +59,7 @@ impl<'a> Script<'a> {
         let mut steps = Step::unroll(&self.case.steps).into_iter();
         let played = steps.try_for_each(|(_, step)| self.step(step)).and_then(|()| self.finish());
         let host = self.job.iter().flat_map(|job| job.host_findings());
-        let mut outcome = self.server.record.into_outcome(played.err());
+        let mut outcome = self.server.record.into_outcome(played.err().and_then(Halt::into_stop));
         outcome.findings.splice(..0, host);
         (outcome, self.by_exit_status)
     }
@@ -70,7 +68,7 @@ impl<'a> Script<'a> {
     pub fn serve_plainly(mut self) -> Outcome {
         let halt = loop {
             match self.serve(Duration::from_secs(3600), |_| false) {
-                Err(_) if crate::suite::interrupted() => break None,
+                Err(_) if interrupted() => break None,
                 Err(Halt::Hang) => {
                     self.server.drop_debtor();
                     // Each initiator gets all our patience, whatever an earlier one did.
@@ -80,7 +78,7 @@ impl<'a> Script<'a> {
                 Ok(_) => {}
             }
         };
-        self.server.record.into_outcome(halt)
+        self.server.record.into_outcome(halt.and_then(Halt::into_stop))
     }
 
     fn step(&mut self, step: &Step) -> Result<(), Halt> {
@@ -124,7 +122,7 @@ impl<'a> Script<'a> {
         match (reached, self.succeeded) {
             (true, _) => Ok(()),
             (false, Some(true)) => Err(Halt::Stop(Stop::Skipped(reason()))),
-            (false, _) => Err(unsure(reason())),
+            (false, _) => Err(Halt::unsure(reason())),
         }
     }
 
@@ -148,10 +146,10 @@ impl<'a> Script<'a> {
         if self.server.logins == 0
             || (!decided && self.deadlines.missed(rule, limit) == Miss::Unproven)
         {
-            return Err(unsure(format!("expected {}, got {got}", expect.phrase())));
+            return Err(Halt::unsure(format!("expected {}, got {got}", expect.phrase())));
         }
-        self.by_exit_status = expect.success == Some(true);
-        self.server.record.blame(rule, expect.warn, expect.phrase(), got);
+        let is_new = self.server.record.blame(rule, expect.warn, expect.phrase(), got);
+        self.by_exit_status = is_new && expect.success == Some(true);
         Err(Halt::Broken)
     }
 
@@ -161,10 +159,10 @@ impl<'a> Script<'a> {
         let has_had_time =
             |it: &Self| it.job.is_none() && it.server.logins > 0 && start.elapsed() > timeout;
         let is_done =
-            |it: &Self| (it.is_over() || has_had_time(it)) && it.server.record.owed().is_none();
+            |it: &Self| (it.is_over() || has_had_time(it)) && it.server.record.owed().is_empty();
         match self.serve(self.deadlines.longest(), is_done)? && self.server.logins > 0 {
             true => Ok(()),
-            false => Err(unsure(format!(
+            false => Err(Halt::unsure(format!(
                 "the case waits for the initiator to do its work, and got {}",
                 self.what_happened()
             ))),
@@ -193,11 +191,17 @@ impl<'a> Script<'a> {
         let deadline = Instant::now() + limit;
         loop {
             self.succeeded = self.job.as_mut().and_then(|job| job.succeeded());
-            let busy = self.server.poll().map_err(unsure)?;
+            let busy = self.server.poll().map_err(Halt::unsure)?;
             if done(self) {
                 return Ok(true);
             }
-            self.server.record.check_time(self.deadlines)?;
+            if interrupted() {
+                return Err(Halt::Stop(Stop::interrupted()));
+            }
+            if let Some((owed, waited)) = self.server.record.overdue(self.deadlines) {
+                let stop = self.server.record.give_up(&owed, waited, self.deadlines);
+                return Err(stop.map_or(Halt::Hang, Halt::Stop));
+            }
             if Instant::now() > deadline {
                 return Ok(false);
             }

@@ -14,7 +14,7 @@ use fabricheck_model::{ConnectionId, Party};
 
 use super::transfer::execute;
 use crate::case::rdma::{Grant, Milestone, SrpBehaviour};
-use crate::srp::record::Record;
+use crate::record::Record;
 use crate::srp::url::Url;
 use crate::target::disk::{self, Disk, Sense};
 use crate::transport::Closing;
@@ -147,7 +147,7 @@ impl<'a> Server<'a> {
 
     /// Tears down the channel that owes the oldest move, and waits for no answer.
     pub fn drop_debtor(&mut self) {
-        let Some(owed) = self.record.owed() else { return };
+        let Some(owed) = self.record.owed().into_iter().next() else { return };
         self.peers.retain(|peer| peer.id != owed.connection);
         self.record.deafen(owed.connection);
     }

@@ -6,7 +6,7 @@ use fabricheck_codec::iscsi::codes::scsi_status;
 use fabricheck_codec::srp::{Buffer, Command, Descriptor, Response};
 use fabricheck_model::Rule;
 
-use crate::srp::record::Record;
+use crate::record::Record;
 use crate::target::disk::{Disk, Sense};
 use crate::verbs::{Channel, Span};
 
