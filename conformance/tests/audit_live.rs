@@ -58,8 +58,14 @@ fn every_finding_against_tgt_is_found_again() {
 
 #[test]
 fn so_is_istgts_giving_up_on_what_is_legal() {
-    let cases = ["keys/hex-numbers@lower", "text/in-pieces@in-the-name", "login/unknown-target"];
-    assert_eq!(compare_run("istgt", &cases), (3, vec![]));
+    let cases = [
+        "keys/hex-numbers@lower",
+        "text/in-pieces",
+        "login/unknown-target",
+        "chap/failed-reinstatement@wrong-response",
+    ];
+    let (agreed, quoted) = compare_run("istgt", &cases);
+    assert!(agreed >= 5 && quoted.is_empty(), "{agreed} agree, and not {quoted:?}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use fabricheck_codec::iscsi::codes::login_status;
 use fabricheck_codec::iscsi::{Body, Pdu};
 
 use super::Monitor;
@@ -46,7 +47,12 @@ impl Monitor {
             Effect::LoginSucceeds { tsih, leading, summary } => {
                 self.admit(id, tsih, leading, summary, pdu)
             }
-            Effect::LoginFails(status) => self.refuse(id, status, pdu),
+            Effect::LoginFails(status) => {
+                self.refuse(id, status, pdu);
+                if status == login_status::AUTHENTICATION_FAILED {
+                    self.note_impostor(id);
+                }
+            }
             Effect::Sees(seen) => self.see(seen, pdu),
             Effect::Notes(text) => self.note(id, text),
             Effect::Unframes { poisoned } => self.unframe(id, poisoned),
@@ -173,7 +179,7 @@ impl Monitor {
     }
 
     fn refuse(&mut self, id: ConnectionId, status: u16, pdu: &Pdu) {
-        use fabricheck_codec::iscsi::codes::login_status::*;
+        use login_status::*;
         self.note(id, format!("login refused with status {status:#06x}"));
         let link = &self.links[&id];
         let Some(record) = link.nexus.and_then(|nexus| self.nexuses.records.get(&nexus)) else {

@@ -181,9 +181,11 @@ impl Scene<'_> {
         }
         self.request_fields(login, request);
         self.request_stages(login, request);
-        login.request = request;
+        let before = std::mem::replace(&mut login.request, request);
 
-        if login.response.is_some_and(|response| response.continues) && self.pdu.data_length() > 0 {
+        // A C bit in the answer to unfinished text would leave no way to finish it.
+        let must_wait = login.response.is_some_and(|it| it.continues && !before.continues);
+        if must_wait && self.pdu.data_length() > 0 {
             self.breach("7143-6.2-a", "no data while the target's text continues", self.pdu);
         }
         if let Some(text) = login.negotiation.collect(self.by, &self.pdu.data, request.continues) {

@@ -112,7 +112,8 @@ impl Scene<'_> {
                 self.pdu,
             );
         }
-        if response.continues && self.pdu.data_length() > 0 {
+        // A C bit in the answer to unfinished text would leave no way to finish it.
+        if response.continues && !before.continues && self.pdu.data_length() > 0 {
             self.breach("7143-6.2-a", "no data while the target's text continues", self.pdu);
         }
         exchange.request = request;
