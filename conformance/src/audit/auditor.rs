@@ -166,10 +166,7 @@ impl<'a> Auditor<'a> {
             "{frame:>7} {seconds:>11.6} #{id:<3} {arrow} {}",
             exchange.summary
         );
-        // Text keys begin with a capital, and header fields do not.
-        for (key, value) in
-            exchange.fields.iter().filter(|(key, _)| key.contains(char::is_uppercase))
-        {
+        for (key, value) in exchange.keys() {
             let _ = write!(self.listing, " {}={}", key.escape_debug(), value.escape_debug());
         }
         self.listing.push('\n');

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::report::Exit;
+use crate::report::{Exit, without_urls};
 
 /// A model-driven conformance tester for iSCSI, iSER and SRP.
 #[derive(Parser)]
@@ -69,7 +69,11 @@ Exit status:
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let cli = Cli::try_parse().unwrap_or_else(|error| match without_urls(error.to_string()) {
+        text if text == error.to_string() => error.exit(),
+        text => clap::Error::raw(error.kind(), text.trim_start_matches("error: ")).exit(),
+    });
+    let outcome = match cli.command {
         Command::Check(args) => check::main(args),
         Command::Run(args) => run::main(args),
         Command::Explore(args) => explore::main(args),

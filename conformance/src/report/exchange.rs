@@ -35,6 +35,11 @@ impl Exchange {
         Self { frame, connection, from, summary, fields: Vec::new(), dropped: false }
     }
 
+    /// The text keys among the fields. Those of a header have names in snake case.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &(String, String)> {
+        self.fields.iter().filter(|(name, _)| name.contains(char::is_uppercase))
+    }
+
     pub(crate) fn of_pdu(
         frame: u64,
         connection: impl Into<String>,

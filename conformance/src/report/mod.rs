@@ -23,7 +23,7 @@ pub(crate) use combine::{Part, combine};
 pub(crate) use document::{Document, read_stored};
 pub(crate) use exchange::Exchange;
 pub(crate) use ledger::Ledger;
-pub(crate) use output::{Output, Progress, complain, print};
+pub(crate) use output::{Output, Progress, complain, print, without_urls};
 
 /// How a command ends.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]

@@ -106,7 +106,18 @@ pub(crate) fn print(text: impl Display) -> anyhow::Result<()> {
 
 /// Tells the user of a problem, on standard error.
 pub(crate) fn complain(text: impl Display) {
-    let _ = write_line(io::stderr(), &escape::block(&format!("fabricheck: {text}")));
+    let _ = write_line(io::stderr(), &escape::block(&without_urls(format!("fabricheck: {text}"))));
+}
+
+/// A URL in the wrong place on the command line would be quoted, secret and all.
+pub(crate) fn without_urls(text: String) -> String {
+    let has_secret = |word: &String| {
+        let Some((_, rest)) = word.split_once("://") else { return false };
+        let account = rest.rsplit_once('@').unwrap_or_default().0;
+        account.contains(['%', ':']) || rest.contains("target_password=")
+    };
+    let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    words.filter(has_secret).fold(text, |text, url| text.replace(&url, "<URL>"))
 }
 
 /// A reader that has had enough, such as `head`, is no error.

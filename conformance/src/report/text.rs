@@ -8,6 +8,7 @@ use fabricheck_model::Party;
 use super::document::{Case, Document, Finding, all_known};
 use super::{CaseResult, Exchange, Verdict, escape};
 
+const KEYS_IN_A_LINE: usize = 5;
 const LAST_MESSAGES: usize = 6;
 /// Later findings under a rule that was shown in full this often take one line each.
 const SHOWN_IN_FULL: usize = 2;
@@ -155,5 +156,13 @@ fn last_messages(case: &Case, frame: Option<u64>) -> Vec<String> {
         let lost = if seen.dropped { " (dropped)" } else { "" };
         format!("{pointer} {number:>digits$} {connection:<width$} {arrow} {summary}{lost}")
     };
-    shown.iter().map(line).collect()
+    let mut lines = Vec::new();
+    for (index, seen) in shown.iter().enumerate() {
+        lines.push(line(seen));
+        // The keys of a request and its answer are often the whole story.
+        let keys: Vec<_> = seen.keys().map(|(key, value)| format!("{key}={value}")).collect();
+        let rows = keys.chunks(KEYS_IN_A_LINE).filter(|_| index + 2 >= shown.len());
+        lines.extend(rows.map(|keys| format!("{:1$}{2}", "", digits + width + 11, keys.join(" "))));
+    }
+    lines
 }

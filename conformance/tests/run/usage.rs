@@ -157,6 +157,30 @@ fn a_failure_comes_with_a_command_a_case_and_a_capture_that_show_it_again() {
 }
 
 #[test]
+fn the_reproducers_of_the_findings_page_are_cases() {
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/findings"));
+    let files: Vec<_> =
+        folder.unwrap().map(|it| it.unwrap().path().display().to_string()).collect();
+    assert_eq!(list(&files.iter().map(String::as_str).collect::<Vec<_>>()).len(), 5);
+}
+
+#[test]
+fn a_failure_in_a_login_shows_its_keys() {
+    let fault = |_, pdu: &mut Pdu| {
+        if pdu.opcode() == 0x23 {
+            *pdu = pdu.clone().with_data([&pdu.data[..], b"TaskReporting=Odd\0"].concat());
+        }
+        Fate::Pass
+    };
+    let target = OwnTarget::start(false);
+    let url = in_front_of(&target.url, Box::new(fault));
+    let output = crate::support::fabricheck().args(["run", &url, "login/routes"]).output().unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    let shows = |key| text.lines().any(|line| line.starts_with("     ") && line.contains(key));
+    assert!(shows("InitiatorName=iqn.") && shows("TaskReporting=Odd"), "{text}");
+}
+
+#[test]
 fn secrets_reach_no_output() {
     let (target, folder) = (OwnTarget::start(true), tempfile::tempdir().unwrap());
     let url = target.url.replace("tester@", &format!("tester%{}@", SECRETS[0].1));
@@ -167,8 +191,14 @@ fn secrets_reach_no_output() {
     let mistyped = run(&url.replace("/1?", "/one?"), &[]);
     assert_eq!(mistyped.status.code(), Some(2));
 
+    let misplaced = [&["explore", &url, &url][..], &["audit", &url], &[&url]].map(|words| {
+        let output = crate::support::fabricheck().args(words).output().unwrap();
+        assert!(output.status.code() == Some(2) && stderr(&output).contains("<URL>"), "{output:?}");
+        output.stderr
+    });
+
     let page = std::fs::read(folder.path().join("report.html")).unwrap();
-    let all = [failed.stdout, failed.stderr, mistyped.stderr, page].concat();
+    let all = [failed.stdout, failed.stderr, mistyped.stderr, page, misplaced.concat()].concat();
     assert!(SECRETS.iter().all(|(_, secret)| !String::from_utf8_lossy(&all).contains(secret)));
 }
 
