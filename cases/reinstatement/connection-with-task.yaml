@@ -1,5 +1,6 @@
 title: Below level 2, the tasks of a replaced connection end in silence
 rules: [7143-6.3.4-d, 7143-6.3.4-a]
+needs: [disruptive]
 keep_going: true
 with: {data: solicited}
 steps:

@@ -80,7 +80,7 @@ fn a_sample_on_linux() {
 }
 
 #[test]
-#[ignore = "takes a quarter of an hour"]
+#[ignore = "takes minutes"]
 fn linux() {
-    check_linux(&[]);
+    check_linux(&["--jobs", "12"]);
 }
