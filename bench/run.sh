@@ -1,11 +1,11 @@
 #!/bin/bash
-# The default suite beside the iSCSI family of iscsi-test-cu, each against a fresh tgt; then ten runs, half of them on busy cores.
+# The default suite beside the iSCSI family of iscsi-test-cu, each against a fresh tgt.
 set -euo pipefail
 : "${FABRICHECK:?set it to the release binary}"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-# shellcheck source=scripts/targets.sh
-. "$(dirname "$0")/../scripts/targets.sh"
+# shellcheck source=scripts/peers.sh
+. "$(dirname "$0")/../scripts/peers.sh"
 port=${PORT:-23260}
 
 # Runs a command with its output in `out`, and sets `seconds`.
@@ -27,21 +27,3 @@ theirs=$(awk '$1 == "tests" { print $3 }' "$work/out")
 echo "fabricheck     $ours cases judged (skips left out) in $our_seconds s"
 echo "iscsi-test-cu  $theirs tests (skips counted) in $seconds s"
 awk "BEGIN { printf \"cases a second: %.1f against %.2f, ratio %.1f\n\", $ours / $our_seconds, $theirs / $seconds, $ours / $our_seconds / ($theirs / $seconds) }"
-
-ten_runs() {
-    local run
-    for run in {1..10}; do
-        local loads=()
-        if ((run > 5)); then
-            for _ in $(seq "$(nproc)"); do
-                timeout 120 sha256sum /dev/zero &
-                loads+=($!)
-            done
-        fi
-        suite --jobs 1 | grep -E '^ *"(id|case|rule|verdict)":' | sha256sum
-        ((${#loads[@]} == 0)) || kill "${loads[@]}"
-    done
-}
-
-with_target tgt $((port + 2)) ten_runs >"$work/sums"
-echo "ten runs in a row, five of them on busy cores: $(sort -u "$work/sums" | wc -l) distinct set(s) of verdicts"

@@ -5,8 +5,8 @@ cd "$(dirname "$0")/.."
 checkout=$PWD
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-# shellcheck source=scripts/targets.sh
-. scripts/targets.sh
+# shellcheck source=scripts/peers.sh
+. scripts/peers.sh
 # The dependencies are built once for both.
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$checkout/target}/installs
 
