@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::report::Exchange;
-use crate::wire::Observed;
+use crate::wire::{Observed, is_repeat};
 
 /// Further sessions are judged all the same, but share one entry.
 const MAX_SESSIONS: usize = 1000;
@@ -125,9 +125,8 @@ impl Sessions {
     pub(super) fn add_finding(&mut self, finding: Finding, recent: &VecDeque<Observed>) {
         let index = self.of(finding.connection);
         let session = &mut self.all[index];
-        let kind = |finding: &Finding| (finding.rule.id, finding.blame, finding.fails());
         if let Some((_, count)) =
-            session.findings.iter_mut().find(|(known, _)| kind(known) == kind(&finding))
+            session.findings.iter_mut().find(|(known, _)| is_repeat(known, &finding))
         {
             return *count += 1;
         }

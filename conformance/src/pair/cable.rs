@@ -10,7 +10,7 @@ use fabricheck_lab::{Fate, Side};
 use fabricheck_model::{Finding, Party};
 
 use super::faults::{Faults, Passing, Treatment};
-use super::{Status, Traffic, keep_new};
+use super::{Status, Traffic};
 use crate::capture::Recording;
 use crate::case::PduKind;
 use crate::case::fault::Message;
@@ -134,7 +134,7 @@ impl Wiretap {
             }
             self.events.push_back((event, dropped));
         }
-        keep_new(&mut self.findings, self.monitors.take_findings());
+        self.monitors.move_new_findings(&mut self.findings);
     }
 }
 

@@ -99,16 +99,6 @@ pub(crate) struct Traffic {
     pub recording: Recording,
 }
 
-/// Keeps the first finding of each kind. A warning must not hide a failure under the same rule.
-fn keep_new(kept: &mut Vec<fabricheck_model::Finding>, found: Vec<fabricheck_model::Finding>) {
-    let kind = |it: &fabricheck_model::Finding| (it.rule, it.blame, it.fails());
-    for finding in found {
-        if kept.iter().all(|known| kind(known) != kind(&finding)) {
-            kept.push(finding);
-        }
-    }
-}
-
 /// Runs cases on a rig.
 pub(crate) struct Driver<'a> {
     pub rig: Box<dyn Rig + 'a>,

@@ -17,7 +17,7 @@ use std::time::Duration;
 use fabricheck_codec::iscsi::Header;
 use fabricheck_model::ConnectionId;
 
-pub(crate) use monitors::Monitors;
+pub(crate) use monitors::{Monitors, is_repeat};
 pub(crate) use observed::Observed;
 use packet::Packet;
 pub(crate) use packet::{Frame, Start};

@@ -33,6 +33,15 @@ impl Monitors {
         joined(self.iscsi.take_findings(), self.iser.take_findings(), self.srp.take_findings())
     }
 
+    /// Takes the findings, and keeps those that repeat none of `kept`.
+    pub(crate) fn move_new_findings(&mut self, kept: &mut Vec<Finding>) {
+        for finding in self.take_findings() {
+            if !kept.iter().any(|known| is_repeat(known, &finding)) {
+                kept.push(finding);
+            }
+        }
+    }
+
     pub(crate) fn take_notes(&mut self) -> Vec<Note> {
         joined(self.iscsi.take_notes(), Vec::new(), self.srp.take_notes())
     }
@@ -47,6 +56,11 @@ impl Monitors {
         owed.sort_by_key(|obligation| obligation.frame);
         owed
     }
+}
+
+/// A failure repeats no warning under the same rule, or the warning would hide it.
+pub(crate) fn is_repeat(known: &Finding, finding: &Finding) -> bool {
+    (known.rule, known.blame, known.fails()) == (finding.rule, finding.blame, finding.fails())
 }
 
 #[inline]

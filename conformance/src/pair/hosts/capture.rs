@@ -14,7 +14,7 @@ use fabricheck_lab::{Host, Ssh};
 use super::COMMAND_TIMEOUT;
 use super::file::Words;
 use crate::capture::Ending;
-use crate::pair::{Traffic, keep_new};
+use crate::pair::Traffic;
 use crate::report::complain;
 use crate::wire::{Monitors, Observer};
 
@@ -87,7 +87,7 @@ fn judge(input: impl Read + Send) -> Result<Traffic> {
         }
         monitors.take_notes();
         monitors.take_unjudged();
-        keep_new(&mut traffic.findings, monitors.take_findings());
+        monitors.move_new_findings(&mut traffic.findings);
     };
     let contents = crate::capture::read(input, |frame| {
         observer.see(frame);
