@@ -16,8 +16,8 @@ const SETTINGS: &str = "portal=192.0.2.1:3260 target=iqn.2025-01.org.fabricheck:
 const MODULES: &str = "virtio_pci virtio_net virtio_console crc32_generic crc32c_generic configfs rdma_ucm \
     rdma_rxe target_core_mod ib_isert ib_srpt";
 
-/// Runs `$3` cases of `$4` cycles each against `$1`, which speaks `$2`. Each case ends with a pause, in which
-/// nothing is connected. Prints what the process holds in each pause: KiB, descriptors, RDMA objects.
+/// Runs `$3` cases of `$4` cycles each against `$1`, which speaks `$2`. Each case begins with a pause, in which
+/// nothing is connected. Holds the process there, and prints what it has: KiB, descriptors, RDMA objects.
 const WATCH: &str = r#"
 case=/$2.yaml
 {
@@ -26,18 +26,22 @@ case=/$2.yaml
     echo "each:"
     seq "$3" | sed 's/.*/  round-&: {blocks: 1}/'
     echo "steps:"
-    echo "  - repeat: {times: $4, steps: [{login: {}}, {read: {blocks: \$blocks}}, {logout: {}}, {close: {}}, {expect: {closed: true, rule: progress-close}}]}"
     echo "  - pause: {milliseconds: 2500}"
+    echo "  - repeat: {times: $4, steps: [{login: {}}, {read: {blocks: \$blocks}}, {logout: {}}, {close: {}}, {expect: {closed: true, rule: progress-close}}]}"
 } >"$case"
-agent run "$1" "$case" --json >"/$2.json" 2>"/$2.log" &
+mkfifo /progress
+agent run "$1" "$case" --json >"/$2.json" 2>/progress &
 pid=$!
-idle=0
-while [ -e "/proc/$pid/fd/1" ]; do
+left=$3
+while read -r line; do
+    echo "$line" >>"/$2.log"
+    case $line in pass*round-*) left=$((left - 1)) ;; *) continue ;; esac
+    [ $left != 0 ] || continue
+    kill -STOP $pid
     objects=$(for kind in qp cm_id mr pd cq; do rdma resource show $kind pid $pid; done | wc -l)
-    if [ "$objects" -le 1 ]; then idle=$((idle + 1)); else idle=0; fi
-    [ $idle != 2 ] || echo "$(awk '/^RssAnon/ {print $2}' /proc/$pid/status) $(ls /proc/$pid/fd | wc -l) $objects"
-    sleep 0.4
-done
+    echo "$(awk '/^RssAnon/ {print $2}' /proc/$pid/status) $(ls /proc/$pid/fd | wc -l) $objects"
+    kill -CONT $pid
+done </progress
 wait $pid || { cat "/$2.log" >&2; exit 1; }
 "#;
 
@@ -77,12 +81,9 @@ fn stays_flat(transport: &str, url: &str) {
         .unwrap_or_else(|error| panic!("{error}\n{}", lab.guest(Side::Target).console()));
     println!("{transport}, KiB, descriptors and RDMA objects over {cycles} cycles:\n{printed}");
 
-    let numbers = |line: &str| {
-        line.split_whitespace().map(|it| it.parse().ok()).collect::<Option<Vec<u64>>>()
-    };
-    let samples: Vec<_> =
-        printed.lines().filter_map(numbers).filter(|it| it.len() == 3 && it[1] > 3).collect();
-    assert!(samples.len() >= ROUNDS - 2, "the process was seldom seen with nothing connected");
+    let numbers = |line: &str| line.split(' ').map(|it| it.parse().unwrap()).collect::<Vec<u64>>();
+    let samples: Vec<_> = printed.lines().map(numbers).collect();
+    assert_eq!(samples.len(), ROUNDS - 1, "a round did not pass");
     let (early, late) = (&samples[2], &samples[samples.len() - 1]);
     assert!(
         late[0] <= early[0] + 1024 && late[1] <= early[1] && late[2] <= early[2],
