@@ -29,7 +29,8 @@ pub fn assert_pinned(name: &str, listed_version: &str, version: &str, report: &V
     };
 
     let failures = members("findings").filter(|finding| finding["verdict"] == "failed");
-    let failures = failures.map(|it| format!("{} {}", text(&it["case"]), text(&it["rule"])));
+    let line_of = |it: &Value| format!("{} {}", text(&it["case"]), text(&it["rule"]));
+    let failures = failures.map(line_of);
     let open = members("cases").filter(|case| case["verdict"] == "inconclusive");
     let (cut_short, open): (Vec<_>, Vec<_>) =
         open.map(|case| format!("{} inconclusive", text(&case["id"]))).partition(is_race);
@@ -40,7 +41,10 @@ pub fn assert_pinned(name: &str, listed_version: &str, version: &str, report: &V
 
     let new: Vec<_> = found.difference(&pinned).collect();
     let lost: Vec<_> = pinned.difference(&found).collect();
-    let account = format!("{name} {version}: new {new:#?}, no longer found {lost:#?}");
+    let mut account = format!("{name} {version}: new {new:#?}, no longer found {lost:#?}");
+    for finding in members("findings").filter(|it| new.contains(&&line_of(it))) {
+        account += &format!("\n{finding:#}");
+    }
     if version == listed_version {
         assert!(new.is_empty() && lost.is_empty(), "{account}");
     } else {
