@@ -97,3 +97,11 @@ fn ib_srpt_is_walked() {
     assert_eq!(report["cases"][0]["verdict"], "passed", "{report:#}");
     assert!(report["coverage"]["moves"]["covered"].as_u64() >= Some(8), "{report:#}");
 }
+
+#[test]
+#[ignore = "takes a minute"]
+fn quick_srp_logins_do_not_exhaust_the_guest() {
+    let report = report("run lab:srp srp/command srp/credit srp/login srp/logout srp/multichannel");
+    assert_eq!(report["summary"]["failed"], 0, "{:#}", report["findings"]);
+    assert_eq!(report["summary"]["inconclusive"], 0);
+}

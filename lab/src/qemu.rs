@@ -336,7 +336,8 @@ fn devices_file(side: Side) -> String {
 const KEEPER: &str = r#""$@" </dev/null 2>&1 & exec >&-; read -r _; kill -KILL $!; wait"#;
 
 /// The console stays quiet until an oops. A stalled emulator must not make the kernel distrust its clock or timer.
-const KERNEL_ARGS: &str = "console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests tsc=reliable no_timer_check log_buf_len=1M";
+/// A guest that runs out of memory says so, and does not just lose its agent.
+const KERNEL_ARGS: &str = "console=ttyS0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests tsc=reliable no_timer_check log_buf_len=1M sysctl.vm.panic_on_oom=1";
 
 const BOOT_TIMEOUT: Duration = Duration::from_secs(300);
 const MONITOR_TIMEOUT: Duration = Duration::from_secs(60);

@@ -20,7 +20,12 @@ pub(crate) fn lab(
     side: Side,
 ) -> Result<(LinuxLab, Arc<dyn Fabric>)> {
     super::require_feature()?;
-    let lab = options.start(transport)?;
+    let mut config = options.config(transport)?;
+    if (transport, side) == (Transport::Srp, Side::Initiator) {
+        // Scripted logins come so quickly that ib_srpt runs a usual guest out of memory.
+        config.memory_mib = 2048;
+    }
+    let lab = LinuxLab::start(&config)?;
     let fabric = in_guest(lab.guest(side).clone());
     Ok((lab, fabric))
 }
