@@ -57,7 +57,7 @@ fn lab() -> Lab {
         .map(|file| file.unwrap().path())
         .filter(|path| path.to_string_lossy().contains("rxe"))
         .collect();
-    // Quick cycles against ib_srpt run a usual guest out of memory.
+    // With the usual memory, ib_srpt stops answering after about 120 quick cycles.
     config.memory_mib = 2048;
     config.initiator_setup = SOFT_ROCE.into();
     config.target_setup = [
