@@ -9,7 +9,9 @@ use super::Monitor;
 use super::blame::Demand;
 use super::link::Phase;
 use super::nexuses::{Identity, NexusId, Past};
-use crate::spec::{Cause, Refusal, Reply, Request, Seen, TaskEvent, TaskState, Tracker, Tsih};
+use crate::spec::{
+    Cause, Connection, Refusal, Reply, Request, Seen, TaskEvent, TaskState, Tracker, Tsih,
+};
 use crate::{ConnectionId, Party};
 
 /// What a PDU means beyond its own connection and session.
@@ -191,7 +193,9 @@ impl Monitor {
             // Another portal may be in another portal group, where the session is rightly unknown.
             _ if record.identity.portal != link.portal => Reply::Refused,
             NO_SUCH_SESSION => Reply::NoSuchSession,
-            TOO_MANY_CONNECTIONS => Reply::TooManyConnections,
+            TOO_MANY_CONNECTIONS if !asked.is_some_and(|it| self.replaces_what_was_closed(it)) => {
+                Reply::TooManyConnections
+            }
             _ => Reply::Refused,
         };
         match asked.map(|connection| connection.session) {
@@ -213,6 +217,18 @@ impl Monitor {
             _ => {}
         }
         self.see(Seen::Reply(id, reply), pdu);
+    }
+
+    /// Below recovery level 2, a target need not replace a connection that the initiator has closed.
+    /// Its own close may still be on the way, so the specification counts that connection as in service.
+    fn replaces_what_was_closed(&self, login: Connection) -> bool {
+        let session = login.session.and_then(|id| self.sessions.get(&id));
+        session.is_some_and(|session| {
+            let mut links = session.links.iter().filter_map(|id| self.links.get(id));
+            !session.terms.limits().recovers_connections
+                && links
+                    .any(|it| it.cid == Some(login.cid) && it.closed[Party::Initiator].is_some())
+        })
     }
 
     /// Puts an event through the specification, if its connection is being followed.
