@@ -4,5 +4,7 @@ each:
   one-way: {mutual: false}
   mutual: {mutual: true}
 steps:
+  # The plain form comes first, so that a capture shows the secret to be right.
+  - login: {chap: {mutual: $mutual}}
   - login: {chap: {base64: true, mutual: $mutual}}
   - expect: {success: true}

@@ -42,6 +42,7 @@ impl Scene<'_> {
         let method = negotiation.said_by(Party::Target, "AuthMethod").unwrap_or("None");
         self.session.credentials =
             Some(format!("{method} {:?}", negotiation.said_by(Party::Initiator, "CHAP_N")));
+        self.note_authenticated(login);
         self.session.terms = Terms { discovery: login.discovery, ..Terms::UNKNOWN };
         if leading && sound {
             self.session.terms = Terms::agreed(negotiation, login.discovery, has_past);

@@ -30,6 +30,7 @@ pub(super) struct Login {
     pub discovery: bool,
     /// The response that should give the portal group has been seen.
     pub greeted: bool,
+    pub request_had_keys: bool,
     pub response_had_keys: bool,
     pub negotiation: Negotiation,
     pub chap: Chap,
@@ -99,6 +100,7 @@ impl Scene<'_> {
             named_target: false,
             discovery: false,
             greeted: false,
+            request_had_keys: false,
             response_had_keys: false,
             negotiation: Negotiation::default(),
             chap: Chap::default(),
@@ -182,6 +184,7 @@ impl Scene<'_> {
         self.request_fields(login, request);
         self.request_stages(login, request);
         let before = std::mem::replace(&mut login.request, request);
+        login.request_had_keys = self.pdu.data_length() > 0;
 
         // A C bit in the answer to unfinished text would leave no way to finish it.
         let must_wait = login.response.is_some_and(|it| it.continues && !before.continues);

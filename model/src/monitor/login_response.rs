@@ -123,6 +123,9 @@ impl Scene<'_> {
             (login_status::INITIATOR_ERROR, Chap::Nothing) if has_answered_soundly => {
                 self.doubt("7143-9.2.1-a", "success or status 0x0201 for a CHAP response", got)
             }
+            (login_status::AUTHENTICATION_FAILED, _) if has_answered_soundly => {
+                self.failed_authentication(login)
+            }
             _ => {}
         }
     }

@@ -7,6 +7,7 @@
 //! first proves only that it could have been known; proof that it was is an answer to it, or an
 //! acknowledgement.
 
+mod accounts;
 mod admission;
 mod async_message;
 mod blame;
@@ -46,6 +47,7 @@ use std::time::Duration;
 use fabricheck_codec::iscsi::Pdu;
 use rustc_hash::FxHashMap;
 
+use self::accounts::Account;
 use self::link::Link;
 use self::nexuses::{Identity, Nexuses};
 use self::session::Session;
@@ -88,6 +90,7 @@ pub struct Monitor {
     aborted_through: u64,
     /// The last session whose only connection the target took down with commands open.
     last_lost: Option<Identity>,
+    last_authenticated: Option<Account>,
     now: Moment,
     findings: Vec<Finding>,
     notes: Vec<Note>,
@@ -120,6 +123,7 @@ impl Monitor {
             missed: false,
             aborted_through: 0,
             last_lost: None,
+            last_authenticated: None,
             now: Moment::default(),
             findings: Vec::new(),
             notes: Vec::new(),
