@@ -27,6 +27,10 @@ pub(super) fn check(case: &Case) -> Result<(), Flaw> {
         if total > MAX_STEPS {
             return Err(Flaw { index, cause: format!("more than {MAX_STEPS} steps in all") });
         }
+        let mut within = Step::walk(std::slice::from_ref(step)).skip(1);
+        if within.any(|it| matches!(it, Step::Repeat(inner) if inner.race)) {
+            return Err(Flaw { index, cause: "a race cannot be inside another `repeat`".into() });
+        }
         Step::walk(std::slice::from_ref(step))
             .try_for_each(|step| checker.step(step))
             .map_err(|cause| Flaw { index, cause })?;

@@ -55,6 +55,8 @@ options! {
 options! {
     Repeat {
         times: u32,
+        /// The rounds are tries at a race: `run` stops after one that fails, or after 10 seconds.
+        race: bool,
         steps: Vec<Step>,
     }
 }

@@ -111,7 +111,7 @@ impl Tester {
         player.area = player.area.map(|disk| disk.share(self.share.0 + worker, self.share.1));
         (player.setting, player.rule) = (case.with, case.rules.first().copied());
 
-        let halt = play_steps(case, |step, is_judged| match player.perform(step) {
+        let perform = |player: &mut Player, step: &Step, is_judged| match player.perform(step) {
             Err(Halt::Refused(_)) if is_judged && player.latest.is_some() => Ok(()),
             Err(Halt::Refused(_)) if !case.keep_going && is_optional_route(case, step) => {
                 let route = spelling(&case.with.route);
@@ -119,7 +119,8 @@ impl Tester {
                 Err(Halt::Stop(Stop::Skipped(reason)))
             }
             played => played,
-        });
+        };
+        let halt = play_steps(case, &mut player, Player::findings, perform);
         Ok((player, halt))
     }
 

@@ -74,10 +74,11 @@ impl Tester {
         let mut player = self.player(deadlines);
         player.area = player.area.map(|disk| disk.share(self.share.0, self.share.1));
         (player.rule, player.closing) = (case.rules.first().copied(), case.with.close);
-        let halt = play_steps(case, |step, is_judged| match player.perform(step) {
+        let perform = |player: &mut Player, step: &Step, is_judged| match player.perform(step) {
             Err(Halt::Refused(_)) if is_judged => Ok(()),
             played => played,
-        });
+        };
+        let halt = play_steps(case, &mut player, |player| &player.record.findings, perform);
         player.finish(halt)
     }
 }

@@ -7,6 +7,7 @@ mod interrupt;
 mod options;
 mod outcome;
 mod schedule;
+mod steps;
 
 use std::collections::BTreeMap;
 
@@ -14,10 +15,11 @@ use anyhow::Result;
 use serde_json::json;
 
 pub(crate) use deadlines::{Deadlines, Miss};
-pub(crate) use halt::{Halt, play_steps};
+pub(crate) use halt::Halt;
 pub(crate) use interrupt::{catch_interrupts, interrupted};
 pub(crate) use options::{Options, Permissions};
 pub(crate) use outcome::{Outcome, Stop};
+pub(crate) use steps::play_steps;
 
 use crate::case::{self, Against, Case, Instance, Need};
 use crate::report::{BadInput, Exit, Report, print};

@@ -11,6 +11,7 @@ mod checks;
 mod hostile;
 mod own_target;
 mod proxy;
+mod races;
 mod real_targets;
 mod usage;
 

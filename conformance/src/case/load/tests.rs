@@ -50,6 +50,7 @@ fn a_mistake_gets_its_file_line_and_cause() {
         ("ping", "such as `ping: {}`"),
         ("text: {keys: {A: 1, A: 2}}", "given twice"),
         ("repeat: {times: 4000000000, steps: [ping: {}]}", "more than 100000 steps"),
+        ("repeat: {steps: [repeat: {race: true}]}", "inside another `repeat`"),
     ] {
         let message = error(&format!("{CASE}  - {step}\n"));
         assert!(message.starts_with("t.yaml:6: ") && message.contains(cause), "{message}");
