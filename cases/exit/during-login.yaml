@@ -14,5 +14,8 @@ each:
 steps:
   - login: {as: given-up, stop_after: $point}
   - close: {by: $by}
+  # The target may get to the old request only now, and let it displace this login.
+  - login: {isid_of: given-up}
+  - expect: {}
   - login: {isid_of: given-up}
   - ping: {}

@@ -7,9 +7,13 @@ each:
   unsolicited: {data: unsolicited, point: command}
 with: {data: $data}
 steps:
-  - login: {as: old}
-  - write: {blocks: 1024, stop_after: $point}
-  - close: {}
-  - login: {isid_of: old}
-  - write: {blocks: 8}
-  - read: {blocks: 8}
+  - repeat:
+      times: 4
+      race: true
+      steps:
+        - login: {as: old}
+        - write: {blocks: 1024, stop_after: $point}
+        - close: {}
+        - login: {isid_of: old}
+        - write: {blocks: 8}
+        - read: {blocks: 8}

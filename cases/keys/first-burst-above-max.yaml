@@ -4,5 +4,11 @@ each:
   both-offered: {first: 65536}
   by-default: {first: null}
 steps:
-  - login: {keys: {MaxBurstLength: 4096, FirstBurstLength: $first}}
-  - expect: {}
+  - repeat:
+      times: 3
+      race: true
+      steps:
+        - login: {keys: {MaxBurstLength: 4096, FirstBurstLength: $first}}
+        - expect: {}
+        # A target that checks the keys only now hangs up.
+        - pause: {milliseconds: 100}

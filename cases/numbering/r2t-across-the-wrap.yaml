@@ -6,4 +6,4 @@ each:
   whole: {number: 0xfffffffc}
 steps:
   - login: {cmd_sn: $number}
-  - load: {blocks: 4, count: 8, depth: 2}
+  - load: {blocks: 4, count: 1024, depth: 4}

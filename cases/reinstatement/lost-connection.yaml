@@ -3,7 +3,11 @@ rules: [7143-6.3.4-a, 7143-8.3.2-a]
 vary: [close]
 keep_going: true
 steps:
-  - login: {as: old}
-  - close: {}
-  - login: {as: new, replace: old}
-  - ping: {on: new}
+  - repeat:
+      times: 6
+      race: true
+      steps:
+        - login: {as: old}
+        - close: {}
+        - login: {as: new, replace: old}
+        - ping: {on: new}

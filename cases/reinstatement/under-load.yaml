@@ -5,7 +5,7 @@ each:
   writes: {reads: false}
 steps:
   - login: {as: old}
-  - load: {reads: $reads, blocks: 32, count: 16, background: true}
+  - load: {reads: $reads, blocks: 32, count: 256, depth: 16, background: true}
   - login: {as: new, isid_of: old}
   - ping: {on: new}
   - read: {on: new}

@@ -2,8 +2,12 @@ title: Nothing comes for a task after the answer to its abort
 rules: [7143-11.5.1-b]
 steps:
   - login: {}
-  - load: {reads: true, blocks: 64, count: 8, background: true}
-  - read: {as: last, blocks: 256, background: true}
-  - tmf: {function: abort-task, task: last}
-  - expect: {}
-  - read: {}
+  - repeat:
+      times: 128
+      race: true
+      steps:
+        - load: {reads: true, blocks: 64, count: 8, background: true}
+        - read: {as: last, blocks: 256, background: true}
+        - tmf: {function: abort-task, task: last}
+        - expect: {}
+        - read: {}

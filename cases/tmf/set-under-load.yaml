@@ -6,6 +6,10 @@ each:
 keep_going: true
 steps:
   - login: {}
-  - load: {reads: true, blocks: 64, count: 16, background: true}
-  - tmf: {function: $function}
-  - read: {}
+  - repeat:
+      times: 128
+      race: true
+      steps:
+        - load: {reads: true, blocks: 64, count: 16, depth: 4, background: true}
+        - tmf: {function: $function}
+        - read: {}
