@@ -85,4 +85,10 @@ fn a_crash_shows_in_the_health_and_a_restore_undoes_everything() {
     lab.restore().unwrap();
     assert_eq!(guest.script("the listing", "ls /tmp", &[], LIMIT).unwrap(), "");
     assert_eq!(healthy.problems_since(guest, LIMIT).unwrap(), []);
+
+    // These words are how a guest that is too small is told from one that crashes.
+    let Err(Error::Down { console, .. }) = guest.run(&["tail", "/dev/zero"], b"", LIMIT) else {
+        panic!("the guest is still up");
+    };
+    assert!(console.contains("panic_on_oom is enabled"), "{console}");
 }

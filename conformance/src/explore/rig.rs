@@ -277,8 +277,9 @@ fn kernel_report(text: &str, what: &str, after_steps: usize) -> Sighting {
     let mark = place.unwrap_or_else(|| without_numbers(text.lines().next().unwrap_or_default()));
     let is_dump = |line: &&str| DUMPS.iter().any(|start| line.contains(start));
     let lines: Vec<_> = text.lines().filter(|line| !is_dump(line)).collect();
-    let finding =
+    let mut finding =
         failure("host-kernel-warning", "a kernel that reports no fault", got, &lines.join("\n"));
+    crate::lab::exhaustion::excuse_finding(&mut finding);
     Sighting::new(Kind::KernelWarning, [mark], finding, after_steps)
 }
 

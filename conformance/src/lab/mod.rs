@@ -1,5 +1,6 @@
 //! The lab as the commands use it: Linux's target in one guest and Linux's initiators in the other.
 
+pub(crate) mod exhaustion;
 mod findings;
 mod relay;
 mod session;

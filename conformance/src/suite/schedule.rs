@@ -151,6 +151,7 @@ impl<D: Driver> Schedule<'_, D> {
 
     fn record(&self, Attempt { index, mut outcome, seconds }: Attempt) {
         let (run, options) = (&self.suite.runs[index], self.suite.options);
+        crate::lab::exhaustion::excuse_outcome(&mut outcome);
         if options.strict {
             outcome.findings.iter_mut().for_each(|finding| finding.verdict = Verdict::Failed);
         }
