@@ -63,9 +63,10 @@ fn so_is_istgts_giving_up_on_what_is_legal() {
         "text/in-pieces",
         "login/unknown-target",
         "chap/failed-reinstatement@wrong-response",
+        "chap/base64@one-way",
     ];
     let (agreed, quoted) = compare_run("istgt", &cases);
-    assert!(agreed >= 5 && quoted.is_empty(), "{agreed} agree, and not {quoted:?}");
+    assert!(agreed >= 6 && quoted.is_empty(), "{agreed} agree, and not {quoted:?}");
 }
 
 #[test]
