@@ -118,6 +118,7 @@ impl Monitor {
             self.close_after_rarity(id, by);
             if was_up && by == Party::Target {
                 self.note_lost_work(id);
+                self.close_beside_impostor(id);
             }
             if was_up && !reset {
                 self.judge_graceful_close(id, by);

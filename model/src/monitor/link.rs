@@ -65,6 +65,10 @@ pub(super) struct Link {
     pub text_continues: Ends<bool>,
     /// By the end that has to put up with it.
     pub rarities: Ends<Option<Rarity>>,
+    /// When a login under its ISID failed to authenticate on another connection.
+    pub impostor_refused: Option<Moment>,
+    /// The frame in which the target closed a session that this connection's unfinished login names.
+    pub victim_closed: Option<u64>,
     pub debts: Vec<Debt>,
     pub tripwires: Vec<Tripwire>,
 }
@@ -168,6 +172,8 @@ impl Link {
             troubled: false,
             text_continues: Ends::default(),
             rarities: Ends::default(),
+            impostor_refused: None,
+            victim_closed: None,
             debts: Vec::new(),
             tripwires: Vec::new(),
         }

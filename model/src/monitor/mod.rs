@@ -17,6 +17,7 @@ mod data_out;
 mod digest;
 mod events;
 mod framing;
+mod impostor;
 mod lifecycle;
 mod link;
 mod login;

@@ -7,7 +7,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use fabricheck_codec::iscsi::codes::{login_status, reject_reason};
-use fabricheck_codec::iscsi::{Body, NO_TAG, Pdu};
+use fabricheck_codec::iscsi::{Body, Pdu};
 
 use super::blame::Demand;
 use super::link::{Payment, Phase};
@@ -18,7 +18,7 @@ use crate::keys::{Key, Kind};
 use crate::{ConnectionId, Party};
 
 /// A close that comes later than this is no reaction.
-const REACTION_TIME: Duration = Duration::from_secs(5);
+pub(super) const REACTION_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 enum Form {
@@ -31,8 +31,6 @@ enum Form {
     OfferByTarget,
     EmptyData,
     ReservedBits,
-    /// On another connection, a login under this one's ISID has failed to authenticate.
-    Impostor,
 }
 
 /// A rare form that an end has been sent, and after which it has sent nothing.
@@ -59,9 +57,6 @@ impl Form {
             Self::OfferByTarget => ("7143-6.2.2-b", "an answer to the target's offer"),
             Self::EmptyData => ("7143-11.7.7-a", "a data PDU with no data to do no harm"),
             Self::ReservedBits => ("7143-11-b", "reserved bits to be ignored"),
-            Self::Impostor => {
-                ("7143-4.4.3-a", "a session to outlive a login that fails to authenticate")
-            }
         };
         Demand::of(rule, expected).lenient()
     }
@@ -71,7 +66,6 @@ impl Form {
         use login_status::{AUTHENTICATION_FAILED, INITIATOR_ERROR, MISSING_KEY};
         use reject_reason::{BAD_FIELD, PROTOCOL_ERROR, UNSUPPORTED_COMMAND};
         match pdu.body() {
-            _ if self == Self::Impostor => false,
             // Where there is a secret, a wrong one looks the same.
             Body::LoginResponse(response) if response.status == AUTHENTICATION_FAILED => {
                 self == Self::BareTransit
@@ -174,20 +168,6 @@ impl Scene<'_> {
 }
 
 impl Monitor {
-    /// A login has failed to authenticate, which gives the target no cause to end the sessions that it named.
-    pub(super) fn note_impostor(&mut self, id: ConnectionId) {
-        let Some(record) = self.links[&id].nexus.and_then(|it| self.nexuses.records.get(&it))
-        else {
-            return;
-        };
-        let rarity = Rarity { form: Form::Impostor, itt: NO_TAG, since: self.now };
-        for other in &record.links {
-            if let Some(link) = self.links.get_mut(other).filter(|link| link.is_up()) {
-                link.rarities[Party::Target] = Some(rarity);
-            }
-        }
-    }
-
     /// For the end that closes first.
     pub(super) fn close_after_rarity(&mut self, id: ConnectionId, by: Party) {
         let link = &self.links[&id];

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use fabricheck_model::{Event, EventKind, Finding, Judge, Party, Rule};
 
-const FILES: [&str; 7] = [
+const FILES: [&str; 8] = [
     include_str!("framing.txt"),
     include_str!("login.txt"),
     include_str!("keys.txt"),
@@ -17,6 +17,7 @@ const FILES: [&str; 7] = [
     include_str!("tasks.txt"),
     include_str!("data.txt"),
     include_str!("tolerance.txt"),
+    include_str!("impostor.txt"),
 ];
 
 /// The rule, who breaks it, and the lines.
