@@ -8,7 +8,6 @@ use std::fmt::Display;
 use super::Monitor;
 use super::blame::Demand;
 use super::link::{Link, Phase};
-use super::tolerance::REACTION_TIME;
 use crate::{ConnectionId, Party};
 
 impl Monitor {
@@ -30,14 +29,13 @@ impl Monitor {
         if link.logging_out || !link.debts.is_empty() {
             return;
         }
-        let is_recent = |since| self.now.at.saturating_sub(since) <= REACTION_TIME;
         let logins: Vec<_> =
             self.namesakes(id).filter(|it| matches!(it.phase, Phase::Login(_))).collect();
         match logins[..] {
-            [] if link.impostor_refused.is_some_and(|it| is_recent(it.at)) => {
+            [] if link.impostor_refused.is_some_and(|it| self.may_react_to(it.at)) => {
                 self.report_victim(id, "a close")
             }
-            [login] if is_recent(login.opened) => {
+            [login] if self.may_react_to(login.opened) => {
                 let frame = Some(self.now.frame);
                 self.links.entry(login.id).and_modify(|login| login.victim_closed = frame);
             }
@@ -48,8 +46,7 @@ impl Monitor {
 
     /// The connections with the same names and ISID as `id`.
     fn namesakes(&self, id: ConnectionId) -> impl Iterator<Item = &Link> {
-        let record = self.links[&id].nexus.and_then(|it| self.nexuses.records.get(&it));
-        record
+        self.record_of(id)
             .into_iter()
             .flat_map(|it| &it.links)
             .filter_map(|it| self.links.get(it).map(Box::as_ref))
@@ -57,8 +54,7 @@ impl Monitor {
 
     fn report_victim(&mut self, id: ConnectionId, got: impl Display) {
         // What was not followed may have been a ping, a logout or a login that succeeded.
-        let record = self.links[&id].nexus.and_then(|it| self.nexuses.records.get(&it));
-        if self.missed || !record.is_some_and(|it| it.complete) {
+        if self.missed || !self.record_of(id).is_some_and(|it| it.complete) {
             return;
         }
         let expected = "a session to outlive a login that fails to authenticate";

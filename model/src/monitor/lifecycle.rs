@@ -184,7 +184,7 @@ impl Monitor {
         use login_status::*;
         self.note(id, format!("login refused with status {status:#06x}"));
         let link = &self.links[&id];
-        let Some(record) = link.nexus.and_then(|nexus| self.nexuses.records.get(&nexus)) else {
+        let Some(record) = self.record_of(id) else {
             return;
         };
 
@@ -373,7 +373,7 @@ impl Monitor {
     /// Every connection to the same target, of whatever initiator, has to close.
     fn reset_cold(&mut self, id: ConnectionId) {
         let target_of = |monitor: &Self, id: &ConnectionId| {
-            let identity = &monitor.nexuses.records.get(&monitor.links[id].nexus?)?.identity;
+            let identity = &monitor.record_of(*id)?.identity;
             Some((identity.portal.clone(), identity.target.clone()?))
         };
         let target = target_of(self, &id);

@@ -111,6 +111,11 @@ impl Record {
 }
 
 impl Monitor {
+    /// The nexus that the connection's login named.
+    pub(super) fn record_of(&self, id: ConnectionId) -> Option<&Record> {
+        self.nexuses.records.get(&self.links[&id].nexus?)
+    }
+
     pub(super) fn add_nexus(&mut self, identity: Identity) -> NexusId {
         if self.nexuses.records.len() >= self.links.len() + 2 * MAX_DORMANT {
             self.evict_dormant();

@@ -18,7 +18,7 @@ use crate::keys::{Key, Kind};
 use crate::{ConnectionId, Party};
 
 /// A close that comes later than this is no reaction.
-pub(super) const REACTION_TIME: Duration = Duration::from_secs(5);
+const REACTION_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 enum Form {
@@ -168,6 +168,11 @@ impl Scene<'_> {
 }
 
 impl Monitor {
+    /// Whether a close now is soon enough to be a reaction to what happened at `at`.
+    pub(super) fn may_react_to(&self, at: Duration) -> bool {
+        self.now.at.saturating_sub(at) <= REACTION_TIME
+    }
+
     /// For the end that closes first.
     pub(super) fn close_after_rarity(&mut self, id: ConnectionId, by: Party) {
         let link = &self.links[&id];
@@ -175,7 +180,7 @@ impl Monitor {
         let has_other_cause = link.contested && matches!(link.phase, Phase::FullFeature)
             || link.logging_out
             || link.debts.iter().any(|debt| debt.payment == Payment::Close);
-        if !has_other_cause && self.now.at.saturating_sub(since.at) <= REACTION_TIME {
+        if !has_other_cause && self.may_react_to(since.at) {
             self.report(id, by, form.demand(), "a close");
         }
     }
