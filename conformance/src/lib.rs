@@ -11,6 +11,8 @@ mod cli;
 mod doctor;
 mod explain;
 mod explore;
+mod guard;
+mod harm;
 mod initiator;
 mod input;
 mod iser;

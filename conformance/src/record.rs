@@ -1,6 +1,7 @@
 //! A scripted peer's conversation: the monitors read along, and a report gets what led up to each finding.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::time::{Duration, Instant};
 
 use fabricheck_codec::iscsi::Pdu;
@@ -8,8 +9,9 @@ use fabricheck_model::srp::Message;
 use fabricheck_model::{ConnectionId, Event, EventKind, Obligation, Party, Rule};
 
 use crate::capture::Recording;
+use crate::guard::Withheld;
 use crate::report::{Exchange, Finding, Verdict, nothing_within};
-use crate::suite::{Deadlines, Miss, Outcome, Stop};
+use crate::suite::{Deadlines, Halt, Outcome, Stop};
 use crate::wire::{Monitors, Observed};
 
 /// How many events are kept around each finding, and from the end. A report shows fewer.
@@ -32,13 +34,30 @@ pub(crate) struct Record {
     /// What led up to the findings, since a long recording loses its middle.
     history: BTreeMap<u64, Observed>,
     asides: Vec<Exchange>,
+    /// Why the first piece of traffic that could not be judged was passed over.
+    unjudged: Option<&'static str>,
+    withheld: Option<Withheld>,
 }
 
 impl Record {
     pub fn new(peer: Party) -> Self {
-        let (monitors, findings, names, recording, history, asides) = Default::default();
+        let (monitors, findings, names, recording, history, asides, unjudged, withheld) =
+            Default::default();
         let (judging, start, frame) = (true, Instant::now(), 0);
-        Self { peer, monitors, findings, judging, start, frame, names, recording, history, asides }
+        Self {
+            peer,
+            monitors,
+            findings,
+            judging,
+            start,
+            frame,
+            names,
+            recording,
+            history,
+            asides,
+            unjudged,
+            withheld,
+        }
     }
 
     /// The id of a new connection, which reports call by `name`.
@@ -75,6 +94,9 @@ impl Record {
 
     /// Counts a repeat, and drops a warning under a rule that has failed. True if the finding is new.
     pub fn add(&mut self, mut finding: Finding) -> bool {
+        if self.withheld.is_some() {
+            return false;
+        }
         let covers = |it: &&mut Finding| it.rule == finding.rule && it.verdict >= finding.verdict;
         if let Some(known) = self.findings.iter_mut().find(covers) {
             if known.verdict == finding.verdict {
@@ -124,24 +146,32 @@ impl Record {
     pub fn overdue(&self, deadlines: &Deadlines) -> Option<(Obligation, Duration)> {
         let aged = |owed: Obligation| {
             let waited = self.now().saturating_sub(owed.since);
-            (self.judging && waited > deadlines.limit(owed.rule)).then_some((owed, waited))
+            (self.judging && waited > deadlines.longest()).then_some((owed, waited))
         };
         self.owed().into_iter().find_map(aged)
     }
 
-    /// Gives up on an overdue move. It is a finding if it had all our patience, and else the case stops.
-    pub fn give_up(
-        &mut self,
-        owed: &Obligation,
-        waited: Duration,
-        deadlines: &Deadlines,
-    ) -> Option<Stop> {
-        let got = nothing_within(waited);
-        if deadlines.missed(owed.rule, waited) == Miss::Unproven {
-            return Some(Stop::Inconclusive(format!("expected {}, got {got}", owed.what)));
-        }
-        self.add(owed.missed(got).into());
-        None
+    /// Gives up on an overdue move, which is a finding.
+    pub fn give_up(&mut self, owed: &Obligation, waited: Duration) {
+        self.add(owed.missed(nothing_within(waited)).into());
+    }
+
+    /// Takes note if a send failed because the guard kept it back. True if so: the sender must then
+    /// drop the connection, and what follows in this step is no fault of the peer's.
+    pub fn was_withheld(&mut self, sent: &io::Result<()>) -> bool {
+        let withheld = Withheld::of(sent);
+        self.withheld = self.withheld.or(withheld);
+        withheld.is_some()
+    }
+
+    /// How a step ends: as it was `played`, unless the guard kept a part of it back.
+    pub fn end_step(&mut self, played: Result<(), Halt>) -> Result<(), Halt> {
+        self.withheld.take().map_or(played, |why| Err(Halt::Stop(Stop::Skipped(why.to_string()))))
+    }
+
+    /// Notes that a monitor had to pass over some of the traffic, so that the case cannot pass.
+    pub fn cannot_judge(&mut self, reason: &'static str) {
+        self.unjudged.get_or_insert(reason);
     }
 
     /// The frame of `pdu`, or else of the peer's close, or else of the connection's last event.
@@ -164,11 +194,13 @@ impl Record {
 
     pub fn into_outcome(self, stop: Option<Stop>) -> Outcome {
         let exchanges = self.exchanges();
-        let Self { mut findings, recording, .. } = self;
+        let Self { mut findings, recording, unjudged, withheld, .. } = self;
+        let stop = withheld.map(|why| Stop::Skipped(why.to_string())).or(stop);
+        let stop = stop.or(unjudged.map(Stop::unjudged));
         let failures = findings.iter().filter(|it| it.verdict == Verdict::Failed);
         let broken: Vec<_> = failures.map(|it| it.rule).collect();
         findings.retain(|it| it.verdict == Verdict::Failed || !broken.contains(&it.rule));
-        Outcome { findings, stop, exchanges, recording, wedged: false }
+        Outcome { findings, stop, exchanges, recording, ..Outcome::default() }
     }
 
     fn see<M>(
@@ -193,7 +225,9 @@ impl Record {
         keep(&mut self.recording, event);
 
         self.monitors.take_notes();
-        self.monitors.take_unjudged();
+        for reason in self.monitors.take_unjudged() {
+            self.cannot_judge(reason);
+        }
         for finding in self.monitors.take_findings() {
             if finding.blame != Some(self.peer.peer()) {
                 self.add(finding.into());

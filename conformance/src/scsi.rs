@@ -1,5 +1,6 @@
 //! The few SCSI commands that the scripted initiators send, and the blocks that a case may use.
 
+use crate::harm::Extent;
 use crate::suite::Stop;
 
 pub(crate) const INQUIRY: [u8; 5] = [0x12, 0, 0, 0, 36];
@@ -44,16 +45,51 @@ impl Area {
         }
         let lba = self.first + block;
         let offset = u64::from(lba) * u64::from(self.block_size);
-        let opcode = if is_write { WRITE_10 } else { READ_10 };
-        let cdb = [&[opcode, 0][..], &lba.to_be_bytes(), &[0], &blocks.to_be_bytes()].concat();
-        Ok((cdb, offset..offset + length))
+        Ok((transfer_cdb(lba, blocks, is_write), offset..offset + length))
     }
 
-    /// The `index`th of `count` equal parts.
-    pub fn share(self, index: usize, count: usize) -> Self {
-        let blocks = self.blocks / count as u32;
-        Self { first: self.first + blocks * index as u32, blocks, ..self }
+    /// For a whole disk: whether it is known not to have this block.
+    pub fn ends_before(self, block: u64) -> bool {
+        // A disk may be larger than its ten-byte capacity says, but none has 2^56 blocks.
+        block >= if self.blocks == u32::MAX { 1 << 56 } else { self.blocks.into() }
     }
+}
+
+/// How the start of a disk is shared out, so that cases which run at once do not overwrite each other.
+#[derive(Clone, Debug)]
+pub(crate) struct Shares {
+    /// How many blocks each worker gets, if the disk has so many.
+    pub blocks: u32,
+    pub jobs: usize,
+    /// Ours among the shards, from 0.
+    pub shard: usize,
+    pub shards: usize,
+    /// The writes that name their own blocks, in a CDB that a case spells out.
+    pub fixed_writes: Vec<Extent>,
+}
+
+impl Shares {
+    pub const WHOLE_DISK: Self =
+        Self { blocks: u32::MAX, jobs: 1, shard: 0, shards: 1, fixed_writes: Vec::new() };
+
+    /// The blocks of one worker. Shards take turns, so they stay apart even with different numbers of jobs.
+    pub fn area(&self, disk: Area, worker: usize) -> Area {
+        let blocks = self.blocks.min(disk.blocks / (self.jobs * self.shards) as u32);
+        Area { first: blocks * (worker * self.shards + self.shard) as u32, blocks, ..disk }
+    }
+
+    /// The block after the last one that any worker of any shard may write.
+    pub fn end(&self, disk: Area) -> u64 {
+        let shared = u64::from(self.area(disk, 0).blocks) * (self.jobs * self.shards) as u64;
+        let on_disk = self.fixed_writes.iter().filter(|it| !disk.ends_before(it.first_block));
+        on_disk.map(|it| it.end(disk.block_size)).fold(shared, u64::max)
+    }
+}
+
+/// A READ (10) or a WRITE (10).
+pub(crate) fn transfer_cdb(lba: u32, blocks: u16, is_write: bool) -> Vec<u8> {
+    let opcode = if is_write { WRITE_10 } else { READ_10 };
+    [&[opcode, 0][..], &lba.to_be_bytes(), &[0], &blocks.to_be_bytes()].concat()
 }
 
 /// The vendor, product and revision in the answer to INQUIRY.

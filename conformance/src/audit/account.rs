@@ -82,6 +82,7 @@ impl Account {
             about: about.map(|(key, value)| (key.into(), value)).into(),
             cases,
             extra,
+            ..Report::default()
         }
     }
 }

@@ -211,22 +211,3 @@ options! {
         background: bool,
     }
 }
-
-impl Command {
-    /// Any command but a few well-known harmless ones might change the medium.
-    pub fn may_write(&self) -> bool {
-        // TEST UNIT READY, REQUEST SENSE, INQUIRY, the MODE SENSEs, READ CAPACITY, the READs, REPORT LUNS.
-        const HARMLESS: [u8; 11] = [0, 0x03, 0x12, 0x1a, 0x5a, 0x25, 0x08, 0x28, 0xa8, 0x88, 0xa0];
-        self.write > 0
-            || self.set.can_change_command()
-            || self.cdb.0.first().is_some_and(|opcode| !HARMLESS.contains(opcode))
-    }
-}
-
-impl Tmf {
-    pub(super) fn may_reach_other_sessions(&self) -> bool {
-        use TmfFunction::*;
-        matches!(self.function, ClearTaskSet | LunReset | WarmReset | ColdReset)
-            || self.set.get("function").is_some()
-    }
-}

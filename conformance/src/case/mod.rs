@@ -33,6 +33,7 @@ pub(crate) mod fault;
 mod intent;
 mod load;
 mod login;
+mod needs;
 mod raw;
 pub(crate) mod rdma;
 mod select;
@@ -108,7 +109,7 @@ choices! {
     Need {
         /// It changes data on the LUN.
         Writes,
-        /// It resets a LUN or target, or may block a portal. It runs alone.
+        /// It resets or reserves a LUN, or may block a portal or crash a target. It runs alone.
         Disruptive,
         /// It waits out one of the peer's timers.
         Slow,
@@ -136,11 +137,6 @@ impl Case {
             [] => transport != Transport::Srp,
             listed => listed.contains(&transport),
         }
-    }
-
-    /// Whether the case declares `need`, or has a step that plainly has it.
-    pub fn has_need(&self, need: Need) -> bool {
-        self.needs.contains(&need) || Step::walk(&self.steps).any(|step| step.has_need(need))
     }
 
     /// The text of a file that loads as this case, one step a line.

@@ -83,16 +83,6 @@ pub(crate) enum FieldValue {
     WindowEnd(i64),
 }
 
-impl Raw {
-    pub(super) fn may_carry_a_task(&self) -> bool {
-        match self.pdu {
-            None => self.bytes.0.first().is_some_and(|&first| is_task_opcode(first.into())),
-            Some(PduKind::TmfRequest) => true,
-            Some(_) => self.set.can_change_command(),
-        }
-    }
-}
-
 impl PduKind {
     /// A PDU of this kind with every field zero.
     pub fn blank(self) -> Pdu {
@@ -127,22 +117,6 @@ impl Overrides {
             field.write(&mut pdu.header, value);
         }
     }
-
-    /// Whether these could turn a harmless request into any SCSI command or task management function.
-    pub(super) fn can_change_command(&self) -> bool {
-        self.get("cdb").is_some() || self.has_task_opcode()
-    }
-
-    pub(super) fn has_task_opcode(&self) -> bool {
-        self.get("opcode").is_some_and(|opcode| match *opcode {
-            FieldValue::Fixed(opcode) => is_task_opcode(opcode),
-            _ => true,
-        })
-    }
-}
-
-fn is_task_opcode(byte: u128) -> bool {
-    [PduKind::ScsiCommand as u128, PduKind::TmfRequest as u128].contains(&(byte & 0x3f))
 }
 
 impl Damage {

@@ -213,12 +213,6 @@ impl Iser {
             _ => Ok(()),
         }
     }
-
-    /// Whether the step could make the target run any command or task management function.
-    pub(super) fn may_carry_a_task(&self) -> bool {
-        let opcode = |it: &Message| it.bytes.0.get(iser::Header::LENGTH).map(|byte| byte & 0x3f);
-        matches!(self, Self::Send(it) if matches!(opcode(it), Some(0x01 | 0x02)))
-    }
 }
 
 impl Srp {
@@ -235,22 +229,6 @@ impl Srp {
                 None => Err("`fields` needs `iu` beside it".into()),
             },
             _ => Ok(()),
-        }
-    }
-
-    /// Whether the step could make the target run any command or task management function.
-    pub(super) fn may_carry_a_task(&self) -> bool {
-        match self {
-            Self::Alter(set) => {
-                ["kind", "cdb", "function"].iter().any(|name| set.get(name).is_some())
-            }
-            Self::Send(it) => {
-                matches!(
-                    it.bytes.0.first(),
-                    Some(&(srp::Command::KIND | srp::TaskManagement::KIND))
-                )
-            }
-            _ => false,
         }
     }
 }

@@ -94,43 +94,6 @@ impl Step {
     pub fn verb(&self) -> String {
         self.to_string().split(':').next().unwrap_or_default().to_owned()
     }
-
-    /// The needs that hold whether or not the author of the case thought of them.
-    pub(super) fn has_need(&self, need: Need) -> bool {
-        match (need, self) {
-            (Need::Writes | Need::Disruptive, _) if self.sets_a_task_opcode() => true,
-            (Need::Writes, Self::Write(_)) => true,
-            (Need::Writes, Self::Load(load)) => !load.reads,
-            (Need::Writes, Self::Read(io)) => io.set.can_change_command(),
-            (Need::Writes, Self::Command(command)) => command.may_write(),
-            (Need::Disruptive, Self::Tmf(tmf)) => tmf.may_reach_other_sessions(),
-            (Need::Writes | Need::Disruptive, Self::Send(raw)) => raw.may_carry_a_task(),
-            (Need::Writes | Need::Disruptive, Self::Iser(it)) => it.may_carry_a_task(),
-            (Need::Writes | Need::Disruptive, Self::Srp(it)) => it.may_carry_a_task(),
-            (Need::MutualChap, Self::Login(login)) => login.chap.mutual,
-            (Need::Chap, Self::Login(login)) => login.chap != Chap::default(),
-            (Need::OtherInitiators, Self::Login(login)) => login.initiator != 0,
-            _ => false,
-        }
-    }
-
-    /// Under another opcode, the fields of any request can spell any command or reset.
-    fn sets_a_task_opcode(&self) -> bool {
-        match self {
-            Self::Read(io) | Self::Write(io) => {
-                let data_out = io.data_out.iter().map(|flaw| &flaw.set);
-                data_out.chain([&io.set]).any(Overrides::has_task_opcode)
-            }
-            Self::Login(login) => login.set.has_task_opcode(),
-            Self::Command(Command { set, .. })
-            | Self::Tmf(Tmf { set, .. })
-            | Self::Ping(Ping { set, .. })
-            | Self::Text(Negotiate { set, .. })
-            | Self::Snack(Snack { set, .. })
-            | Self::Logout(Logout { set, .. }) => set.has_task_opcode(),
-            _ => false,
-        }
-    }
 }
 
 /// The step as one line of a case file.

@@ -31,7 +31,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "SECONDS", default_value_t = 45)]
     patience: u32,
     #[command(flatten)]
-    output: Output,
+    pub output: Output,
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
@@ -44,6 +44,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
     };
     let input = input.with_context(|| BadInput(format!("cannot open {name}")))?;
     catch_interrupts()?;
+    args.output.retire_old_reports()?;
     let options =
         Options { decode: args.decode, patience: Duration::from_secs(args.patience.into()) };
     args.output.finish(&audit::audit(&name, input, &options, &args.output)?)

@@ -45,7 +45,7 @@ pub(super) struct Args {
     #[arg(long, requires = "explore")]
     port: Option<u16>,
     #[command(flatten)]
-    output: Output,
+    pub output: Output,
     #[command(flatten)]
     bounds: Bounds,
     #[command(flatten)]

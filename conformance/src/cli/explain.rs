@@ -19,7 +19,7 @@ pub(super) struct Args {
     /// Kernel output or a mail that quotes it; `-` reads standard input
     log: PathBuf,
     #[command(flatten)]
-    output: Output,
+    pub output: Output,
 }
 
 const EXAMPLES: &str = "\

@@ -12,7 +12,7 @@ Examples:
       --restore 'systemctl restart tgt'")]
 pub(super) struct Args {
     #[command(flatten)]
-    options: Options,
+    pub options: Options,
     #[command(flatten)]
     target: TargetArgs,
 }

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::report::{Exit, without_urls};
+use crate::report::{Exit, Output, without_urls};
 
 /// A model-driven conformance tester for iSCSI, iSER and SRP.
 #[derive(Parser)]
@@ -73,6 +73,7 @@ pub fn main() -> ExitCode {
         text if text == error.to_string() => error.exit(),
         text => clap::Error::raw(error.kind(), text.trim_start_matches("error: ")).exit(),
     });
+    let output = cli.command.output().cloned();
     let outcome = match cli.command {
         Command::Check(args) => check::main(args),
         Command::Run(args) => run::main(args),
@@ -87,5 +88,28 @@ pub fn main() -> ExitCode {
         Command::Generate(args) => generate::main(args),
         Command::Agent(args) => agent::main(args),
     };
-    outcome.unwrap_or_else(|error| Exit::explain(&error)).into()
+    let fail = |error| {
+        if let Some(Err(error)) = output.map(|output| output.retire_old_reports()) {
+            Exit::explain(&error);
+        }
+        Exit::explain(&error)
+    };
+    outcome.unwrap_or_else(fail).into()
+}
+
+impl Command {
+    /// Where the command's report is due.
+    fn output(&self) -> Option<&Output> {
+        match self {
+            Self::Check(args) => Some(&args.output),
+            Self::Run(args) => Some(&args.options.output),
+            Self::Explore(args) => Some(&args.options.output),
+            Self::Serve(args) => Some(&args.options.output),
+            Self::Pair(args) => Some(&args.options.output),
+            Self::Audit(args) => Some(&args.output),
+            Self::Explain(args) => Some(&args.output),
+            Self::Report(args) => (!args.reads_its_own_folder()).then_some(&args.output),
+            Self::Rules(_) | Self::Doctor(_) | Self::Generate(_) | Self::Agent(_) => None,
+        }
+    }
 }

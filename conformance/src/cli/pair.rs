@@ -8,12 +8,13 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::case::{self, Against, Instance};
 use crate::check::{Prediction, predict};
+use crate::guard::Permissions;
 use crate::lab::LabOptions;
 use crate::pair::hosts::{DryRun, HostsRig};
 use crate::pair::inject::Injection;
 use crate::pair::{Driver, LabRig, Rig, sweep};
 use crate::report::{BadInput, Exit, Progress};
-use crate::suite::{Options, Permissions, Suite};
+use crate::suite::{Options, Suite};
 use crate::transport::Transport;
 
 #[derive(clap::Args)]
@@ -38,7 +39,7 @@ pub(super) struct Args {
     #[arg(long, requires = "hosts")]
     dry_run: bool,
     #[command(flatten)]
-    options: Options,
+    pub options: Options,
     #[command(flatten)]
     lab: LabOptions,
 }

@@ -22,7 +22,7 @@ pub(super) struct Args {
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
     #[command(flatten)]
-    output: Output,
+    pub output: Output,
 }
 
 pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
@@ -30,11 +30,27 @@ pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
     args.output.publish(&combine(parts)?, args.markdown)
 }
 
-fn read(argument: &str) -> anyhow::Result<Part> {
-    let (label, path) = match argument.split_once('=') {
+impl Args {
+    /// Whether the report in `--out` is one of those to be read, and so no leftover.
+    pub fn reads_its_own_folder(&self) -> bool {
+        let Some(out) = self.output.out.as_ref().and_then(|out| out.canonicalize().ok()) else {
+            return false;
+        };
+        let paths =
+            self.reports.iter().filter_map(|it| Path::new(split_label(it).1).canonicalize().ok());
+        paths.into_iter().any(|path| path == out || path == out.join("report.json"))
+    }
+}
+
+fn split_label(argument: &str) -> (Option<String>, &str) {
+    match argument.split_once('=') {
         Some((label, path)) if !Path::new(argument).exists() => (Some(label.into()), path),
         _ => (None, argument),
-    };
+    }
+}
+
+fn read(argument: &str) -> anyhow::Result<Part> {
+    let (label, path) = split_label(argument);
     let document =
         Document::read(Path::new(path)).context(BadInput(format!("cannot read {path}")))?;
     Ok(Part { label, path: path.into(), document })

@@ -1,6 +1,9 @@
 //! `fabricheck run`.
 
+use std::sync::Arc;
+
 use crate::case::Against;
+use crate::guard::Guard;
 use crate::initiator::{TargetArgs, Tester};
 use crate::lab::Watched;
 use crate::report::Exit;
@@ -15,7 +18,7 @@ pub(super) struct Args {
     #[command(flatten)]
     target: TargetArgs,
     #[command(flatten, next_help_heading = "Cases")]
-    options: Options,
+    pub options: Options,
 }
 
 const EXAMPLES: &str = "\
@@ -33,20 +36,22 @@ pub(super) fn main(Args { mut target, mut options }: Args) -> anyhow::Result<Exi
     }
     let transport = target.transport()?;
     let suite = Suite::select(&options, Against::Target, transport)?;
+    let (guard, shares) =
+        (Arc::new(Guard::new(options.permissions, &options.output)), suite.shares());
     if transport == Transport::Srp {
         return suite.run(|deadlines| {
-            let mut tester = srp::Tester::open(&target, deadlines)?;
-            tester.share = options.share();
+            let mut tester = srp::Tester::open(&target, &guard, deadlines)?;
+            tester.share_out(shares, &guard);
             let lab = tester.lab.clone();
             Watched::new(tester, lab)
         });
     }
     suite.run(|deadlines| {
-        let endpoint = target.open()?;
+        let endpoint = target.open(&guard)?;
         let lab = endpoint.lab.clone();
         let mut tester = Tester::new(endpoint, deadlines)?;
         tester.command = [vec!["run".into()], target.words()].concat();
-        tester.share = options.share();
+        tester.share_out(shares, &guard);
         Watched::new(tester, lab)
     })
 }

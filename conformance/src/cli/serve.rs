@@ -20,7 +20,7 @@ const LUN: u8 = 1;
 #[command(after_help = AFTER_HELP)]
 pub(super) struct Args {
     #[command(flatten)]
-    options: suite::Options,
+    pub options: suite::Options,
     /// iser and srp need --listen or --lab, and a binary with the feature `rdma`
     #[arg(long, value_enum, default_value = "tcp")]
     transport: Transport,

@@ -19,14 +19,17 @@ mod walk;
 mod world;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use crate::guard::{Guard, Permissions};
 use crate::initiator::{TargetArgs, Tester};
 use crate::lab::LinuxLab;
 use crate::report::{BadInput, CaseResult, Document, Exit, Output, Progress, Report, Verdict};
-use crate::suite::{Deadlines, Permissions, catch_interrupts, interrupted};
+use crate::scsi::Shares;
+use crate::suite::{Deadlines, catch_interrupts, interrupted};
 use crate::transport::Transport;
 use casebook::{Casebook, shape, symptom_of};
 use inquiry::{Inquiry, Suspect};
@@ -37,6 +40,8 @@ use subject::{Subject, Walker};
 use symptom::{Kind, Symptom};
 use walk::SpecWalker;
 
+/// Walks read and write this many blocks, at the start of the disk.
+const BLOCKS: u32 = 160;
 /// A lab's target starts afresh this often, so that a walk seldom depends on those before it.
 const WALKS_PER_RESTORE: u64 = 10;
 /// Shrinking may take a tenth of `--time`, or all of it for a wedge, and this long in any case.
@@ -72,7 +77,7 @@ pub(crate) struct Options {
     #[command(flatten)]
     deadlines: Deadlines,
     #[command(flatten)]
-    output: Output,
+    pub output: Output,
 }
 
 fn seconds() -> impl clap::builder::TypedValueParser<Value = u32> {
@@ -107,15 +112,20 @@ pub(crate) fn explore(target: &TargetArgs, options: &Options) -> Result<Exit> {
     let seed = options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
     let (plan, rng) = (Plan { options, seed, casebook }, fastrand::Rng::with_seed(seed));
     catch_interrupts()?;
+    options.output.retire_old_reports()?;
 
+    let guard = Arc::new(Guard::new(options.permissions, &options.output));
+    let shares = Shares { blocks: BLOCKS, ..Shares::WHOLE_DISK };
     if transport == Transport::Srp {
-        let tester = crate::srp::Tester::open(target, deadlines)?;
+        let mut tester = crate::srp::Tester::open(target, &guard, deadlines)?;
+        tester.share_out(shares, &guard);
         let walker = SrpWalker::new(options.latitude(&tester), rng);
         return plan.carry_out(&tester, tester.lab.clone(), walker);
     }
-    let endpoint = target.open()?;
+    let endpoint = target.open(&guard)?;
     let lab = endpoint.lab.clone();
-    let tester = Tester::new(endpoint, deadlines)?;
+    let mut tester = Tester::new(endpoint, deadlines)?;
+    tester.share_out(shares, &guard);
     let other_initiators = tester.admits_other_initiators(deadlines);
     let latitude = Latitude { other_initiators, ..options.latitude(&tester) };
     plan.carry_out(&tester, lab, SpecWalker::new(latitude, transport, rng))
@@ -312,6 +322,6 @@ impl<S: Subject, W: Walker<S>> Explorer<'_, S, W> {
             "harmless_delays": self.casebook.harmless,
         });
         let extra = [("coverage".into(), self.walker.coverage_json()), ("walks".into(), walks)];
-        Report { command: "explore".into(), about, cases, extra: extra.into() }
+        Report { command: "explore".into(), about, cases, extra: extra.into(), ..Report::default() }
     }
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use super::endpoint::{Credentials, Endpoint, INITIATOR_NAME};
 use super::url::Url;
 use crate::case::read_text;
+use crate::guard::{Guard, GuardedConnector, GuardedFabric, Protocol};
 use crate::iser::{self, IserConnector};
 use crate::lab::{LabOptions, RelayConnector};
 use crate::report::BadInput;
@@ -52,8 +53,8 @@ impl TargetArgs {
         Some(self.initiator_name.as_str()).filter(|&name| name != INITIATOR_NAME)
     }
 
-    /// Finds the iSCSI target, or boots it.
-    pub fn open(&self) -> Result<Endpoint> {
+    /// Finds the iSCSI target, or boots it. All that is sent to a URL passes `guard`.
+    pub fn open(&self, guard: &Arc<Guard>) -> Result<Endpoint> {
         match self.url.as_deref() {
             Some("lab:tcp") => {
                 let lab = self.lab.start(Transport::Tcp)?;
@@ -67,9 +68,14 @@ impl TargetArgs {
         let url = self.parse()?;
         let address = (url.host.to_socket_addrs().ok().and_then(|mut found| found.next()))
             .with_context(|| BadInput("the URL's host is not known".into()))?;
+        let guard = Arc::clone(guard);
         let connector: Arc<dyn Connector> = match url.transport {
-            Transport::Iser => Arc::new(IserConnector::new(verbs::local()?, address, None)),
-            _ => Arc::new(TcpConnector(address)),
+            Transport::Iser => {
+                let fabric =
+                    GuardedFabric { fabric: verbs::local()?, protocol: Protocol::Iser, guard };
+                Arc::new(IserConnector::new(Arc::new(fabric), address, None))
+            }
+            _ => Arc::new(GuardedConnector { connector: TcpConnector(address), guard }),
         };
 
         let mut plain = Endpoint::new(connector, &url.target, url.lun);

@@ -1,7 +1,7 @@
 //! Runs whole cases against one target.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -11,7 +11,9 @@ use super::{Endpoint, Player};
 use crate::case::{
     Case, Damage, DigestChoice, Instance, Login, Need, Route, Step, TaskPoint, spelling,
 };
+use crate::guard::{Guard, WriteRange};
 use crate::report::Verdict;
+use crate::scsi::Shares;
 use crate::suite::{Deadlines, Driver, Halt, Outcome, Stop, play_steps};
 use crate::transport::Transport;
 
@@ -27,31 +29,44 @@ pub(crate) struct Tester {
     twin_survey: OnceLock<Result<Survey, String>>,
     admits_others: OnceLock<bool>,
     has_wrong_target_secret: OnceLock<bool>,
-    breakdown: Mutex<Option<Outcome>>,
     /// The command line that reaches the target again.
     pub command: Vec<String>,
-    /// Which part of the LUN the first worker has, and how many parts there are.
-    pub share: (usize, usize),
+    shares: Shares,
 }
 
 impl Tester {
     pub fn new(endpoint: Endpoint, deadlines: &Deadlines) -> Result<Self> {
-        let mut survey = Survey::take(&endpoint, deadlines)?;
+        let survey = Survey::take(&endpoint, deadlines)?;
         Ok(Self {
-            breakdown: Mutex::new(survey.breakdown.take()),
             endpoint,
             survey,
             twin_survey: OnceLock::new(),
             admits_others: OnceLock::new(),
             has_wrong_target_secret: OnceLock::new(),
             command: Vec::new(),
-            share: (0, 1),
+            shares: Shares::WHOLE_DISK,
         })
+    }
+
+    /// Gives each worker its blocks, and has `guard` hold all writes to them.
+    pub fn share_out(&mut self, shares: Shares, guard: &Guard) {
+        if let Some(disk) = self.survey.disk {
+            guard.confine_writes(WriteRange {
+                lun: self.endpoint.lun_field(),
+                disk,
+                blocks: shares.end(disk),
+            });
+        }
+        self.shares = shares;
     }
 
     /// A conversation to be led one step at a time.
     pub fn player(&self, deadlines: &Deadlines) -> Player<'_> {
-        Player::new(&self.endpoint, deadlines, self.survey.disk)
+        Player::new(
+            &self.endpoint,
+            deadlines,
+            self.survey.disk.map(|disk| self.shares.area(disk, 0)),
+        )
     }
 
     /// Whether the target lets in an initiator name other than the usual one.
@@ -74,9 +89,6 @@ impl Tester {
     }
 
     pub fn play(&self, case: &Case, worker: usize, deadlines: &Deadlines) -> Outcome {
-        if let Some(outcome) = self.breakdown.lock().ok().and_then(|mut it| it.take()) {
-            return outcome;
-        }
         let mut plays = 1;
         loop {
             let start = Instant::now();
@@ -108,7 +120,7 @@ impl Tester {
         deadlines: &Deadlines,
     ) -> Result<(Player<'_>, Option<Halt>), Stop> {
         let mut player = self.player_for(case, deadlines)?;
-        player.area = player.area.map(|disk| disk.share(self.share.0 + worker, self.share.1));
+        player.area = player.area.map(|disk| self.shares.area(disk, worker));
         (player.setting, player.rule) = (case.with, case.rules.first().copied());
 
         let perform = |player: &mut Player, step: &Step, is_judged| match player.perform(step) {
@@ -179,7 +191,7 @@ impl Driver for Tester {
         // The lab's RDMA connections all share one emulated processor and its timers.
         let is_lab_rdma =
             self.endpoint.lab.is_some() && self.endpoint.connector.transport() != Transport::Tcp;
-        if is_lab_rdma { 1 } else { self.share.1 - self.share.0 }
+        if is_lab_rdma { 1 } else { self.shares.jobs }
     }
 
     fn cannot(&self, case: &Case) -> Option<String> {
@@ -200,6 +212,10 @@ impl Driver for Tester {
         }
         let lack = (transport == Transport::Iser).then(|| lacking_in_iser(case)).flatten();
         lack.map(|lack| format!("iSER has no {lack}"))
+    }
+
+    fn breakdown(&self) -> Option<Outcome> {
+        self.survey.breakdown.clone()
     }
 
     fn run(&self, run: &Instance, worker: usize, deadlines: &Deadlines) -> Outcome {

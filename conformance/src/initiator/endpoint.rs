@@ -24,6 +24,10 @@ pub(crate) struct Endpoint {
     pub chap_twin: Option<Box<Endpoint>>,
     /// The lab, if the target is there, and so is ours to spoil.
     pub lab: Option<LinuxLab>,
+    /// Values that the URL asks our logins to offer, where the case does not choose.
+    pub offers: BTreeMap<&'static str, &'static str>,
+    /// The unit serial number that the LUN must have.
+    pub serial: Option<String>,
     /// For the report.
     pub about: BTreeMap<String, String>,
 }
@@ -46,6 +50,8 @@ impl Endpoint {
             target_credentials: None,
             chap_twin: None,
             lab: None,
+            offers: BTreeMap::new(),
+            serial: None,
             about: BTreeMap::new(),
         }
     }
@@ -72,7 +78,7 @@ impl Endpoint {
     }
 
     /// The LUN field: peripheral addressing below 256, flat space above.
-    pub(super) fn lun_field(&self) -> u64 {
+    pub fn lun_field(&self) -> u64 {
         u64::from(if self.lun < 256 { self.lun } else { self.lun | 0x4000 }) << 48
     }
 

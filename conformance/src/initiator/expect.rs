@@ -7,7 +7,7 @@ use fabricheck_model::Rule;
 use super::player::{Played, Player, id};
 use super::state::Phase;
 use crate::case::{Expect, RuleId, spelling};
-use crate::suite::{Halt, Miss, Stop};
+use crate::suite::{Halt, Stop};
 
 /// What an expectation is about.
 #[derive(Clone, Copy)]
@@ -77,13 +77,9 @@ impl Player<'_> {
             {
                 return Ok((!holds(self)).then(|| "a connection that still answers".into()));
             }
-            let rule = self.rule_of(expect);
-            let left = self.deadlines.limit(rule).saturating_sub(start.elapsed());
+            let left = self.deadlines.longest().saturating_sub(start.elapsed());
             if expect.or_skip.is_none() && !self.listen(left, is_decided)? {
-                return match self.deadlines.missed(rule, start.elapsed()) {
-                    Miss::Hang => Ok(Some(self.nothing_in_time())),
-                    Miss::Unproven => Err(self.unproven(&expect.phrase(), rule.id)),
-                };
+                return Ok(Some(self.nothing_in_time()));
             }
         }
         Ok((!holds(self)).then(|| self.observed(expect, subject)))

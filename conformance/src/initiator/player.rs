@@ -95,6 +95,11 @@ impl<'a> Player<'a> {
     }
 
     pub fn perform(&mut self, step: &Step) -> Result<(), Halt> {
+        let played = self.play(step);
+        self.record.end_step(played)
+    }
+
+    fn play(&mut self, step: &Step) -> Played {
         // Whether an answer has come just before we close is luck, and must not decide a verdict.
         if !matches!(step, Step::Close(_)) {
             self.pump();
@@ -343,6 +348,7 @@ impl<'a> Player<'a> {
             Some((data, unasked)) => link.send_command(&pdu, &data, unasked),
             None => link.send(&pdu),
         };
+        self.drop_if_withheld(connection, &sent);
         // After any other error the link reports the close itself, behind what the target still sent.
         if sent.is_err_and(|error| error.kind() == std::io::ErrorKind::TimedOut) {
             self.spoil(connection, "a PDU that the target did not take in whole");
@@ -353,7 +359,14 @@ impl<'a> Player<'a> {
         self.spoil(connection, &format!("{} bytes that are not a whole PDU", bytes.len()));
         if let Some(link) = &mut self.connections[connection].link {
             // A target may well close before it has read them all.
-            let _ = link.send_bytes(bytes);
+            let sent = link.send_bytes(bytes);
+            self.drop_if_withheld(connection, &sent);
+        }
+    }
+
+    pub(super) fn drop_if_withheld(&mut self, connection: usize, sent: &std::io::Result<()>) {
+        if self.record.was_withheld(sent) {
+            self.close(connection, Closing::Rst);
         }
     }
 

@@ -8,7 +8,7 @@ use super::state::Connection;
 use crate::case::rdma::{HelloAnswer, Iser, IserExpect, patch};
 use crate::case::{Name, spelling};
 use crate::iser::{InitiatorLink, Notes};
-use crate::suite::{Halt, Miss, Stop};
+use crate::suite::{Halt, Stop};
 
 impl Player<'_> {
     pub(super) fn iser(&mut self, step: &Iser) -> Played {
@@ -56,8 +56,9 @@ impl Player<'_> {
             hex::encode(&bytes[..bytes.len().min(4)])
         );
         let (connection, link) = self.iser_link(on)?;
-        // A send fails only on a broken connection, which the link goes on to report.
-        let _ = link.send_message(bytes);
+        // The link goes on to report a broken connection itself.
+        let sent = link.send_message(bytes);
+        self.drop_if_withheld(connection, &sent);
         self.record.aside(id(connection), Party::Initiator, summary);
         Ok(())
     }
@@ -71,11 +72,7 @@ impl Player<'_> {
             let it = &player.connections[connection];
             expect.hello_reply.is_none() || it.iser.hello_reply.is_some() || !it.is_open()
         };
-        let limit = self.deadlines.limit(rule);
-        if !self.listen(limit, is_decided)? && self.deadlines.missed(rule, limit) == Miss::Unproven
-        {
-            return Err(self.unproven("a HelloReply", rule.id));
-        }
+        self.listen(self.deadlines.longest(), is_decided)?;
 
         let it = &self.connections[connection];
         let Notes { accept_flags, lacks_keys, hello_reply, invalidated } = &it.iser;

@@ -8,7 +8,7 @@ use super::player::{Played, Player};
 use super::state::{Connection, Phase};
 use crate::case::Pause;
 use crate::report::nothing_within;
-use crate::suite::{Halt, Miss, Stop, interrupted};
+use crate::suite::{Halt, Stop, interrupted};
 use crate::transport;
 
 /// A signal may go to another thread, so no sleep is longer than this.
@@ -95,13 +95,16 @@ impl Player<'_> {
             owed.retain(|it| it.since <= cutoff);
             owed
         };
-        let limits = overdue(self).into_iter().map(|it| self.deadlines.limit(it.rule));
-        let left = limits.max().unwrap_or_default().saturating_sub(start.elapsed());
+        let limit =
+            if overdue(self).is_empty() { Duration::ZERO } else { self.deadlines.longest() };
+        let left = limit.saturating_sub(start.elapsed());
         if self.listen(left, |player| done(player) || overdue(player).is_empty())? {
             // The move that was owed may have let others follow.
             return self.listen(left.min(self.deadlines.timeout), &done);
         }
-        Err(self.give_up(&overdue(self), start.elapsed()))
+        // Later obligations may only be stuck behind the first, so that one alone is reported.
+        self.record.add(overdue(self)[0].missed(self.nothing_in_time()).into());
+        Err(Halt::Hang)
     }
 
     /// Waits until the target owes nothing.
@@ -122,27 +125,8 @@ impl Player<'_> {
         owed
     }
 
-    /// Later obligations may only be stuck behind the first, so that one alone is reported.
-    fn give_up(&mut self, overdue: &[Obligation], waited: Duration) -> Halt {
-        let first = &overdue[0];
-        let misses: Vec<_> =
-            overdue.iter().map(|it| self.deadlines.missed(it.rule, waited)).collect();
-        if misses[0] == Miss::Unproven {
-            return self.unproven(&first.what, first.rule.id);
-        }
-        self.record.add(first.missed(self.nothing_in_time()).into());
-        Halt::Hang
-    }
-
     pub(super) fn nothing_in_time(&self) -> String {
         nothing_within(self.deadlines.longest())
-    }
-
-    pub(super) fn unproven(&self, what: &str, rule: &str) -> Halt {
-        Halt::Stop(Stop::Inconclusive(format!(
-            "{what} did not come within {} s, and an earlier case has used up the patience for {rule}",
-            self.deadlines.timeout.as_secs_f64()
-        )))
     }
 
     /// Waits until the task is over or held, and says so if the target did not grant it.

@@ -78,7 +78,7 @@ impl Messages {
             at: Duration::ZERO,
             kind,
         });
-        self.monitor.take_unjudged();
+        self.arrivals.extend(self.monitor.take_unjudged().into_iter().map(Arrival::Unjudged));
         for finding in self.monitor.take_findings() {
             if finding.blame == Some(self.peer) {
                 // The driver numbers the frames in its own way.

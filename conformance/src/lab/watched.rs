@@ -45,6 +45,10 @@ impl<D: Driver> Driver for Watched<D> {
         self.driver.cannot(case)
     }
 
+    fn breakdown(&self) -> Option<Outcome> {
+        self.driver.breakdown()
+    }
+
     fn run(&self, run: &Instance, worker: usize, deadlines: &Deadlines) -> Outcome {
         let mut outcome = self.driver.run(run, worker, deadlines);
         let Some((lab, fresh)) = &self.lab else { return outcome };

@@ -66,6 +66,7 @@ fn merge(documents: Vec<Document>) -> Document {
         verdict: Verdict::Inconclusive,
         reason: Some("its report was not given".into()),
         seconds: 0.0,
+        missing_flags: Vec::new(),
         rerun: None,
         exchanges: Vec::new(),
     }));
@@ -108,6 +109,7 @@ fn concatenate(mut documents: Vec<Document>) -> Document {
         whole.cases.extend(part.cases);
         whole.findings.extend(part.findings);
         whole.columns.extend(part.columns);
+        whole.shortfalls.extend(part.shortfalls);
         for (name, value) in part.extra {
             match (whole.extra.get_mut(&name), value) {
                 (Some(serde_json::Value::Array(all)), serde_json::Value::Array(more)) => {

@@ -34,6 +34,9 @@ pub(crate) struct Document {
     pub summary: Summary,
     pub findings: Vec<Finding>,
     pub cases: Vec<Case>,
+    /// What was asked for and not judged, although no case is inconclusive for it. Any gives exit status 3.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shortfalls: Vec<String>,
     /// The reports that are set side by side, if any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub columns: Vec<Column>,
@@ -71,6 +74,9 @@ pub(crate) struct Case {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     pub seconds: f64,
+    /// The flags without which it was skipped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_flags: Vec<String>,
     /// The command that runs it alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rerun: Option<String>,
@@ -130,6 +136,7 @@ impl Document {
             summary: report.cases.iter().map(|case| case.verdict).collect(),
             findings: Vec::new(),
             cases: Vec::new(),
+            shortfalls: report.shortfalls.clone(),
             columns: Vec::new(),
             extra: report.extra.clone(),
         };
@@ -141,7 +148,9 @@ impl Document {
                 number => format!("{} ({number})", case.id),
             };
             document.findings.extend(case.findings.iter().map(|finding| Finding::of(finding, &id)));
-            document.cases.push(Case::of(case, id));
+            let flags = report.missing_flags.get(&case.id).into_iter().flatten();
+            let missing_flags = flags.map(ToString::to_string).collect();
+            document.cases.push(Case { missing_flags, ..Case::of(case, id) });
         }
         document
     }
@@ -162,13 +171,34 @@ impl Document {
             .collect()
     }
 
+    /// The stored shortfalls, and the one that the totals show.
+    pub(super) fn all_shortfalls(&self) -> Vec<String> {
+        let is_empty = |it: &Summary| it.passed + it.failed + it.warned + it.inconclusive == 0;
+        let columns = self.columns.iter().filter(|column| is_empty(&column.summary));
+        let mut all = self.shortfalls.clone();
+        all.extend(columns.map(|column| format!("no case of {} was judged", column.label)));
+        if all.is_empty() && is_empty(&self.summary) {
+            all.push("no case was judged".into());
+        }
+        all
+    }
+
+    /// For each set of flags, how many more cases would have run with it.
+    pub(super) fn cases_by_missing_flags(&self) -> BTreeMap<(usize, String), usize> {
+        let mut counts = BTreeMap::new();
+        for flags in self.cases.iter().map(|case| &case.missing_flags).filter(|it| !it.is_empty()) {
+            *counts.entry((flags.len(), flags.join(" with "))).or_default() += 1;
+        }
+        counts
+    }
+
     pub(crate) fn exit(&self) -> Exit {
         let is_new = |(case, findings): &(&Case, Vec<&Finding>)| {
             case.verdict == Verdict::Failed && !all_known(findings)
         };
         if self.results().iter().any(is_new) {
             Exit::Failed
-        } else if self.summary.inconclusive > 0 {
+        } else if self.summary.inconclusive > 0 || !self.all_shortfalls().is_empty() {
             Exit::Incomplete
         } else {
             Exit::Clean
@@ -214,6 +244,7 @@ impl Case {
             verdict: case.verdict,
             reason: case.reason.clone(),
             seconds: (case.seconds * 1e3).round() / 1e3,
+            missing_flags: Vec::new(),
             rerun: case.rerun.clone(),
             exchanges: kept.map(|(_, exchange)| exchange.clone()).collect(),
         }

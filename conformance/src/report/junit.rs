@@ -13,6 +13,11 @@ pub(super) fn render(document: &Document) -> anyhow::Result<String> {
     let about = document.about.iter().map(|(key, value)| (escape::line(key), escape::line(value)));
     suite.add_properties(about);
     suite.add_test_cases(document.results().iter().map(|(case, found)| test_case(case, found)));
+    suite.add_test_cases(document.all_shortfalls().iter().map(|shortfall| {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        status.set_message(escape::line(shortfall));
+        TestCase::new("all that was asked for was judged", status)
+    }));
     let mut report = quick_junit::Report::new("fabricheck");
     report.add_test_suite(suite);
     Ok(report.to_string()?)

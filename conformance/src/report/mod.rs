@@ -9,6 +9,7 @@ mod html;
 mod junit;
 mod ledger;
 mod output;
+mod secrets;
 mod text;
 
 use std::collections::BTreeMap;
@@ -23,7 +24,8 @@ pub(crate) use combine::{Part, combine};
 pub(crate) use document::{Document, read_stored};
 pub(crate) use exchange::Exchange;
 pub(crate) use ledger::Ledger;
-pub(crate) use output::{Output, Progress, complain, print, without_urls};
+pub(crate) use output::{Output, Progress, complain, print};
+pub(crate) use secrets::without_urls;
 
 /// How a command ends.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -95,6 +97,10 @@ pub(crate) struct Report {
     /// What was judged and how: peer, versions, kernel, seed, deadlines, bounds. No secrets.
     pub about: BTreeMap<String, String>,
     pub cases: Vec<CaseResult>,
+    /// What was asked for and not judged, although no case is inconclusive for it.
+    pub shortfalls: Vec<String>,
+    /// By id, the cases that were skipped for want of flags, and those flags.
+    pub missing_flags: BTreeMap<String, Vec<&'static str>>,
     /// Top-level JSON members that only this command has.
     pub extra: BTreeMap<String, serde_json::Value>,
 }

@@ -12,7 +12,12 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::compare::Comparison;
-use super::{CaseResult, Document, Exit, Ledger, Report, escape, html, junit, text};
+use super::{CaseResult, Document, Exit, Ledger, Report, escape, html, junit, text, without_urls};
+
+const JSON_FILE: &str = "report.json";
+const RETIRED_JSON_FILE: &str = "report.json.old";
+const XML_FILE: &str = "report.xml";
+const HTML_FILE: &str = "report.html";
 
 /// All spinners, so that they can make way for a line of output.
 static SPINNERS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -54,6 +59,20 @@ impl Output {
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
+    /// Takes an earlier run's reports out of the folder, so that nobody takes them for this run's if
+    /// it never ends. The JSON may be somebody's baseline, so it is only renamed until there is a new one.
+    pub(crate) fn retire_old_reports(&self) -> anyhow::Result<()> {
+        let Some(folder) = &self.out else { return Ok(()) };
+        let retired = [
+            fs::rename(folder.join(JSON_FILE), folder.join(RETIRED_JSON_FILE)),
+            fs::remove_file(folder.join(XML_FILE)),
+            fs::remove_file(folder.join(HTML_FILE)),
+        ];
+        let mut errors = retired.into_iter().filter_map(Result::err);
+        (errors.find(|error| error.kind() != io::ErrorKind::NotFound).map_or(Ok(()), Err))
+            .with_context(|| format!("cannot clear the reports in {}", folder.display()))
+    }
+
     /// Prints and saves the report, and says how the command ends.
     pub(crate) fn finish(&self, report: &Report) -> anyhow::Result<Exit> {
         self.publish(&Document::of(report), false)
@@ -81,10 +100,12 @@ impl Output {
     }
 
     fn save_formats(&self, document: &Document, json: &str) -> anyhow::Result<()> {
-        if self.out.is_some() {
-            self.save("report.json", format!("{json}\n"))?;
-            self.save("report.xml", junit::render(document)?)?;
-            self.save("report.html", html::Page(document, &Ledger::new(|_| true)?).to_string())?;
+        if let Some(folder) = &self.out {
+            self.save(JSON_FILE, format!("{json}\n"))?;
+            self.save(XML_FILE, junit::render(document)?)?;
+            self.save(HTML_FILE, html::Page(document, &Ledger::new(|_| true)?).to_string())?;
+            // There is none unless an earlier run used the folder.
+            let _ = fs::remove_file(folder.join(RETIRED_JSON_FILE));
         }
         Ok(())
     }
@@ -107,17 +128,6 @@ pub(crate) fn print(text: impl Display) -> anyhow::Result<()> {
 /// Tells the user of a problem, on standard error.
 pub(crate) fn complain(text: impl Display) {
     let _ = write_line(io::stderr(), &escape::block(&without_urls(format!("fabricheck: {text}"))));
-}
-
-/// A URL in the wrong place on the command line would be quoted, secret and all.
-pub(crate) fn without_urls(text: String) -> String {
-    let has_secret = |word: &String| {
-        let Some((_, rest)) = word.split_once("://") else { return false };
-        let account = rest.rsplit_once('@').unwrap_or_default().0;
-        account.contains(['%', ':']) || rest.contains("target_password=")
-    };
-    let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
-    words.filter(has_secret).fold(text, |text, url| text.replace(&url, "<URL>"))
 }
 
 /// A reader that has had enough, such as `head`, is no error.

@@ -95,6 +95,15 @@ impl Display for Ending<'_> {
                 _ => format!("{style}{count} {verdict}{style:#}"),
             }
         });
+        for ((count_of_flags, flags), cases) in self.0.cases_by_missing_flags() {
+            let (s, more) =
+                (if cases == 1 { "" } else { "s" }, if count_of_flags > 1 { " more" } else { "" });
+            write!(f, "\n{} would add {cases}{more} case{s}.", escape::line(&flags))?;
+        }
+        for shortfall in self.0.all_shortfalls() {
+            let style = style(Verdict::Inconclusive);
+            write!(f, "\n{style}Incomplete{style:#}: {}.", escape::line(&shortfall))?;
+        }
         write!(f, "\n{}", totals.join(", "))
     }
 }

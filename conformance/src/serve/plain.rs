@@ -36,10 +36,8 @@ impl Server<'_> {
     /// Ends the connections that do not log in, do not close, or owe a move for too long.
     fn drop_laggards(&mut self, deadlines: &Deadlines) {
         if let Some((owed, waited)) = self.record.overdue(deadlines) {
-            self.record.give_up(&owed, waited, deadlines);
+            self.record.give_up(&owed, waited);
             self.close(owed.connection, Closing::Rst);
-            // Each initiator gets all our patience, whatever an earlier one did.
-            deadlines.renew();
         }
         let lagging = self.peers.iter().filter_map(|(&id, peer)| match peer.since.elapsed() {
             age if peer.closed => (age > 2 * deadlines.longest()).then_some((id, Closing::Rst)),

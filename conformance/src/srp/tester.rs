@@ -1,6 +1,7 @@
 //! Runs whole cases against one SRP target.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use fabricheck_lab::Side;
@@ -9,10 +10,11 @@ use super::initiator::{Endpoint, Player, function_code};
 use super::url::{Url, parse_port};
 use crate::case::rdma::Srp;
 use crate::case::{Case, Command, Expect, Instance, Io, Login, Logout, Need, Ping, Step, Tmf};
+use crate::guard::{Guard, GuardedFabric, Protocol, WriteRange};
 use crate::initiator::TargetArgs;
 use crate::lab::{self, LinuxLab};
 use crate::report::BadInput;
-use crate::scsi::{self, Area};
+use crate::scsi::{self, Area, Shares};
 use crate::suite::{Deadlines, Driver, Halt, Outcome, play_steps};
 use crate::transport::Transport;
 use crate::verbs;
@@ -26,13 +28,12 @@ pub(crate) struct Tester {
     pub lab: Option<LinuxLab>,
     /// The command line that reaches the target again.
     command: Vec<String>,
-    /// Which part of the LUN is ours, and how many parts there are.
-    pub share: (usize, usize),
+    shares: Shares,
 }
 
 impl Tester {
-    /// Finds the target, or boots it.
-    pub fn open(args: &TargetArgs, deadlines: &Deadlines) -> Result<Self> {
+    /// Finds the target, or boots it. All that is sent to a URL passes `guard`.
+    pub fn open(args: &TargetArgs, guard: &Arc<Guard>, deadlines: &Deadlines) -> Result<Self> {
         let initiator_port =
             args.given_name().map(parse_port).transpose().map_err(BadInput::wrap)?;
         let (url, lab, fabric) = if args.url.as_deref() == Some("lab:srp") {
@@ -40,7 +41,12 @@ impl Tester {
             (Url::of_guid(lab::SRP_PORTAL, lab::SRP_GUID, lab::LUN as u8), Some(lab), fabric)
         } else {
             let url = Url::parse(args.url.as_deref().unwrap_or_default());
-            (url.context("bad URL").map_err(BadInput::wrap)?, None, verbs::local()?)
+            let url = url.context("bad URL").map_err(BadInput::wrap)?;
+            if initiator_port.is_some() && !guard.permissions().allow_disruptive {
+                bail!(BadInput("an SRP login ends the other channels of its initiator port, so --initiator-name needs --allow-disruptive".into()));
+            }
+            let (protocol, guard) = (Protocol::Srp, Arc::clone(guard));
+            (url, None, Arc::new(GuardedFabric { fabric: verbs::local()?, protocol, guard }) as _)
         };
         let tester = Self::new(Endpoint { fabric, url, initiator_port }, deadlines)?;
         Ok(Self { lab, command: [vec!["run".into()], args.words()].concat(), ..tester })
@@ -48,9 +54,7 @@ impl Tester {
 
     /// An error if the target cannot be reached, or refuses us.
     pub(super) fn new(endpoint: Endpoint, deadlines: &Deadlines) -> Result<Self> {
-        // What goes wrong after the login is for the cases to find, with all their patience.
-        let deadlines = Deadlines::new(deadlines.timeout, deadlines.patience);
-        let mut player = Player::new(&endpoint, &deadlines, None);
+        let mut player = Player::new(&endpoint, deadlines, None);
         match player.perform(&Step::Login(Box::default())) {
             Err(Halt::Refused(reason)) => {
                 bail!("cannot log in to {}: {reason}{}", endpoint.url, advice(&reason))
@@ -62,17 +66,35 @@ impl Tester {
         let area =
             player.query(&scsi::READ_CAPACITY_10, 8).ok().and_then(|data| Area::whole(&data));
         drop(player);
-        Ok(Self { endpoint, identity, area, lab: None, command: Vec::new(), share: (0, 1) })
+        Ok(Self {
+            endpoint,
+            identity,
+            area,
+            lab: None,
+            command: Vec::new(),
+            shares: Shares::WHOLE_DISK,
+        })
+    }
+
+    /// Takes our share of the disk, and has `guard` hold all writes to the shares.
+    pub fn share_out(&mut self, shares: Shares, guard: &Guard) {
+        if let Some(disk) = self.area {
+            guard.confine_writes(WriteRange {
+                lun: self.endpoint.url.lun_field(),
+                disk,
+                blocks: shares.end(disk),
+            });
+        }
+        self.shares = shares;
     }
 
     /// A conversation to be led one step at a time, and ended with `finish`.
     pub fn player(&self, deadlines: &Deadlines) -> Player<'_> {
-        Player::new(&self.endpoint, deadlines, self.area)
+        Player::new(&self.endpoint, deadlines, self.area.map(|disk| self.shares.area(disk, 0)))
     }
 
     pub fn play(&self, case: &Case, deadlines: &Deadlines) -> Outcome {
         let mut player = self.player(deadlines);
-        player.area = player.area.map(|disk| disk.share(self.share.0, self.share.1));
         (player.rule, player.closing) = (case.rules.first().copied(), case.with.close);
         let perform = |player: &mut Player, step: &Step, is_judged| match player.perform(step) {
             Err(Halt::Refused(_)) if is_judged => Ok(()),

@@ -14,15 +14,16 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::json;
 
-pub(crate) use deadlines::{Deadlines, Miss};
+pub(crate) use deadlines::Deadlines;
 pub(crate) use halt::Halt;
 pub(crate) use interrupt::{catch_interrupts, interrupted};
-pub(crate) use options::{Options, Permissions};
+pub(crate) use options::Options;
 pub(crate) use outcome::{Outcome, Stop};
 pub(crate) use steps::play_steps;
 
 use crate::case::{self, Against, Case, Instance, Need};
 use crate::report::{BadInput, Exit, Report, print};
+use crate::scsi::Shares;
 use crate::transport::Transport;
 use baseline::Baseline;
 
@@ -47,6 +48,11 @@ pub(crate) trait Driver: Sync {
     /// Why this driver must skip the case: a step that it cannot do, or a need that it cannot meet.
     fn cannot(&self, case: &Case) -> Option<String>;
 
+    /// What the peer did wrong when it was first met, if that leaves no case able to run.
+    fn breakdown(&self) -> Option<Outcome> {
+        None
+    }
+
     /// Runs one case. Cases that run at once have different `worker` numbers, from 0.
     fn run(&self, run: &Instance, worker: usize, deadlines: &Deadlines) -> Outcome;
 
@@ -61,6 +67,9 @@ pub(crate) struct Suite<'a> {
     options: &'a Options,
     runs: Vec<Instance>,
     baseline: Option<Baseline>,
+    /// Stands for the cases of all shards together, so that shards of another selection are told apart.
+    selection: String,
+    shares: Shares,
 }
 
 impl<'a> Suite<'a> {
@@ -68,11 +77,17 @@ impl<'a> Suite<'a> {
     pub fn select(options: &'a Options, against: Against, transport: Transport) -> Result<Self> {
         let mut runs =
             case::select(&options.selectors, against, transport).map_err(BadInput::wrap)?;
+        let (selection, shares) = (describe_selection(&runs), share_out(&runs, options));
         if let Some(shard) = options.shard {
             runs = runs.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
         }
         let baseline = options.baseline.as_deref().map(Baseline::read).transpose();
-        Ok(Self { options, runs, baseline: baseline.map_err(BadInput::wrap)? })
+        Ok(Self { options, runs, selection, shares, baseline: baseline.map_err(BadInput::wrap)? })
+    }
+
+    /// Which blocks of the disk each worker gets.
+    pub fn shares(&self) -> Shares {
+        self.shares.clone()
     }
 
     /// The runs, for a command that multiplies them.
@@ -86,6 +101,7 @@ impl<'a> Suite<'a> {
             return self.list();
         }
         catch_interrupts()?;
+        self.options.output.retire_old_reports()?;
         let deadlines = &self.options.deadlines;
         let driver = start(deadlines)?;
 
@@ -99,6 +115,14 @@ impl<'a> Suite<'a> {
         report.about.extend(deadlines.about());
         if let Some(shard) = self.options.shard {
             report.about.insert("shard".into(), format!("{}/{}", shard.index, shard.count));
+            report.about.insert(
+                "selection".into(),
+                [self.selection.as_str()]
+                    .into_iter()
+                    .chain(self.options.scope_flags())
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            );
         }
         if let Some(baseline) = &self.baseline {
             baseline.note_gone(&mut report, &self.options.output);
@@ -121,5 +145,27 @@ impl<'a> Suite<'a> {
             }
         }
         Ok(Exit::Clean)
+    }
+}
+
+/// Such as `505 cases (1a2b3c4d)`, with a checksum of their ids.
+fn describe_selection(runs: &[Instance]) -> String {
+    let mut checksum = flate2::Crc::new();
+    runs.iter().for_each(|run| checksum.update(format!("{}\n", run.id).as_bytes()));
+    format!("{} cases ({:08x})", runs.len(), checksum.sum())
+}
+
+/// `runs` are those of all shards, so that each shard comes to the same shares.
+fn share_out(runs: &[Instance], options: &Options) -> Shares {
+    /// Leaves room for a write that a case makes longer than its blocks.
+    const ROUND_BLOCKS: u32 = 2048;
+    let cases = || runs.iter().map(|run| &run.case);
+    let blocks = cases().map(Case::blocks_used).fold(1, u32::max);
+    Shares {
+        blocks: blocks.checked_next_multiple_of(ROUND_BLOCKS).unwrap_or(blocks),
+        jobs: options.jobs.get().into(),
+        shard: options.shard.map_or(0, |shard| shard.index - 1),
+        shards: options.shard.map_or(1, |shard| shard.count),
+        fixed_writes: cases().flat_map(Case::fixed_writes).collect(),
     }
 }

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use super::Deadlines;
 use crate::case::{Case, Need};
+use crate::guard::Permissions;
 use crate::report::Output;
 
 #[derive(Debug, clap::Args)]
@@ -40,17 +41,6 @@ pub(crate) struct Options {
     pub output: Output,
 }
 
-/// What the user lets us do to a peer that is not ours.
-#[derive(Clone, Copy, Debug, clap::Args)]
-pub(crate) struct Permissions {
-    /// Allow writes to the LUN; its data is overwritten
-    #[arg(long)]
-    pub allow_writes: bool,
-    /// Allow what resets a LUN or target, or may block a portal for other users
-    #[arg(long)]
-    pub allow_disruptive: bool,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Shard {
     pub index: usize,
@@ -58,11 +48,17 @@ pub(crate) struct Shard {
 }
 
 impl Options {
-    /// Where this process's workers stand among those of all shards: the first one's number, and the total.
-    pub fn share(&self) -> (usize, usize) {
-        let (jobs, shard) =
-            (usize::from(self.jobs.get()), self.shard.unwrap_or(Shard { index: 1, count: 1 }));
-        ((shard.index - 1) * jobs, shard.count * jobs)
+    /// The flags given that change which cases run, or what fails.
+    pub(super) fn scope_flags(&self) -> impl Iterator<Item = &str> {
+        let Permissions { allow_writes, allow_disruptive } = self.permissions;
+        [
+            ("--slow", self.slow),
+            ("--allow-writes", allow_writes),
+            ("--allow-disruptive", allow_disruptive),
+            ("--strict", self.strict),
+        ]
+        .into_iter()
+        .filter_map(|(flag, given)| given.then_some(flag))
     }
 
     /// The first flag that `case` needs and was not given.

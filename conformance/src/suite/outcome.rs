@@ -4,7 +4,7 @@ use crate::capture::Recording;
 use crate::case::Case;
 use crate::report::{CaseResult, Exchange, Finding, Output, Verdict};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Outcome {
     /// Against the peer. A driver drops those against itself.
     pub findings: Vec<Finding>,
@@ -15,6 +15,8 @@ pub(crate) struct Outcome {
     pub recording: Recording,
     /// The peer now serves nobody, so no further case can run until it is restored.
     pub wedged: bool,
+    /// The peer was gone before this case had sent anything, so the case before it is to blame.
+    pub found_peer_gone: bool,
 }
 
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -31,6 +33,11 @@ impl From<Stop> for Outcome {
 }
 
 impl Stop {
+    /// For traffic that a monitor had to pass over.
+    pub fn unjudged(reason: &str) -> Self {
+        Self::Inconclusive(format!("some of the traffic could not be judged: {reason}"))
+    }
+
     pub fn interrupted() -> Self {
         Self::Inconclusive("the run was interrupted".into())
     }

@@ -120,11 +120,7 @@ impl<D: Driver> Schedule<'_, D> {
     fn restore(&self, culprit: &str) -> Option<String> {
         let wedged = format!("the peer has served nobody since {culprit}");
         let halted = match self.driver.restore() {
-            Ok(true) => {
-                // The waits that the outage used up say nothing of the restored peer.
-                self.suite.options.deadlines.renew();
-                None
-            }
+            Ok(true) => None,
             Ok(false) => Some(wedged),
             Err(error) => Some(format!("{wedged}, and restoring it failed: {error:#}")),
         };

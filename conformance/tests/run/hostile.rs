@@ -139,16 +139,16 @@ fn a_close_in_place_of_an_answer_is_marked_at_the_targets_close() {
 }
 
 #[test]
-fn patience_is_spent_once_and_later_misses_are_inconclusive() {
+fn every_miss_gets_all_the_patience_whatever_came_before() {
     let target = OwnTarget::start(false);
     let is_logout = |pdu: &Pdu| matches!(pdu.body(), Body::LogoutRequest(_));
     let fault = move |_, pdu: &mut Pdu| if is_logout(pdu) { Fate::Drop } else { Fate::Pass };
     let url = in_front_of(&target.url, Box::new(fault));
 
-    let report = json(&run(&url, &["logout/connection", "--timeout", "1", "--patience", "5"]));
-    assert_eq!(broken(&report), ["progress-logout"]);
+    let report = json(&run(&url, &["logout/connection", "--timeout", "1", "--patience", "2"]));
+    assert_eq!(broken(&report), ["progress-logout"; 3]);
     assert!(report["findings"][0]["message"].as_str().unwrap().contains("served a fresh login"));
-    assert_eq!(report["summary"]["inconclusive"], 2);
+    assert_eq!(report["summary"]["failed"], 3);
 }
 
 #[test]

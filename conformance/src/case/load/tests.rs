@@ -91,7 +91,7 @@ fn a_step_that_could_write_needs_permission_even_if_the_case_is_silent() {
         |step| load(&format!("{CASE}  - {step}\n")).unwrap()[0].case.has_need(Need::Writes);
     assert!(writes("repeat: {times: 2, steps: [write: {}]}"));
     assert!(writes("command: {cdb: 04}"));
-    assert!(writes("read: {set: {cdb: 0x2a}}"));
+    assert!(writes("read: {set: {cdb: 0x2a000000000000000100000000000000}}"));
     assert!(writes("send: {bytes: 41 80}"));
     assert!(!writes("command: {cdb: 12 00 00 00 24, read: 36}"));
 

@@ -20,9 +20,9 @@ pub(crate) use file::HostsFile;
 
 use super::{Bench, Rig};
 use crate::case::Step;
+use crate::guard::Permissions;
 use crate::lab::{Destination, KernelSession};
 use crate::report::BadInput;
-use crate::suite::Permissions;
 use crate::transport::Transport;
 
 /// How long one of the user's commands, or a look at a host, may take.

@@ -9,7 +9,7 @@ use crate::case::Expect;
 use crate::case::serving::Claim;
 use crate::report::Verdict;
 use crate::serve::expectation::{Scene, describe};
-use crate::suite::{Miss, Stop};
+use crate::suite::Stop;
 
 impl Script<'_> {
     pub(super) fn expect(&mut self, expect: &Expect) -> Result<(), Ending> {
@@ -52,15 +52,9 @@ impl Script<'_> {
         expected: String,
         holds: impl Fn(&Self, bool) -> bool,
     ) -> Result<(), Ending> {
-        let Some(woken) = self.miss(self.deadlines.limit(rule), holds)? else { return Ok(()) };
+        let Some(woken) = self.miss(self.deadlines.longest(), holds)? else { return Ok(()) };
         let got = self.what_happened(woken);
-        let unproven = match woken {
-            Woken::Silent(waited) | Woken::Looping(waited) => {
-                self.deadlines.missed(rule, waited) == Miss::Unproven
-            }
-            _ => woken == Woken::Busy,
-        };
-        if unproven || self.server.accepted == 0 {
+        if woken == Woken::Busy || self.server.accepted == 0 {
             return Err(Some(Stop::Inconclusive(format!("expected {expected}, got {got}"))));
         }
         // A breach that was seen is the likelier cause of a failure than the rule that the case is about.

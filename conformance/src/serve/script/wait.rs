@@ -134,7 +134,10 @@ impl Script<'_> {
             return Err(Some(Stop::interrupted()));
         }
         match record.overdue(self.deadlines) {
-            Some((owed, waited)) => Err(record.give_up(&owed, waited, self.deadlines)),
+            Some((owed, waited)) => {
+                record.give_up(&owed, waited);
+                Err(None)
+            }
             None => Ok(()),
         }
     }

@@ -1,15 +1,12 @@
 //! The two kinds of `expect` step.
 
-use std::time::Instant;
-
 use fabricheck_codec::srp::Iu;
 use fabricheck_model::Rule;
 
 use super::{Line, Player, State};
 use crate::case::rdma::{SrpExpect, field};
 use crate::case::{Expect, Name, RuleId, spelling};
-use crate::report::nothing_within;
-use crate::suite::{Halt, Miss, Stop};
+use crate::suite::{Halt, Stop};
 
 /// A line, and its task unless the expectation is about the login.
 type Subject = (usize, Option<u64>);
@@ -132,23 +129,12 @@ impl Player<'_> {
         stakes: &Stakes,
         done: impl Fn(&Self) -> bool,
     ) -> Result<(), Halt> {
-        let (rule, start) = (self.rule_for(stakes), Instant::now());
         let limit = if stakes.or_skip.is_some() {
             self.deadlines.timeout
         } else {
-            self.deadlines.limit(rule)
+            self.deadlines.longest()
         };
-        if self.wait(limit, done)? || stakes.or_skip.is_some() {
-            return Ok(());
-        }
-        match self.deadlines.missed(rule, start.elapsed()) {
-            Miss::Hang => Ok(()),
-            Miss::Unproven => Err(Halt::unsure(format!(
-                "expected {}, got {}",
-                stakes.phrase,
-                nothing_within(limit)
-            ))),
-        }
+        self.wait(limit, done).map(drop)
     }
 
     fn rule_for(&self, stakes: &Stakes) -> &'static Rule {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use fabricheck_codec::srp::{Iu, LoginRequest, LoginResponse, RdmaLoginRequest};
 use fabricheck_model::srp::Message;
-use fabricheck_model::{ConnectionId, Party, Rule};
+use fabricheck_model::{ConnectionId, Party};
 
 use super::{Line, Player, State};
 use crate::case::rdma::{SrpLogin, patch};
@@ -53,7 +53,7 @@ impl Player<'_> {
 
         let offer =
             Offer { private_data, receives: RECEIVES, longest_message: 1024, windows: false };
-        let (start, limit) = (Instant::now(), self.deadlines.limit(Rule::named("progress-login")));
+        let (start, limit) = (Instant::now(), self.deadlines.longest());
         let answer = self.endpoint.fabric.connect(address, &offer, limit);
         let line = self.lines.last_mut().expect("it was just added");
         match answer {

@@ -120,6 +120,11 @@ impl<'a> Player<'a> {
     }
 
     pub fn perform(&mut self, step: &Step) -> Result<(), Halt> {
+        let played = self.play(step);
+        self.record.end_step(played)
+    }
+
+    fn play(&mut self, step: &Step) -> Result<(), Halt> {
         if !matches!(step, Step::Read(_) | Step::Write(_) | Step::Command(_) | Step::Tmf(_)) {
             self.wait(Duration::ZERO, |_| true)?;
         }
@@ -225,12 +230,14 @@ impl<'a> Player<'a> {
         });
     }
 
-    fn send(&mut self, line: usize, bytes: Vec<u8>) {
-        let line = &mut self.lines[line];
+    fn send(&mut self, index: usize, bytes: Vec<u8>) {
+        let line = &mut self.lines[index];
         if let (Some(channel), State::Up) = (&mut line.channel, line.state) {
             self.record.sent(line.id, Party::Initiator, Message::send(bytes.clone()));
-            // A send fails only on a broken connection, which `receive` goes on to report.
-            let _ = channel.send(&bytes, None);
+            // `receive` goes on to report a broken connection.
+            if self.record.was_withheld(&channel.send(&bytes, None)) {
+                self.close(index, Closing::Rst);
+            }
         }
     }
 
@@ -269,8 +276,8 @@ impl<'a> Player<'a> {
                 if self.is_probing {
                     return Err(Halt::Refused("no answer".into()));
                 }
-                let stop = self.record.give_up(&owed, waited, &self.deadlines);
-                return Err(stop.map_or(Halt::Hang, Halt::Stop));
+                self.record.give_up(&owed, waited);
+                return Err(Halt::Hang);
             }
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {
                 return Ok(false);

@@ -9,7 +9,7 @@ use crate::case::rdma::{Milestone, Srp};
 use crate::case::{Case, Expect, Step};
 use crate::report::nothing_within;
 use crate::serve::Job;
-use crate::suite::{Deadlines, Halt, Miss, Outcome, Stop, interrupted};
+use crate::suite::{Deadlines, Halt, Outcome, Stop, interrupted};
 use crate::transport;
 
 const TICK: Duration = Duration::from_millis(20);
@@ -69,11 +69,7 @@ impl<'a> Script<'a> {
         let halt = loop {
             match self.serve(Duration::from_secs(3600), |_| false) {
                 Err(_) if interrupted() => break None,
-                Err(Halt::Hang) => {
-                    self.server.drop_debtor();
-                    // Each initiator gets all our patience, whatever an earlier one did.
-                    self.deadlines.renew();
-                }
+                Err(Halt::Hang) => self.server.drop_debtor(),
                 Err(halt) => break Some(halt),
                 Ok(_) => {}
             }
@@ -131,7 +127,7 @@ impl<'a> Script<'a> {
         let rule = rule.map_or_else(|| Rule::named("progress-command"), |rule| rule.0);
         let ended = self.server.ended;
         let is_closed = |it: &Self| expect.closed.is_none() || it.server.ended > ended;
-        let limit = self.deadlines.limit(rule);
+        let limit = self.deadlines.longest();
         let decided = self.serve(limit, |it| {
             is_closed(it) && (expect.success.is_none() || it.succeeded.is_some())
         })?;
@@ -143,9 +139,7 @@ impl<'a> Script<'a> {
         if let Some(reason) = &expect.or_skip {
             return Err(Halt::Stop(Stop::Skipped(format!("{reason}: {got}"))));
         }
-        if self.server.logins == 0
-            || (!decided && self.deadlines.missed(rule, limit) == Miss::Unproven)
-        {
+        if self.server.logins == 0 {
             return Err(Halt::unsure(format!("expected {}, got {got}", expect.phrase())));
         }
         let is_new = self.server.record.blame(rule, expect.warn, expect.phrase(), got);
@@ -199,8 +193,8 @@ impl<'a> Script<'a> {
                 return Err(Halt::Stop(Stop::interrupted()));
             }
             if let Some((owed, waited)) = self.server.record.overdue(self.deadlines) {
-                let stop = self.server.record.give_up(&owed, waited, self.deadlines);
-                return Err(stop.map_or(Halt::Hang, Halt::Stop));
+                self.server.record.give_up(&owed, waited);
+                return Err(Halt::Hang);
             }
             if Instant::now() > deadline {
                 return Ok(false);

@@ -1,0 +1,263 @@
+//! What a case needs whether or not its author thought of it, so that it is skipped before it starts.
+//!
+//! The guard has the last word on each request. What it cannot see is the order of steps, so the
+//! sequences that are known to take a stock target down are recognised here.
+
+use bytes::Bytes;
+use fabricheck_codec::iscsi::{Ahs, Body, Digests, NO_TAG, Pdu};
+use fabricheck_codec::srp;
+
+use super::rdma::{Iser, Srp, patch};
+use super::*;
+use crate::harm::{Effect, Extent, IscsiReader, effect_of_header, effect_of_iu};
+use crate::scsi;
+
+/// Every name that we make up starts like this, and no real initiator's does.
+const OUR_NAMES: &str = "iqn.2026-12.invalid.fabricheck:";
+/// A `load` goes round this many places on the disk.
+const LOAD_PLACES: u32 = 64;
+
+impl Case {
+    /// Whether the case declares `need`, or its steps show it.
+    pub fn has_need(&self, need: Need) -> bool {
+        let mut logins = Step::walk(&self.steps).filter_map(|step| match step {
+            Step::Login(login) => Some(login),
+            _ => None,
+        });
+        self.needs.contains(&need)
+            || match need {
+                Need::Writes => self.effects().any(Effect::may_write),
+                Need::Disruptive => {
+                    self.effects().any(Effect::may_disrupt) || self.may_take_a_target_down()
+                }
+                Need::MutualChap => logins.any(|login| login.chap.mutual),
+                Need::Chap => logins.any(|login| login.chap != Chap::default()),
+                Need::OtherInitiators => logins.any(|login| login.initiator != 0),
+                Need::Slow | Need::Cable => false,
+            }
+    }
+
+    /// How many blocks its `read`, `write` and `load` steps reach, from the first of its area.
+    pub fn blocks_used(&self) -> u32 {
+        let blocks = |given: Option<u16>| u32::from(given.unwrap_or(1));
+        let reach = |step: &Step| match step {
+            Step::Read(io) | Step::Write(io) => io.block.saturating_add(blocks(io.blocks)),
+            Step::Load(it) => blocks(it.blocks) * it.count.unwrap_or(LOAD_PLACES).min(LOAD_PLACES),
+            _ => 0,
+        };
+        Step::walk(&self.steps).map(reach).max().unwrap_or(0)
+    }
+
+    /// The writes whose CDB the case spells out.
+    pub fn fixed_writes(&self) -> impl Iterator<Item = Extent> {
+        self.effects().filter_map(|effect| match effect {
+            Effect::Write(extent) => Some(extent),
+            _ => None,
+        })
+    }
+
+    fn effects(&self) -> impl Iterator<Item = Effect> {
+        Step::walk(&self.steps).flat_map(Step::effects)
+    }
+
+    /// `docs/findings.md` has the hang or crash behind each kind.
+    fn may_take_a_target_down(&self) -> bool {
+        let steps = Vec::from_iter(Step::walk(&self.steps));
+        let logins = || {
+            steps.iter().filter_map(|step| match step {
+                Step::Login(login) => Some(&**login),
+                _ => None,
+            })
+        };
+        let is_discovery = |login: &Login| {
+            login.session.or(self.with.session).unwrap_or_default() != SessionKind::Normal
+        };
+        let ends_a_connection = |step: &&Step| match step {
+            Step::Login(login) => login.isid_of.is_some(),
+            _ => matches!(step, Step::Close(_) | Step::Logout(_)),
+        };
+        let is_scsi = |step: &&Step| {
+            matches!(
+                step,
+                Step::Read(_)
+                    | Step::Write(_)
+                    | Step::Command(_)
+                    | Step::Load(_)
+                    | Step::Tmf(_)
+                    | Step::Send(_)
+            )
+        };
+        let joins_what_may_be_closing =
+            logins().any(|login| login.join.is_some()) && steps.iter().any(ends_a_connection);
+        let has_scsi_in_discovery = logins().any(is_discovery) && steps.iter().any(is_scsi);
+
+        (0..steps.len()).any(|index| leaves_a_login_unfinished(&steps[index..]))
+            || logins().any(|login| login.replace.is_some())
+            || (self.runs_over_iscsi() && joins_what_may_be_closing)
+            || has_scsi_in_discovery
+    }
+
+    fn runs_over_iscsi(&self) -> bool {
+        self.runs_over(Transport::Tcp) || self.runs_over(Transport::Iser)
+    }
+}
+
+/// Whether the first of `steps` holds the portal with a login that it does not take to its end.
+fn leaves_a_login_unfinished(steps: &[&Step]) -> bool {
+    let name = match steps[0] {
+        Step::Login(login) => {
+            let is_cut_short =
+                matches!(login.damage, Some(Damage::HalfHeader | Damage::Unfinished));
+            return login.stop_after.is_some() || is_cut_short;
+        }
+        Step::Connect(it) => &it.name,
+        Step::Iser(Iser::Connect(it)) => &it.name,
+        _ => return false,
+    };
+    let next = steps[1..].iter().find(|step| !matches!(step, Step::Iser(Iser::Expect(_))));
+    !matches!(next, Some(Step::Login(login)) if name.is_some() && login.on == *name)
+}
+
+impl Command {
+    pub fn may_write(&self) -> bool {
+        self.effect().may_write()
+    }
+
+    fn effect(&self) -> Effect {
+        let mut pdu = scsi_command(&self.cdb.0, self.write > 0);
+        pdu.set("expected_length", if self.write > 0 { self.write } else { self.read });
+        if self.cdb.0.len() > 16 || (self.read > 0 && self.write > 0) {
+            pdu = pdu.with_ahs(&[Ahs::read_length(self.read)]);
+        }
+        effect_with(pdu, &self.set)
+    }
+}
+
+impl Step {
+    /// The effects of the requests that the step is expected to send.
+    fn effects(&self) -> Vec<Effect> {
+        let request = |kind: PduKind, set| effect_with(usual(kind), set);
+        let effect = match self {
+            Self::Read(io) | Self::Write(io) => {
+                let is_write = matches!(self, Self::Write(_));
+                let command = transfer(is_write, io.blocks.unwrap_or(1));
+                let data_out = io.data_out.iter().map(|flaw| request(PduKind::DataOut, &flaw.set));
+                return data_out.chain([effect_with(command, &io.set)]).collect();
+            }
+            Self::Load(load) if !load.reads => effect_of_header(&transfer(true, 1)),
+            Self::Command(command) => command.effect(),
+            Self::Tmf(tmf) => {
+                let mut pdu = usual(PduKind::TmfRequest);
+                pdu.set("function", tmf.function as u8);
+                effect_with(pdu, &tmf.set)
+            }
+            Self::Login(login) => {
+                let effect = request(PduKind::LoginRequest, &login.set);
+                if login.may_replace_a_real_session() { effect.with_disruption() } else { effect }
+            }
+            Self::Logout(it) => request(PduKind::LogoutRequest, &it.set),
+            Self::Ping(it) => effect_with(
+                usual(PduKind::NopOut).with_data(vec![0; it.bytes.min(1) as usize]),
+                &it.set,
+            ),
+            Self::Text(it) => request(PduKind::TextRequest, &it.set),
+            Self::Snack(it) => request(PduKind::Snack, &it.set),
+            Self::Send(raw) => return raw.effects(),
+            Self::Iser(Iser::Send(it)) => IscsiReader::logged_in().read_send(&it.bytes.0),
+            Self::Srp(step) => step.effect(),
+            _ => Effect::Harmless,
+        };
+        vec![effect]
+    }
+}
+
+impl Login {
+    fn may_replace_a_real_session(&self) -> bool {
+        let names =
+            [&self.keys, &self.insist, &self.first_keys].map(|keys| keys.get("InitiatorName"));
+        let is_foreign = |name: &Scalar| !name.0.starts_with(OUR_NAMES) && name.0 != "<initiator>";
+        names.into_iter().flatten().flatten().any(is_foreign)
+            || matches!(self.set.get("isid"), Some(FieldValue::Fixed(_)))
+    }
+}
+
+impl Raw {
+    fn effects(&self) -> Vec<Effect> {
+        let Some(kind) = self.pdu else { return effects_of_bytes(&self.bytes.0) };
+        if kind.blank().has_target_opcode() {
+            return vec![Effect::Unknown];
+        }
+        let has_data = !self.keys.0.is_empty() || !self.bytes.0.is_empty();
+        let effect = effect_with(usual(kind).with_data(vec![0; has_data.into()]), &self.set);
+        vec![match kind {
+            PduKind::DataOut if has_data && self.task.is_none() => Effect::Unknown,
+            // It could name anybody's session.
+            PduKind::LoginRequest if has_data => effect.with_disruption(),
+            _ => effect,
+        }]
+    }
+}
+
+fn effects_of_bytes(bytes: &[u8]) -> Vec<Effect> {
+    let mut rest = Bytes::copy_from_slice(bytes);
+    let mut effects = IscsiReader::logged_in().read_stream(&rest);
+    while !rest.is_empty() {
+        let Ok(pdu) = Pdu::parse(&rest, Digests::NONE) else { return vec![Effect::Unknown] };
+        effects.extend(matches!(pdu.body(), Body::LoginRequest(_)).then_some(Effect::Disruption));
+        rest = rest.slice(Pdu::wire_length(&pdu.header, Digests::NONE)..);
+    }
+    effects
+}
+
+impl Srp {
+    fn effect(&self) -> Effect {
+        match self {
+            Self::Send(it) => effect_of_iu(&it.bytes.0),
+            Self::Alter(set) if set.get("kind").is_some() || set.get("cdb").is_some() => {
+                Effect::Unknown
+            }
+            Self::Alter(set) if set.get("function").is_some() => Effect::Disruption,
+            Self::Alter(set) => {
+                let mut command = srp::Command::default().encode();
+                patch(&mut command, srp::Command::FIELDS, set);
+                effect_of_iu(&command)
+            }
+            Self::Login(it) if it.set.get("initiator_port").is_some() => Effect::Disruption,
+            // A descriptor table that is only partly in the IU crashes a stock target.
+            Self::Describe(layout) if layout.in_iu.is_some() => Effect::Disruption,
+            _ => Effect::Harmless,
+        }
+    }
+}
+
+fn usual(kind: PduKind) -> Pdu {
+    let mut pdu = kind.blank();
+    pdu.set("ttt", NO_TAG);
+    pdu
+}
+
+/// A READ or WRITE at the first block.
+fn transfer(is_write: bool, blocks: u16) -> Pdu {
+    scsi_command(&scsi::transfer_cdb(0, blocks, is_write), is_write)
+}
+
+fn scsi_command(start_of_cdb: &[u8], is_write: bool) -> Pdu {
+    let cdb = std::array::from_fn(|index| start_of_cdb.get(index).copied().unwrap_or(0));
+    let mut pdu = usual(PduKind::ScsiCommand);
+    pdu.set("cdb", u128::from_be_bytes(cdb));
+    pdu.set("write", is_write);
+    pdu
+}
+
+/// The effect of `pdu` once a step has set these fields.
+fn effect_with(mut pdu: Pdu, set: &Overrides) -> Effect {
+    // With another opcode or length, the driver's own fields and data could spell anything.
+    if ["opcode", "data_length", "ahs_words"].iter().any(|name| set.get(name).is_some()) {
+        return Effect::Unknown;
+    }
+    set.apply(&mut pdu, 0);
+    match effect_of_header(&pdu) {
+        Effect::Write(_) if set.get("lun").is_some() => Effect::Unknown,
+        effect => effect,
+    }
+}
