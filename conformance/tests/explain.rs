@@ -31,15 +31,93 @@ fn parts(report: &Value) -> Vec<String> {
     report["threads"].as_array().unwrap().iter().map(part).collect()
 }
 
+/// A portal thread behind a closer that waits for commands.
+fn stuck_close() -> String {
+    let closer = thread("trx", 'D', &format!("target_wait_for_sess_cmds isert_wait_conn {CLOSER}"));
+    thread("np", 'D', PORTAL) + &closer
+}
+
 #[test]
 fn a_closer_that_waits_for_commands_has_three_possible_causes() {
-    let closer = thread("trx", 'D', &format!("target_wait_for_sess_cmds isert_wait_conn {CLOSER}"));
-    let (status, report, text) = explain(thread("np", 'D', PORTAL) + &closer);
-    let causes = json!(["unsolicited-write-kept", "abort-leaks-reference", "failed-post-ignored"]);
+    let (status, report, text) = explain(stuck_close());
+    let causes = json!(["abort-leaks-reference", "failed-post-ignored", "unsolicited-write-kept"]);
     assert_eq!((status, &report["candidates"]), (1, &causes));
     assert_eq!(parts(&report), ["suspect trx", "victim np"]);
-    assert_eq!(report["findings"][0]["trace"], report["traces"]["unsolicited-write-kept"]);
+    assert_eq!(report["findings"][0]["trace"], report["traces"]["abort-leaks-reference"]);
     assert!(text.contains("held up by trx:7") && text.contains("InitialR2T=No"), "{text}");
+    assert!(text.contains("Only a patched kernel") && text.contains("a stuck disk"), "{text}");
+    assert!(!text.contains("Root cause"), "{text}");
+}
+
+#[test]
+fn a_stuck_disk_is_no_fault_of_iser() {
+    let backend = thread("kworker", 'D', "io_schedule vfs_fsync_range fd_execute_rw");
+    for (sign, expected) in [
+        (&*backend, &["suspect kworker", "victim trx", "victim np"][..]),
+        ("sd 2:0:0:0: timing out\n> command, waited 180s", &["suspect trx", "victim np"]),
+    ] {
+        let (status, report, text) = explain(stuck_close() + sign);
+        assert_eq!((status, &report["candidates"]), (3, &json!([])), "{text}");
+        let mut parts = parts(&report);
+        parts[1..].sort_by(|a, b| b.cmp(a));
+        assert_eq!(parts, expected);
+        assert!(text.contains("disk may be stuck"), "{text}");
+    }
+}
+
+#[test]
+fn a_waiting_portal_says_nothing_of_the_transport() {
+    let abort = thread("kworker", 'D', "target_put_cmd_and_wait core_tmr_abort_task");
+    for other in ["", &abort] {
+        let (status, report, text) = explain(thread("np", 'D', PORTAL) + other);
+        assert_eq!((status, &report["candidates"]), (3, &json!([])), "{text}");
+        assert!(!text.contains("isert") && !text.contains("drain"), "{text}");
+    }
+}
+
+#[test]
+fn a_message_in_the_log_ranks_its_fault_first_and_is_not_asked_for() {
+    let asked = |report: &Value| report["collect"].to_string();
+    let without = asked(&explain(stuck_close()).1);
+    for (message, fault) in [
+        ("ABORT_TASK: Found referenced", "abort-leaks-reference"),
+        ("ib_post_send failed", "failed-post-ignored"),
+    ] {
+        let (_, report, _) = explain(format!("[ 8.0] {message} 12\n{}", stuck_close()));
+        assert_eq!(report["candidates"][0], fault);
+        assert!(without.contains(message) && !asked(&report).contains(message), "{report:#}");
+    }
+}
+
+#[test]
+fn a_fault_that_the_logs_kernel_no_longer_has_is_ruled_out() {
+    for (taint, status, candidates) in [
+        ("Not tainted 4.10.3 #1", 1, json!(["failed-post-ignored", "unsolicited-write-kept"])),
+        ("Tainted: G  W  5.15.0-9-generic #1", 3, json!([])),
+    ] {
+        let (got, report, text) = explain(format!("[ 8.0] {taint}\n{}", stuck_close()));
+        assert_eq!((got, &report["candidates"]), (status, &candidates), "{text}");
+        assert_eq!(parts(&report), ["suspect trx", "victim np"]);
+        assert!(text.contains("Ruled out"), "{text}");
+    }
+}
+
+#[test]
+fn the_transport_is_not_cleared_by_a_log_that_implicates_it() {
+    let writer = thread("dd", 'D', "io_schedule blkdev_direct_IO");
+    let dump = "PID: 5  TASK: ffff800000001000  CPU: 1  COMMAND: \"scsi_eh_1\"\n\
+                #0 [ffff800000002000] schedule at ffff800000003000\n\
+                #1 [ffff800000002010] iscsi_eh_session_reset at ffff800000004000 [libiscsi]";
+    let lockup = "watchdog: BUG: soft lockup - CPU#0 stuck for 22s!\nCall Trace:\n\
+                  iscsit_get_cmd+0x1/0x2";
+    for (more, says) in [
+        (dump, "scsi_eh_1:5 waits in iscsi_eh_session_reset"),
+        (lockup, "spins in iscsit_get_cmd"),
+        ("connection1:0: detected conn error (1022)", "it has logged errors"),
+    ] {
+        let (status, _, text) = explain(writer.clone() + more);
+        assert!(status == 3 && text.contains(says), "{text}");
+    }
 }
 
 #[test]
@@ -58,9 +136,10 @@ fn the_pollers_stack_settles_why_a_drain_is_stuck() {
 
 #[test]
 fn a_portal_that_waits_for_the_semaphore_needs_no_reinstatement() {
-    let (_, report, _) =
+    let (_, report, text) =
         explain("[<0>] down_interruptible+0x4/0x5\n[<0>] iscsit_access_np+0xe/0x16");
     assert_eq!(report["candidates"], json!(["login-holds-portal"]));
+    assert!(!text.contains("frees the portal"), "{text}");
 }
 
 #[test]
@@ -103,19 +182,33 @@ fn text_without_a_stack_is_bad_input_and_a_name_stays_text() {
     assert!(!text.contains('\u{1b}'), "{text}");
 }
 
-/// Real reports that are not ours to ship, if they lie beside the checkout.
-#[test]
-fn reports_from_the_mailing_lists_are_read_as_their_threads_read_them() {
-    for (name, likeliest) in [
-        ("isert-drain-poller-stuck", Some("poller-sleeps-for-tag")),
-        ("isert-tag-starvation", Some("poller-sleeps-for-tag")),
-        ("lab-unsolicited-write-kept", Some("unsolicited-write-kept")),
-        ("lio-login-semaphore", Some("login-holds-portal")),
-        ("isert-portal-delete-deadlock", None),
-        ("negative-btrfs-commit", None),
-    ] {
-        let path = format!("{}/../../shared/logs/{name}.txt", env!("CARGO_MANIFEST_DIR"));
-        let Ok(log) = std::fs::read(&path) else { return eprintln!("skipped: no {path}") };
-        assert_eq!(explain(log).1["candidates"][0].as_str(), likeliest, "{name}");
+/// Reports that are not ours to ship, and that lie beside the checkout.
+mod shared {
+    use super::explain;
+
+    #[test]
+    #[ignore = "needs ../shared"]
+    fn each_log_gets_only_what_it_supports() {
+        for (name, status, likeliest) in [
+            ("isert-drain-poller-stuck", 1, Some("poller-sleeps-for-tag")),
+            ("isert-tag-starvation", 1, Some("poller-sleeps-for-tag")),
+            ("lab-poller-stock-6.1", 1, Some("poller-sleeps-for-tag")),
+            ("lio-login-semaphore", 1, Some("login-holds-portal")),
+            ("made-up-with-abort", 1, Some("abort-leaks-reference")),
+            ("made-up-stuck-disk", 3, None),
+            ("made-up-tcp-portal", 3, None),
+            ("isert-portal-delete-deadlock", 3, None),
+            ("negative-btrfs-commit", 0, None),
+            ("public/ini-shutdown-sync-cache", 3, None),
+            ("public/isert-clearconfig", 3, None),
+            ("public/isert-sq-overflow", 1, Some("failed-post-ignored")),
+            ("public/lio-abort-out-of-order-crash-bt", 3, None),
+            ("public/lio-esxi-write-pending", 3, None),
+            ("public/lio-lun-reset-close", 3, None),
+        ] {
+            let path = format!("{}/../../shared/logs/{name}.txt", env!("CARGO_MANIFEST_DIR"));
+            let (got, report, _) = explain(std::fs::read(&path).expect(&path));
+            assert_eq!((got, report["candidates"][0].as_str()), (status, likeliest), "{name}");
+        }
     }
 }

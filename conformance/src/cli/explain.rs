@@ -30,6 +30,7 @@ Examples:
 pub(super) fn main(Args { log, output }: Args) -> anyhow::Result<Exit> {
     let name = log.display().to_string();
     let text = read(&log).context(BadInput(format!("cannot read {name}")))?;
+    output.retire_old_reports()?;
     let started = Instant::now();
     let spinner = Progress::new("asking the models");
     let explanation = explain(&text);
@@ -37,11 +38,11 @@ pub(super) fn main(Args { log, output }: Args) -> anyhow::Result<Exit> {
 
     let verdict = match explanation.conclusion() {
         Conclusion::Fits => Verdict::Failed,
-        Conclusion::NoModelFits => Verdict::Inconclusive,
+        Conclusion::NotStorageTransport => Verdict::Passed,
         Conclusion::NoStacks => bail!(BadInput(format!(
             "{name} has no kernel stack: no frame of the form function+0x1a/0x2b was found"
         ))),
-        _ => Verdict::Skipped,
+        _ => Verdict::Inconclusive,
     };
     output.say(explanation.to_string().trim());
     let result = CaseResult {

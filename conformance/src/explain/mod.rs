@@ -8,6 +8,7 @@ use fabricheck_model::checker::Stay;
 use fabricheck_model::explain::{
     Candidate, Conclusion, Condition, Diagnosis, Part, Thread, diagnose,
 };
+use fabricheck_model::teardown::History;
 use serde_json::{Value, json};
 
 use crate::check::Steps;
@@ -15,6 +16,12 @@ use crate::report::{Finding, Verdict};
 
 /// A busy host can have thousands of threads waiting behind one hang.
 const THREADS_SHOWN: usize = 20;
+
+const ALL_STACKS: &str =
+    "the stacks of all threads, sleeping ones too (`echo t > /proc/sysrq-trigger`)";
+const CAPTURE: &str = "a capture of the session, for `fabricheck audit`";
+const DISK_REQUESTS: &str =
+    "whether requests stay open on the target's disk (`/sys/block/*/inflight`, read twice)";
 
 /// Its `Display` is the whole account, each candidate's trace included.
 pub(crate) struct Explanation(Diagnosis);
@@ -39,7 +46,19 @@ impl Explanation {
         match self.0.conclusion {
             Conclusion::Fits => format!("the stacks fit {}", self.candidates().join(", or ")),
             Conclusion::NoModelFits => {
-                "threads are in storage transport code, but no model fits their stacks".into()
+                "threads are in storage transport code, but the log supports no fault of the models"
+                    .into()
+            }
+            Conclusion::Disk => {
+                let sign = match self.0.disk_trouble {
+                    Some(message) => format!("the log holds \"{message}\""),
+                    None => "a thread sleeps in its backend".into(),
+                };
+                format!("the target's disk may be stuck, as {sign}")
+            }
+            Conclusion::TransportErrors => {
+                "the stuck threads are outside the storage transport, but it has logged errors"
+                    .into()
             }
             Conclusion::NoStacks => "there is no kernel stack in it".into(),
             _ => "no thread is stuck or has crashed in iSCSI, iSER, SRP or RDMA code".into(),
@@ -90,11 +109,12 @@ impl Explanation {
 
     fn to_collect(&self) -> Vec<String> {
         let Diagnosis { candidates, unlikely, conclusion, .. } = &self.0;
-        if *conclusion == Conclusion::NoModelFits {
-            return vec![
-                "the stacks of all threads, sleeping ones too (`echo t > /proc/sysrq-trigger`)"
-                    .into(),
-            ];
+        match conclusion {
+            Conclusion::Fits => {}
+            Conclusion::Disk => return vec![DISK_REQUESTS.into()],
+            Conclusion::NoModelFits => return vec![ALL_STACKS.into()],
+            Conclusion::TransportErrors => return vec![ALL_STACKS.into(), CAPTURE.into()],
+            _ => return Vec::new(),
         }
         let for_one = |it: &Candidate| {
             let stacks = it.unseen.iter().map(|place| match place.stay == Stay::Interruptible {
@@ -104,14 +124,19 @@ impl Explanation {
                 ),
                 false => format!("a D-state thread in {}; ", place.functions[0]),
             });
+            let lacking = it.fault.messages().first().filter(|_| it.message.is_none());
+            let message = lacking.map(|text| format!("an earlier message such as \"{text}\"; "));
             format!(
                 "for {}: {}{}",
                 it.fault.name(),
-                stacks.collect::<String>(),
+                stacks.chain(message).collect::<String>(),
                 it.fault.evidence()
             )
         };
         let mut items: Vec<_> = candidates.iter().map(for_one).collect();
+        if candidates.iter().any(Candidate::awaits_commands) {
+            items.push(format!("{DISK_REQUESTS}, since a stuck disk leaves the same stacks"));
+        }
         if !unlikely.is_empty() {
             let places =
                 unlikely.iter().flat_map(|it| &it.unseen).filter(|it| it.stay == Stay::Blocked);
@@ -146,6 +171,7 @@ impl Display for Explanation {
                     write!(f, "  {name} crashed in {function}: it {}", at.meaning)
                 }
                 (Condition::Crashed, None) => write!(f, "  {name} crashed in {function}"),
+                (Condition::Spinning, _) => write!(f, "  {name} spins in {function}"),
                 (_, Some(at)) => write!(f, "  {name} waits in {function} for {}", at.meaning),
                 (_, None) => write!(f, "  {name} waits in {function}"),
             }?;
@@ -161,11 +187,25 @@ impl Display for Explanation {
         if self.0.candidates.is_empty() {
             writeln!(f, "\nNo candidate: {}.", self.headline())?;
         }
-        for (number, Candidate { fault, ending, .. }) in (1..).zip(&self.0.candidates) {
+        if let Some((major, minor)) = self.0.version.filter(|_| !self.0.gone.is_empty()) {
+            let names: Vec<_> = self.0.gone.iter().map(|fault| fault.name()).collect();
+            writeln!(f, "\nRuled out, as mended by Linux {major}.{minor}: {}.", names.join(", "))?;
+        }
+        for (number, Candidate { fault, ending, message, .. }) in (1..).zip(&self.0.candidates) {
             writeln!(f, "\nCandidate {number}, {} (*): {}.", fault.name(), fault.summary())?;
-            writeln!(f, "{}", Steps(ending))?;
+            if let Some(message) = message {
+                writeln!(f, "  The log holds \"{message}\", which speaks for it.")?;
+            }
+            match fault.history() {
+                History::NeverReleased => writeln!(f, "  Only a patched kernel has this fault.")?,
+                History::GoneBy(major, minor) => {
+                    writeln!(f, "  Linux {major}.{minor} and later do not have this fault.")?
+                }
+                _ => {}
+            }
+            writeln!(f, "  In the model, which is not a record of this host:\n{}", Steps(ending))?;
             let mut causes = ending.waits.iter().filter(|wait| wait.root_cause);
-            causes.try_for_each(|wait| writeln!(f, "  Root cause: {wait}."))?;
+            causes.try_for_each(|wait| writeln!(f, "  That run ends so: {wait}."))?;
         }
         let to_collect = self.to_collect();
         if !to_collect.is_empty() {

@@ -1,9 +1,9 @@
 //! How well the endings of each fault match the stacks.
 
-use super::{Candidate, Stack};
+use super::{Candidate, Messages, Stack};
 use crate::checker::{Counterexample, Outside, Place, Search, Stay};
 use crate::models::{Bound, Entry, Setup};
-use crate::teardown::Fault;
+use crate::teardown::{Fault, History};
 
 /// An old connection and a new one reach every ending; a third only adds retries.
 const CONNECTIONS: u8 = 2;
@@ -12,6 +12,8 @@ pub(super) struct Fit {
     pub candidate: Candidate,
     /// How many of the places that the log shows it accounts for.
     pub explained: usize,
+    /// Where the log first has a message of the fault. What comes later may be an effect.
+    logged_at: Option<usize>,
 }
 
 impl Fit {
@@ -20,34 +22,53 @@ impl Fit {
         self.candidate.unseen.iter().filter(|place| place.stay == Stay::Blocked).count()
     }
 
-    /// A cause is likelier if it supposes less: fewer unseen threads, fewer accidents, fewer steps.
-    pub(super) fn unlikeliness(&self) -> (usize, usize, usize) {
-        let steps = &self.candidate.ending.steps;
+    /// A cause is likelier if it supposes less: fewer unseen threads, no patched kernel, nothing that
+    /// the log does not mention, fewer accidents, fewer steps.
+    pub(super) fn unlikeliness(&self) -> (usize, bool, usize, usize, usize) {
+        let Candidate { fault, ending: Counterexample { steps, .. }, .. } = &self.candidate;
+        let needs_patch = fault.history() == History::NeverReleased;
         let accidents = steps.iter().filter(|it| matches!(it.outside, Some(Outside::Accident(_))));
-        (self.missing(), accidents.count(), steps.len())
+        (
+            self.missing(),
+            needs_patch,
+            self.logged_at.unwrap_or(usize::MAX),
+            accidents.count(),
+            steps.len(),
+        )
     }
 }
 
 /// For each fault that can account for any of the stacks, its best ending.
-pub(super) fn fits(stacks: &[Stack]) -> Vec<Fit> {
+pub(super) fn fits(stacks: &[Stack], messages: &Messages) -> Vec<Fit> {
     let is_shown = |place: &&Place| stacks.iter().any(|stack| stack.is_at(place));
     let fit_of = |fault: Fault| {
         let models = Entry::all().iter().filter(|it| it.places.iter().any(is_shown));
         // One fault can strike in several models at once.
         models
-            .filter_map(|model| best_ending(model, fault, stacks))
+            .filter_map(|model| best_ending(model, fault, messages, stacks))
             .reduce(|first, next| Fit { explained: first.explained + next.explained, ..first })
     };
     Fault::all().filter_map(fit_of).collect()
 }
 
-fn best_ending(model: &'static Entry, fault: Fault, stacks: &[Stack]) -> Option<Fit> {
+fn best_ending(
+    model: &'static Entry,
+    fault: Fault,
+    messages: &Messages,
+    stacks: &[Stack],
+) -> Option<Fit> {
     let setup = Setup::new(model).with_fault(fault).ok()?;
     let setup = setup.clone().with_bound(Bound::Connections, CONNECTIONS).unwrap_or(setup);
+    let (message, logged_at) =
+        (messages.find(fault.messages()), messages.position(fault.messages()));
     let endings = setup.endings(&mut Search::default()).into_iter();
     let fits = endings.filter_map(|ending| {
         let (explained, unseen) = compare(&ending, stacks)?;
-        Some(Fit { candidate: Candidate { fault, model, ending, unseen }, explained })
+        Some(Fit {
+            candidate: Candidate { fault, model, ending, unseen, message },
+            explained,
+            logged_at,
+        })
     });
     fits.min_by_key(|fit| (std::cmp::Reverse(fit.explained), fit.unlikeliness()))
 }

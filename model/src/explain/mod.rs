@@ -13,29 +13,18 @@
 //! ```
 
 mod fit;
+mod messages;
 mod stacks;
 
 use self::fit::Fit;
+use self::messages::{DISK_TROUBLE, Messages, TRANSPORT_TROUBLE};
 pub use self::stacks::{Condition, Stack, stacks};
 use crate::checker::{Counterexample, Place};
 use crate::models::Entry;
-use crate::teardown::Fault;
+use crate::teardown::{Fault, History};
 
-/// How the functions of iSCSI, iSER, SRP, the target core and the RDMA stack begin.
-const TRANSPORT_PREFIXES: [&str; 12] = [
-    "iscsi",
-    "iser",
-    "srp",
-    "lio_",
-    "target_",
-    "transport_",
-    "core_t",
-    "ib_",
-    "rdma_",
-    "cma_",
-    "rxe_",
-    "mcast_remove",
-];
+/// Where a connection's closer waits for its commands, whatever holds them up.
+const AWAITS_COMMANDS: &str = "target_wait_for_cmds";
 
 /// What the models make of a log.
 #[derive(Clone, Debug)]
@@ -48,6 +37,12 @@ pub struct Diagnosis {
     pub candidates: Vec<Candidate>,
     /// Faults that can end so only if further threads, which the log does not show, are in D state.
     pub unlikely: Vec<Candidate>,
+    /// The kernel's major and minor version, if the log gives it.
+    pub version: Option<(u32, u32)>,
+    /// Faults that can end so, but that this version no longer has.
+    pub gone: Vec<Fault>,
+    /// A message of a disk's timeout or error that the log holds.
+    pub disk_trouble: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -57,6 +52,10 @@ pub enum Conclusion {
     Fits,
     /// Threads are in storage transport code, but no fault of the models leaves them there.
     NoModelFits,
+    /// The target waits for commands, and the log shows that a disk is in trouble.
+    Disk,
+    /// Threads are stuck only elsewhere, but a storage transport has logged errors.
+    TransportErrors,
     /// No thread is stuck, or has crashed, in storage transport code.
     NotStorageTransport,
     /// The text holds no kernel stack.
@@ -98,6 +97,15 @@ pub struct Candidate {
     pub ending: Counterexample,
     /// Where it puts threads that the log does not show, and that those in the log wait for.
     pub unseen: Vec<&'static Place>,
+    /// One of the fault's [messages](Fault::messages) that the log holds.
+    pub message: Option<&'static str>,
+}
+
+impl Candidate {
+    /// Whether it ends with a wait for commands, which a stuck disk would cause as well.
+    pub fn awaits_commands(&self) -> bool {
+        self.ending.waits.iter().any(|wait| wait.root_cause && wait.at.is_some_and(awaits_commands))
+    }
 }
 
 /// Reads kernel output, and explores each model that has a place where one of its threads is.
@@ -109,42 +117,68 @@ pub fn diagnose(log: &str) -> Diagnosis {
         Condition::Sleeping => place_of(stack).is_some(),
         _ => true,
     });
+    let messages = Messages::of(log);
+    let (version, disk_trouble) = (messages.version(), messages.find(&DISK_TROUBLE));
 
-    let mut fits = fit::fits(&stacks);
+    let mut fits = fit::fits(&stacks, &messages);
     let most = fits.iter().map(|fit| fit.explained).max();
     fits.retain(|fit| Some(fit.explained) == most);
     fits.sort_by_key(Fit::unlikeliness);
-    let fewest = fits.first().map(Fit::missing);
-    let (likely, unlikely): (Vec<_>, Vec<_>) =
-        fits.into_iter().partition(|fit| Some(fit.missing()) == fewest);
-    let [candidates, unlikely] = [likely, unlikely]
-        .map(|fits| fits.into_iter().map(|fit| fit.candidate).collect::<Vec<_>>());
+    // What needs a D-state thread that the log lacks rests on a guess, down to the transport.
+    let (shown, unlikely): (Vec<_>, Vec<_>) = fits.into_iter().partition(|fit| fit.missing() == 0);
+    let [mut candidates, unlikely] =
+        [shown, unlikely].map(|fits| fits.into_iter().map(|fit| fit.candidate).collect::<Vec<_>>());
 
-    let conclusion = if !candidates.is_empty() {
-        Conclusion::Fits
-    } else if stacks.iter().any(is_in_transport) {
-        Conclusion::NoModelFits
-    } else if has_stacks {
-        Conclusion::NotStorageTransport
-    } else {
-        Conclusion::NoStacks
-    };
+    // Who waits for whom holds even if the faults are ruled out below.
+    let backend = stacks.iter().find(|stack| stack.is_in_backend());
     let thread = |stack: &Stack| {
-        let part = part_of(stack, &stacks, &candidates);
-        Thread { stack: stack.clone(), place: place_of(stack), part }
+        let place = place_of(stack);
+        let part = match backend {
+            Some(_) if stack.is_in_backend() => Part::Suspect,
+            Some(holder) if place.is_some_and(awaits_commands) => {
+                Part::Victim { of: holder.label() }
+            }
+            _ => part_of(stack, &stacks, &candidates),
+        };
+        Thread { stack: stack.clone(), place, part }
     };
     let mut threads: Vec<_> = stacks.iter().map(thread).collect();
     threads.sort_by(|a, b| a.part.cmp(&b.part));
-    Diagnosis { conclusion, threads, candidates, unlikely }
+
+    let is_gone = |it: &mut Candidate| match it.fault.history() {
+        History::GoneBy(major, minor) => version >= Some((major, minor)),
+        _ => false,
+    };
+    let gone = candidates.extract_if(.., is_gone).map(|it| it.fault).collect();
+    let awaited = threads.iter().any(|thread| thread.place.is_some_and(awaits_commands));
+    let blames_disk = backend.is_some() || (awaited && disk_trouble.is_some());
+    candidates.retain(|it| !(blames_disk && it.awaits_commands()));
+    if candidates.iter().all(|it| it.fault.history() == History::NeverReleased) {
+        candidates.clear();
+    }
+
+    let conclusion = if !candidates.is_empty() {
+        Conclusion::Fits
+    } else if blames_disk {
+        Conclusion::Disk
+    } else if stacks.iter().any(|stack| stack.is_in_storage() || stack.is_in_rdma()) {
+        Conclusion::NoModelFits
+    } else if !has_stacks {
+        Conclusion::NoStacks
+    } else if !stacks.is_empty() && messages.find(&TRANSPORT_TROUBLE).is_some() {
+        Conclusion::TransportErrors
+    } else {
+        Conclusion::NotStorageTransport
+    };
+    Diagnosis { conclusion, threads, candidates, unlikely, version, gone, disk_trouble }
+}
+
+fn awaits_commands(place: &Place) -> bool {
+    place.functions.contains(&AWAITS_COMMANDS)
 }
 
 fn place_of(stack: &Stack) -> Option<&'static Place> {
     Entry::all().iter().flat_map(|entry| entry.places).copied().find(|place| stack.is_at(place))
-}
-
-fn is_in_transport(stack: &Stack) -> bool {
-    let names = stack.frames.iter().map(|frame| frame.trim_start_matches('_'));
-    names.into_iter().any(|name| TRANSPORT_PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
 }
 
 fn part_of(stack: &Stack, all: &[Stack], candidates: &[Candidate]) -> Part {

@@ -55,6 +55,8 @@ pub enum Condition {
     Sleeping,
     /// Running, or printing a warning.
     Running,
+    /// Running, and for so long that the kernel reported a lockup.
+    Spinning,
     Crashed,
 }
 
@@ -74,11 +76,33 @@ impl Stack {
             Condition::Unknown => true,
             Condition::Blocked | Condition::Sleeping => place.stay != Stay::Crashed,
             Condition::Crashed => place.stay == Stay::Crashed,
-            Condition::Running => false,
+            Condition::Running | Condition::Spinning => false,
         };
         is_held_so
             && place.functions.contains(&self.function())
             && (place.called_from.is_empty() || self.passes_through(place.called_from))
+    }
+
+    /// Whether the thread is inside iSCSI, iSER, SRP or the target core.
+    pub fn is_in_storage(&self) -> bool {
+        self.has_prefix(&["iscsi", "iser", "srp", "lio_", "target_", "transport_", "core_t"])
+    }
+
+    /// Whether the thread is inside the RDMA stack.
+    pub(super) fn is_in_rdma(&self) -> bool {
+        self.has_prefix(&["ib_", "rdma_", "cma_", "rxe_", "mcast_remove"])
+    }
+
+    /// Whether the thread has handed a command of the target to its disk or file, and is still there.
+    pub(super) fn is_in_backend(&self) -> bool {
+        let backends = ["fd_execute_", "fd_do_", "iblock_", "pscsi_execute_", "tcmu_queue_cmd"];
+        matches!(self.condition, Condition::Blocked | Condition::Unknown)
+            && self.has_prefix(&backends)
+    }
+
+    fn has_prefix(&self, prefixes: &[&str]) -> bool {
+        let mut names = self.frames.iter().map(|frame| frame.trim_start_matches('_'));
+        names.any(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
     }
 
     pub(super) fn passes_through(&self, functions: &[&str]) -> bool {
@@ -99,10 +123,9 @@ impl Stack {
 /// The stacks in hung-task reports, oopses, sysrq dumps and `/proc/PID/stack` listings. Where a thread
 /// is reported again, its last stack counts.
 pub fn stacks(log: &str) -> Vec<Stack> {
-    let words = log.split_whitespace().map(|word| word.trim_start_matches(['>', '\u{feff}']));
     let mut reader = Reader::default();
     let mut recent = [""; 8];
-    for word in words.filter(|word| !word.is_empty()) {
+    for word in super::messages::words(log) {
         recent.rotate_right(1);
         recent[0] = word;
         reader.read(&recent);
@@ -142,13 +165,23 @@ impl Reader {
             [state, task, ..] if state.starts_with("state:") && task.starts_with("task:") => {
                 self.header(task.strip_prefix("task:"), None, condition(&state["state:".len()..]));
             }
-            [number, "pid:" | "PID:", ..] => self.set_pid(pid(number)),
+            // In a report of the kernel's own, the pid follows the processor or the user.
+            [number, "PID:", _, "CPU:" | "UID:", ..] | [number, "pid:", ..] => {
+                self.set_pid(pid(number))
+            }
             [word, ..] if word.starts_with("pid:") => self.set_pid(pid(&word["pid:".len()..])),
             [name, "Comm:", ..] if !self.traced => self.current.name = Some(name.to_owned()),
             [name, "--", ..] if frame(name).is_none() => {
                 self.header(Some(name), None, Condition::Unknown);
             }
-            ["WARNING:", ..] | ["lockup", "soft", ..] | ["backtrace", "NMI", ..] => {
+            [name, "COMMAND:", ..] => {
+                let number = recent.windows(2).find(|it| it[1] == "PID:").and_then(|it| pid(it[0]));
+                self.header(Some(name.trim_matches('"')), number, Condition::Unknown);
+            }
+            ["lockup", "soft", ..] | ["LOCKUP", "hard", ..] => {
+                self.header(None, None, Condition::Spinning);
+            }
+            ["WARNING:", ..] | ["backtrace", "NMI", ..] => {
                 self.header(None, None, Condition::Running);
             }
             // One oops has several of these, all before its trace.
@@ -158,14 +191,20 @@ impl Reader {
                 self.begin(Stack { condition: Condition::Crashed, ..Stack::default() });
             }
             ["Trace:" | "trace:", "Call", ..] => {
-                let is_report =
-                    matches!(self.current.condition, Condition::Crashed | Condition::Running);
+                let is_report = matches!(
+                    self.current.condition,
+                    Condition::Crashed | Condition::Running | Condition::Spinning
+                );
                 if self.traced || !is_report && !self.current.frames.is_empty() {
                     self.begin(Stack::default());
                 }
                 self.traced = true;
             }
             ["trace", "end", ..] => self.complete = true,
+            // A frame as the `crash` utility prints it.
+            [address, "at", function, ..] if is_address(address) => {
+                symbol(function).into_iter().for_each(|function| self.push(function));
+            }
             // A guess of the unwinder's, and a line of lockdep's list of held locks.
             [_, "?" | "at:", ..] => {}
             // An oops says once more where it was, after its trace.
@@ -230,11 +269,18 @@ impl Reader {
 
 /// The function of a word such as `0010:name.isra.7+0x1d/0x270`.
 fn frame(word: &str) -> Option<&str> {
-    let (symbol, offset) = word.split_once("+0x")?;
+    let (name, offset) = word.split_once("+0x")?;
+    symbol(name).filter(|_| offset.contains("/0x"))
+}
+
+fn symbol(word: &str) -> Option<&str> {
     // On PowerPC a name can begin with a dot.
-    let name = symbol.rsplit([':', ']']).next()?.split('.').find(|part| !part.is_empty())?;
-    let is_symbol = name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
-    (is_symbol && offset.contains("/0x")).then_some(name)
+    let name = word.rsplit([':', ']']).next()?.split('.').find(|part| !part.is_empty())?;
+    name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_').then_some(name)
+}
+
+fn is_address(word: &str) -> bool {
+    word.len() == 16 && word.starts_with("ffff") && word.bytes().all(|it| it.is_ascii_hexdigit())
 }
 
 /// Before Linux 5.10: `NAME STATE [PC] STACK PID PPID FLAGS`, where the state can touch the next column.

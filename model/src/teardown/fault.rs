@@ -22,23 +22,56 @@ struct About {
     fault: Fault,
     name: &'static str,
     summary: &'static str,
-    /// What to look for on a stuck host that would single this fault out.
+    /// What to look for on a stuck host, beside its log, that would single this fault out.
     evidence: &'static str,
+    /// What the kernel logs on the way to this fault. The first is the usual one.
+    messages: &'static [&'static str],
+    history: History,
 }
+
+/// Which released kernels have a fault.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum History {
+    /// None: it is a patch that was refused, or an edit of ours.
+    NeverReleased,
+    /// Only those before this major and minor version.
+    GoneBy(u32, u32),
+    /// Any may.
+    Current,
+}
+
+const ADAPTER_FAILURES: [&str; 6] = [
+    "Internal error detected",
+    "firmware internal error",
+    "Fatal error",
+    "pci_err_detected",
+    "AER: Uncorrect",
+    "EEH: Frozen",
+];
 
 const FAULTS: &[About] = &[
     About {
         fault: Fault::AbortLeaksReference,
         name: "abort-leaks-reference",
         summary: "aborting a command drops only one of its two references",
-        evidence: "an ABORT_TASK or LUN_RESET line in the target's log before the close began",
+        evidence: "in a capture, an abort of a command that was still open, before the close began",
+        messages: &["ABORT_TASK: Found referenced", "TMR_FUNCTION_COMPLETE", "LUN_RESET"],
+        history: History::GoneBy(4, 9),
     },
     About {
         fault: Fault::FailedPostIgnored,
         name: "failed-post-ignored",
         summary: "a response that could not be posted is treated as sent",
-        evidence: "an ib_post_send failure in the target's log, and in a capture one command left \
-                   unanswered while later ones are answered",
+        evidence: "in a capture, one command left unanswered while later ones are answered",
+        messages: &[
+            "ib_post_send failed",
+            "ib_post_send() failed",
+            "failed to post RDMA",
+            "ib_post_recv failed",
+            "ib_post_recv() failed",
+        ],
+        history: History::GoneBy(4, 11),
     },
     About {
         fault: Fault::UnsolicitedWriteKept,
@@ -46,63 +79,81 @@ const FAULTS: &[About] = &[
         summary: "the closer does not drop writes that still await unsolicited data",
         evidence: "InitialR2T=No on the session, and in a capture a write whose Data-Out never \
                    arrived",
+        messages: &[],
+        history: History::NeverReleased,
     },
     About {
         fault: Fault::FailedAcceptLeaksQp,
         name: "failed-accept-leaks-qp",
         summary: "the error path of rdma_accept does not destroy the queue pair",
         evidence: "a queue pair without a connection in `rdma resource show qp`",
+        messages: &["rdma_accept() failed"],
+        history: History::GoneBy(6, 1),
     },
     About {
         fault: Fault::PollerSleepsForTag,
         name: "poller-sleeps-for-tag",
         summary: "the CQ poller sleeps for a tag that only its own send completions free",
         evidence: "in a capture, responses and ping replies that stop before any disconnect",
+        messages: &[],
+        history: History::Current,
     },
     About {
         fault: Fault::ResetQpSkipWaits,
         name: "reset-qp-skip-waits",
         summary: "to get past the sleeping poller, the closer resets the QP and skips its waits",
         evidence: "list corruption or a KASAN report on a command just after a close",
+        messages: &[],
+        history: History::NeverReleased,
     },
     About {
         fault: Fault::CreditStarvation,
         name: "credit-starvation",
         summary: "an SRP credit is returned only by a response built after its send completion",
         evidence: "in a capture, a run of responses with a zero delta and then silence",
+        messages: &[],
+        history: History::Current,
     },
     About {
         fault: Fault::SendQueueOnlyDrain,
         name: "send-queue-only-drain",
         summary: "the iSER initiator unbinds a connection without draining its receive queue",
-        evidence: "a connection error just before the crash, and an iser_conn_terminate that calls \
-                   ib_drain_sq, as before Linux 6.0",
+        evidence: "an iser_conn_terminate that calls ib_drain_sq, as before Linux 6.0",
+        messages: &["detected conn error"],
+        history: History::GoneBy(6, 0),
     },
     About {
         fault: Fault::DrainGivesUp,
         name: "drain-gives-up",
         summary: "the iSER initiator's drain cannot post its marker, and returns with nothing drained",
-        evidence: "a \"failed to drain\" warning just before the crash",
+        evidence: "a queue pair whose queues were full, or whose adapter had failed, at the close",
+        messages: &["failed to drain"],
+        history: History::Current,
     },
     About {
         fault: Fault::DeadAdapterNoFlush,
         name: "dead-adapter-no-flush",
         summary: "nothing completes the work requests of an adapter that has died",
-        evidence: "a PCI error or a fatal firmware event in the log, and every other user of that \
-                   adapter stuck too",
+        evidence: "every other user of that adapter stuck too",
+        messages: &ADAPTER_FAILURES,
+        history: History::Current,
     },
     About {
         fault: Fault::CheckBeforePost,
         name: "check-before-post",
         summary: "instead of flushing, the driver refuses posts once it sees the adapter dead",
         evidence: "a driver that tests pci_channel_offline when it posts, and has no software flush",
+        messages: &ADAPTER_FAILURES,
+        history: History::NeverReleased,
     },
     About {
         fault: Fault::LoginHoldsPortal,
         name: "login-holds-portal",
         summary: "no timer covers the gap between Login PDUs, while np_login_sem is held",
         evidence: "an open connection to the portal that began a login and never finished it \
-                   (`ss -tn`, `rdma resource show cm_id`); closing it frees the portal",
+                   (`ss -tn`, `rdma resource show cm_id`)",
+        messages: &[],
+        history: History::GoneBy(6, 12),
     },
 ];
 
@@ -127,7 +178,17 @@ impl Fault {
         self.about().summary
     }
 
-    /// What to look for on a stuck host that would single it out.
+    /// What the kernel logs on the way to it. The first is the usual message.
+    pub fn messages(self) -> &'static [&'static str] {
+        self.about().messages
+    }
+
+    /// Which released kernels have it.
+    pub fn history(self) -> History {
+        self.about().history
+    }
+
+    /// What to look for on a stuck host, beside its log, that would single it out.
     pub fn evidence(self) -> &'static str {
         self.about().evidence
     }

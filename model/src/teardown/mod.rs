@@ -9,4 +9,4 @@ pub(crate) mod initiator;
 pub(crate) mod removal;
 pub(crate) mod target;
 
-pub use fault::{Fault, Fix};
+pub use fault::{Fault, Fix, History};
