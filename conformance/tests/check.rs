@@ -155,6 +155,18 @@ fn a_saved_trace_is_replayed_to_see_whether_a_fix_closes_it() {
 }
 
 #[test]
+fn a_trace_is_not_closed_by_bounds_that_leave_no_room_for_it() {
+    let folder = TempDir::new().unwrap();
+    let run = |args: &str| text_in(folder.path(), args);
+    assert_eq!(run("--fault unsolicited-write-kept --connections 2 --out .").0, 1);
+    for change in ["", "--no-fault"] {
+        let (status, printed) =
+            run(&format!("--replay unsolicited-write-kept.trace.json --failures 0 {change}"));
+        assert!(status == 3 && !printed.contains("is closed"), "{change}: {printed}");
+    }
+}
+
+#[test]
 fn a_trace_becomes_a_case_where_a_peer_can_cause_it() {
     let folder = TempDir::new().unwrap();
     let case_of = |fault: &str, bounds: &str| {

@@ -64,6 +64,6 @@ pub(super) fn replay(followed: usize, all: usize, verdict: Verdict) -> String {
     match verdict {
         Verdict::Passed => format!("{way}, and nothing can break from there: the trace is closed."),
         Verdict::Failed => format!("{way}, and a property still breaks:"),
-        _ => format!("{way}, and the search from there did not finish."),
+        _ => format!("{way}, and the search from there settles nothing."),
     }
 }

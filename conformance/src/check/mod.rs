@@ -48,6 +48,8 @@ pub(crate) struct Job {
     pub without: Vec<String>,
     /// The moves of a saved trace, to be followed first.
     pub replay: Option<Vec<String>>,
+    /// The same without the cure. Unless that breaks, a pass says nothing of the cure.
+    pub control: Option<Setup>,
 }
 
 impl Limits {
@@ -92,7 +94,8 @@ impl Job {
         };
 
         let mut findings = self.findings(&outcome);
-        let reason = self.doubt(&outcome).filter(|_| findings.is_empty());
+        let doubt = || self.doubt(&outcome).or_else(|| self.idle_fault(limits));
+        let reason = findings.is_empty().then(doubt).flatten();
         let mut result = CaseResult {
             id: self.id.clone(),
             title: format!("{} states; {}", outcome.status.states, self.conditions()),
@@ -140,6 +143,28 @@ impl Job {
             )),
             _ => None,
         })
+    }
+
+    /// Why a search that broke nothing has not met the fault that it is about.
+    fn idle_fault(&self, limits: Limits) -> Option<String> {
+        let reason = match &self.control {
+            Some(control) => {
+                let search = &mut limits.search(&self.id);
+                let outcome = match &self.replay {
+                    Some(moves) => control.replay(moves, search).outcome,
+                    None => control.check(search),
+                };
+                if outcome.counterexamples().next().is_some() {
+                    return None;
+                }
+                "nothing was seen to break without the change either"
+            }
+            None if self.setup.fault().is_some() && self.setup.fix().is_none() => {
+                "the fault breaks nothing within these bounds"
+            }
+            None => return None,
+        };
+        Some(format!("{reason}; {}", self.conditions()))
     }
 
     fn options(&self) -> Vec<(String, String)> {

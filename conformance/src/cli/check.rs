@@ -101,6 +101,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
     }
 
     crate::suite::catch_interrupts()?;
+    args.output.retire_old_reports()?;
     let mut report = Report { command: "check".into(), ..Report::default() };
     let mut searches = Vec::new();
     for job in &jobs {
@@ -126,11 +127,13 @@ impl Args {
             if let Some(fix) = self.fix {
                 setup = setup.with_fix(fix)?;
             }
-            for (bound, value) in self.bounds.given() {
-                if setup.entry().range(bound).is_some() {
-                    setup = setup.with_bound(bound, value)?;
-                }
-            }
+            let bounded = self.bounds.apply(setup.clone())?;
+            // At the default bounds each fault is known to break its model.
+            let unfixed = setup.fix().filter(|_| bounded.bounds() != setup.bounds());
+            let unfixed = unfixed.map(|fix| setup.clone().with_fault(fix.fault())).transpose()?;
+            let control = job.control.take().or(unfixed);
+            job.control = control.map(|it| self.bounds.apply(it)).transpose()?;
+            setup = bounded;
             if setup.entry().uses_spec {
                 job.without.extend(self.without.iter().cloned());
             }
@@ -156,6 +159,7 @@ impl Args {
             setup,
             without: Vec::new(),
             replay: None,
+            control: None,
         };
         if !self.models.is_empty() {
             return self.models.iter().map(|&entry| job(Setup::new(entry))).collect();
@@ -172,25 +176,35 @@ impl Args {
 
     fn replay_job(&self, mut saved: Saved) -> anyhow::Result<Job> {
         let unknown = |name: &str| format!("the trace names {name}, which this version lacks");
-        let mut setup =
+        let mut healthy =
             Setup::new(Entry::find(&saved.model).with_context(|| unknown(&saved.model))?);
-        if self.no_fault {
-            (saved.fault, saved.fix, saved.without) = Default::default();
+        for (&bound, &value) in &saved.bounds {
+            healthy = healthy.with_bound(bound, value)?;
         }
+        let mut setup = healthy.clone();
         if let Some(name) = &saved.fault {
             setup = setup.with_fault(Fault::find(name).with_context(|| unknown(name))?)?;
         }
         if let Some(name) = &saved.fix {
             setup = setup.with_fix(Fix::find(name).with_context(|| unknown(name))?)?;
         }
-        for (&bound, &value) in &saved.bounds {
-            setup = setup.with_bound(bound, value)?;
+        let control = Some(setup.clone().with_spec(spec_without(&saved.without)?));
+        if self.no_fault {
+            (setup, saved.without) = (healthy, Vec::new());
         }
-        Ok(Job { replay: Some(saved.moves()), id: saved.model, setup, without: saved.without })
+        let replay = Some(saved.moves());
+        Ok(Job { replay, id: saved.model, setup, without: saved.without, control })
     }
 }
 
 impl Bounds {
+    /// Sets those that the model has.
+    fn apply(&self, setup: Setup) -> anyhow::Result<Setup> {
+        let entry = setup.entry();
+        let mut own = self.given().filter(|&(bound, _)| entry.range(bound).is_some());
+        Ok(own.try_fold(setup, |setup, (bound, value)| setup.with_bound(bound, value))?)
+    }
+
     fn given(&self) -> impl Iterator<Item = (Bound, u8)> {
         let all = [
             (Bound::Sessions, self.sessions),
