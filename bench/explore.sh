@@ -17,7 +17,7 @@ for time in "${SHORT:-10}" $((10 * ${SHORT:-10})); do
     before=$(tgtd_ticks)
     # tgt breaks rules, so the status is 1.
     /usr/bin/time -q -o "$work/usage" -f '%U %S %M' "$FABRICHECK" explore "$url" --json --seed 1 \
-        --time "$time" --timeout 1 --patience 1 --allow-writes >"$work/out" 2>/dev/null || [[ $? == 1 ]]
+        --time "$time" --timeout 1 --patience 1 --allow-writes --allow-disruptive >"$work/out" 2>/dev/null || [[ $? == 1 ]]
     read -r user system kib <"$work/usage"
     awk -v time="$time" -v steps="$(member steps)" -v ours="$(awk "BEGIN { print $user + $system }")" \
         -v ticks=$(($(tgtd_ticks) - before)) -v hertz="$(getconf CLK_TCK)" -v kib="$kib" 'BEGIN {

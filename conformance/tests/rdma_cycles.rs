@@ -4,17 +4,13 @@
 #![cfg(feature = "rdma")]
 
 mod guests;
+#[path = "guests/linux_target.rs"]
+mod linux_target;
 
-use std::fs;
 use std::time::Duration;
 
-use fabricheck_lab::{Config, Host, Kernel, Lab, Program, Side};
-
-const SOFT_ROCE: &str = "rdma link add rxe0 type rxe netdev eth0\n";
-const SETTINGS: &str = "portal=192.0.2.1:3260 target=iqn.2025-01.org.fabricheck:lab \
-    chap_target=iqn.2025-01.org.fabricheck:chap lun=0 srp_port=5555 user=a secret=b own_user=c own_secret=d\n";
-const MODULES: &str = "virtio_pci virtio_net virtio_console crc32_generic crc32c_generic configfs rdma_ucm \
-    rdma_rxe target_core_mod ib_isert ib_srpt";
+use fabricheck_lab::{Host, Side};
+use linux_target::lab;
 
 /// Runs `$3` cases of `$4` cycles each against `$1`, which speaks `$2`. Each case begins with a pause, in which
 /// nothing is connected. Holds the process there, and prints what it has: KiB, descriptors, RDMA objects.
@@ -44,31 +40,6 @@ while read -r line; do
 done </progress
 wait $pid || { cat "/$2.log" >&2; exit 1; }
 "#;
-
-fn lab() -> Lab {
-    let kernel = std::env::var("FABRICHECK_KERNEL").unwrap_or("linux-image-amd64".into());
-    let agent = env!("CARGO_BIN_EXE_fabricheck").into();
-    let mut config = Config::new(Kernel::find(&kernel).unwrap(), agent, &["agent"]);
-    config.modules = MODULES.split_whitespace().map(String::from).collect();
-    config.programs = vec![Program::new("rdma", "iproute2")];
-    let folders = ["/etc/libibverbs.d", "/usr/lib/x86_64-linux-gnu/libibverbs"];
-    let files = folders.into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
-    config.files = files
-        .map(|file| file.unwrap().path())
-        .filter(|path| path.to_string_lossy().contains("rxe"))
-        .collect();
-    // With the usual memory, ib_srpt stops answering after about 120 quick cycles.
-    config.memory_mib = 2048;
-    config.initiator_setup = SOFT_ROCE.into();
-    config.target_setup = [
-        SETTINGS,
-        SOFT_ROCE,
-        include_str!("../src/lab/target.sh"),
-        include_str!("../src/lab/rdma-targets.sh"),
-    ]
-    .concat();
-    Lab::start(&config).unwrap()
-}
 
 fn stays_flat(transport: &str, url: &str) {
     const ROUNDS: usize = 10;

@@ -49,7 +49,7 @@ pub(crate) use intent::*;
 pub(crate) use load::{Instance, parse_yaml, read_text};
 pub(crate) use login::*;
 pub(crate) use raw::*;
-pub(crate) use select::{built_in, select};
+pub(crate) use select::{built_in, each_once, select, select_apart};
 pub(crate) use step::*;
 pub(crate) use value::*;
 pub(crate) use variation::*;

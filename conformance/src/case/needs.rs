@@ -57,7 +57,9 @@ impl Case {
     }
 
     fn effects(&self) -> impl Iterator<Item = Effect> {
-        Step::walk(&self.steps).flat_map(Step::effects)
+        let is_for_a_target =
+            |step: &&Step| self.against != Against::Initiator || !matches!(step, Step::Send(_));
+        Step::walk(&self.steps).filter(is_for_a_target).flat_map(Step::effects)
     }
 
     /// `docs/findings.md` has the hang or crash behind each kind.
@@ -185,7 +187,8 @@ impl Raw {
     fn effects(&self) -> Vec<Effect> {
         let Some(kind) = self.pdu else { return effects_of_bytes(&self.bytes.0) };
         if kind.blank().has_target_opcode() {
-            return vec![Effect::Unknown];
+            // It is meant for an initiator. The guard keeps it from a target.
+            return Vec::new();
         }
         let has_data = !self.keys.0.is_empty() || !self.bytes.0.is_empty();
         let effect = effect_with(usual(kind).with_data(vec![0; has_data.into()]), &self.set);
@@ -252,7 +255,10 @@ fn scsi_command(start_of_cdb: &[u8], is_write: bool) -> Pdu {
 /// The effect of `pdu` once a step has set these fields.
 fn effect_with(mut pdu: Pdu, set: &Overrides) -> Effect {
     // With another opcode or length, the driver's own fields and data could spell anything.
-    if ["opcode", "data_length", "ahs_words"].iter().any(|name| set.get(name).is_some()) {
+    if ["opcode", "data_segment_length", "total_ahs_length"]
+        .iter()
+        .any(|name| set.get(name).is_some())
+    {
         return Effect::Unknown;
     }
     set.apply(&mut pdu, 0);

@@ -24,14 +24,22 @@ pub(crate) fn select(
     against: Against,
     transport: Transport,
 ) -> Result<Vec<Instance>> {
+    Ok(each_once(select_apart(selectors, against, transport)?))
+}
+
+/// As `select`, with a list for each selector.
+pub(crate) fn select_apart(
+    selectors: &[String],
+    against: Against,
+    transport: Transport,
+) -> Result<Vec<Vec<Instance>>> {
     let mut suite = built_in()?;
     suite.retain(|run| run.case.against == against && run.case.runs_over(transport));
     if selectors.is_empty() {
-        return Ok(suite);
+        return Ok(vec![suite]);
     }
 
-    let mut selected = Vec::new();
-    for selector in selectors {
+    let pick = |selector: &String| {
         // Built-in ids come first, so that a folder that happens to be here cannot hide them.
         let mut runs = from_suite(selector, &suite);
         if runs.is_empty() {
@@ -44,11 +52,14 @@ pub(crate) fn select(
             "{selector:?} is not a case, rule, file or folder with cases for {transport}; \
              --list shows the cases"
         );
-        selected.extend(runs);
-    }
+        Ok(runs)
+    };
+    selectors.iter().map(pick).collect()
+}
+
+pub(crate) fn each_once(lists: Vec<Vec<Instance>>) -> Vec<Instance> {
     let mut seen = HashSet::new();
-    selected.retain(|run| seen.insert(run.selector()));
-    Ok(selected)
+    lists.into_iter().flatten().filter(|run| seen.insert(run.selector())).collect()
 }
 
 fn from_suite(selector: &str, suite: &[Instance]) -> Vec<Instance> {

@@ -29,7 +29,7 @@ use crate::initiator::{TargetArgs, Tester};
 use crate::lab::LinuxLab;
 use crate::report::{BadInput, CaseResult, Document, Exit, Output, Progress, Report, Verdict};
 use crate::scsi::Shares;
-use crate::suite::{Deadlines, catch_interrupts, interrupted};
+use crate::suite::{Deadlines, Outcome, Stop, catch_interrupts, interrupted};
 use crate::transport::Transport;
 use casebook::{Casebook, shape, symptom_of};
 use inquiry::{Inquiry, Suspect};
@@ -113,6 +113,15 @@ pub(crate) fn explore(target: &TargetArgs, options: &Options) -> Result<Exit> {
     let (plan, rng) = (Plan { options, seed, casebook }, fastrand::Rng::with_seed(seed));
     catch_interrupts()?;
     options.output.retire_old_reports()?;
+    let is_in_lab = target.url.as_deref().is_some_and(|url| url.starts_with("lab:"));
+    if !is_in_lab && !options.permissions.allow_disruptive {
+        // Even the tamest walks have blocked a stock target's portal for good.
+        let walks =
+            left_out("walks", "Walks, which may hang or crash the target", "--allow-disruptive");
+        options.output.progress(&walks);
+        let report = Report { command: "explore".into(), cases: vec![walks], ..Report::default() };
+        return options.output.finish(&report);
+    }
 
     let guard = Arc::new(Guard::new(options.permissions, &options.output));
     let shares = Shares { blocks: BLOCKS, ..Shares::WHOLE_DISK };
@@ -131,6 +140,11 @@ pub(crate) fn explore(target: &TargetArgs, options: &Options) -> Result<Exit> {
     plan.carry_out(&tester, lab, SpecWalker::new(latitude, transport, rng))
 }
 
+fn left_out(id: &str, title: &str, flag: &str) -> CaseResult {
+    Outcome::from(Stop::Skipped(format!("needs {flag}")))
+        .into_result(&format!("explore/{id}"), title)
+}
+
 impl Options {
     fn known_symptoms(&self) -> Result<Vec<Symptom>> {
         let Some(path) = &self.baseline else { return Ok(Vec::new()) };
@@ -143,7 +157,6 @@ impl Options {
     fn latitude(&self, subject: &impl Subject) -> Latitude {
         Latitude {
             writes: self.permissions.allow_writes || subject.owns_peer(),
-            disruption: self.permissions.allow_disruptive || subject.owns_peer(),
             other_initiators: false,
         }
     }
@@ -186,6 +199,7 @@ impl<S: Subject, W: Walker<S>> Explorer<'_, S, W> {
         let reason = match searched.and(filed).and(self.casebook.close()) {
             Err(error) => Some(format!("{error:#}")),
             Ok(()) if was_lost => Some("the target stopped serving, which ended the walks".into()),
+            Ok(()) if self.steps == 0 => Some("no step was made".into()),
             Ok(()) => interrupted().then(|| "the run was interrupted".into()),
         };
         self.report(seed, reason)
@@ -283,28 +297,10 @@ impl<S: Subject, W: Walker<S>> Explorer<'_, S, W> {
             rerun: None,
             exchanges: Vec::new(),
         };
-        let left_out = [
-            (latitude.writes, "writes", "Walks that write", "--allow-writes"),
-            (
-                latitude.disruption,
-                "disruption",
-                "Resets, silence and unfinished logins",
-                "--allow-disruptive",
-            ),
-        ];
-        let skipped =
-            left_out.into_iter().filter(|(allowed, ..)| !allowed).map(|(_, id, title, flag)| {
-                CaseResult {
-                    id: format!("explore/{id}"),
-                    title: title.into(),
-                    verdict: Verdict::Skipped,
-                    reason: Some(format!("needs {flag}")),
-                    seconds: 0.0,
-                    ..walks.clone()
-                }
-            });
-        let mut cases: Vec<_> = skipped.collect();
-        cases.insert(0, walks);
+        let mut cases = vec![walks];
+        cases.extend(
+            (!latitude.writes).then(|| left_out("writes", "Walks that write", "--allow-writes")),
+        );
         cases.iter().for_each(|case| options.output.progress(case));
         cases.extend(self.casebook.results);
 

@@ -75,7 +75,6 @@ pub(super) struct Move {
 #[derive(Clone, Copy)]
 pub(super) struct Latitude {
     pub writes: bool,
-    pub disruption: bool,
     pub other_initiators: bool,
 }
 
@@ -97,7 +96,7 @@ impl Dealer<'_> {
             Kind::Close => {
                 let connection = self.choose(|standing| standing != Standing::Closed)?;
                 let ways = [Closing::Fin, Closing::Rst, Closing::Silence];
-                let how = self.one_of(&ways[..2 + usize::from(self.latitude.disruption)]);
+                let how = self.one_of(&ways);
                 let can_send =
                     !matches!(self.standing(connection), Standing::Silent | Standing::Spent);
                 Some(self.close(connection, if can_send { how } else { Closing::Rst }))

@@ -95,11 +95,7 @@ impl Move {
 
 impl SrpWalker {
     pub fn new(latitude: Latitude, rng: Rng) -> Self {
-        let is_allowed = |it: &Move| match it {
-            Move::Write => latitude.writes,
-            Move::ClearTaskSet | Move::LunReset | Move::Silence => latitude.disruption,
-            _ => true,
-        };
+        let is_allowed = |it: &Move| latitude.writes || *it != Move::Write;
         let moves = Move::ALL.into_iter().filter(is_allowed).collect();
         Self { moves, latitude, made: FxHashSet::default(), rng }
     }

@@ -102,7 +102,7 @@ impl Display for Ending<'_> {
         }
         for shortfall in self.0.all_shortfalls() {
             let style = style(Verdict::Inconclusive);
-            write!(f, "\n{style}Incomplete{style:#}: {}.", escape::line(&shortfall))?;
+            write!(f, "\n{style}Incomplete{style:#}: {}", escape::line(&shortfall))?;
         }
         write!(f, "\n{}", totals.join(", "))
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::{Outcome, Stop};
-use crate::report::{Output, Report, Verdict, read_stored};
+use crate::report::{CaseResult, Output, Report, Verdict, read_stored};
 
 /// The members of a report that matter here. A file with only `findings` will do.
 #[derive(Deserialize)]
@@ -53,6 +53,24 @@ impl Baseline {
         {
             outcome.stop = Some(Stop::Skipped(format!("{reason} (as in the baseline)")));
         }
+    }
+
+    /// Says so if cases were skipped that the baseline has a judgement of.
+    pub fn shortfall(&self, report: &Report) -> Option<String> {
+        let is_judgement = |verdict| !matches!(verdict, Verdict::Skipped | Verdict::Inconclusive);
+        let was_judged = |id: &str| {
+            self.cases.iter().any(|it| it.id == id && is_judgement(it.verdict))
+                || self.findings.iter().any(|it| it.case == id)
+        };
+        let mut lost =
+            report.cases.iter().filter(|it| it.verdict == Verdict::Skipped && was_judged(&it.id));
+        let CaseResult { id, reason, .. } = lost.next()?;
+        let others = match lost.count() {
+            0 => String::new(),
+            count => format!(", as were {count} more"),
+        };
+        let reason = reason.as_deref().unwrap_or_default();
+        Some(format!("{id} was judged in the baseline and is skipped now ({reason}){others}"))
     }
 
     /// Tells of the known failures whose case ran to its end without them.

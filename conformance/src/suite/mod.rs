@@ -7,11 +7,12 @@ mod interrupt;
 mod options;
 mod outcome;
 mod schedule;
+mod shortfall;
 mod steps;
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 
 pub(crate) use deadlines::Deadlines;
@@ -22,10 +23,11 @@ pub(crate) use outcome::{Outcome, Stop};
 pub(crate) use steps::play_steps;
 
 use crate::case::{self, Against, Case, Instance, Need};
-use crate::report::{BadInput, Exit, Report, print};
+use crate::report::{BadInput, Exit, print};
 use crate::scsi::Shares;
 use crate::transport::Transport;
 use baseline::Baseline;
+use shortfall::Request;
 
 /// Plays one end, or both, of a case's conversation.
 pub(crate) trait Driver: Sync {
@@ -70,19 +72,34 @@ pub(crate) struct Suite<'a> {
     /// Stands for the cases of all shards together, so that shards of another selection are told apart.
     selection: String,
     shares: Shares,
+    requests: Vec<Request>,
 }
 
 impl<'a> Suite<'a> {
     /// Reads all the user's files, so that a mistake shows before a peer is started or touched.
     pub fn select(options: &'a Options, against: Against, transport: Transport) -> Result<Self> {
-        let mut runs =
-            case::select(&options.selectors, against, transport).map_err(BadInput::wrap)?;
+        let lists =
+            case::select_apart(&options.selectors, against, transport).map_err(BadInput::wrap)?;
+        let requests = options
+            .selectors
+            .iter()
+            .zip(&lists)
+            .map(|(selector, runs)| Request::new(selector, runs))
+            .collect();
+        let mut runs = case::each_once(lists);
         let (selection, shares) = (describe_selection(&runs), share_out(&runs, options));
         if let Some(shard) = options.shard {
             runs = runs.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
         }
         let baseline = options.baseline.as_deref().map(Baseline::read).transpose();
-        Ok(Self { options, runs, selection, shares, baseline: baseline.map_err(BadInput::wrap)? })
+        Ok(Self {
+            options,
+            runs,
+            selection,
+            shares,
+            requests,
+            baseline: baseline.map_err(BadInput::wrap)?,
+        })
     }
 
     /// Which blocks of the disk each worker gets.
@@ -96,38 +113,42 @@ impl<'a> Suite<'a> {
     }
 
     /// Lists the cases if that was asked for. Otherwise starts the driver, runs them, and reports.
-    pub fn run<D: Driver>(self, start: impl FnOnce(&Deadlines) -> Result<D>) -> Result<Exit> {
-        if self.options.list {
+    pub fn run<D: Driver>(mut self, start: impl FnOnce(&Deadlines) -> Result<D>) -> Result<Exit> {
+        let options = self.options;
+        options.from.iter().try_for_each(|first| self.leave_out_before(first))?;
+        if options.list {
             return self.list();
         }
         catch_interrupts()?;
-        self.options.output.retire_old_reports()?;
-        let deadlines = &self.options.deadlines;
-        let driver = start(deadlines)?;
-
-        let mut report = Report {
-            command: driver.command().swap_remove(0),
-            cases: schedule::run_all(&self, &driver),
-            about: driver.about(),
-            ..Report::default()
-        };
+        options.output.retire_old_reports()?;
+        let driver = start(&options.deadlines)?;
+        let mut report = schedule::run_all(&self, &driver);
+        report.about = driver.about();
         drop(driver);
-        report.about.extend(deadlines.about());
-        if let Some(shard) = self.options.shard {
-            report.about.insert("shard".into(), format!("{}/{}", shard.index, shard.count));
-            report.about.insert(
-                "selection".into(),
-                [self.selection.as_str()]
-                    .into_iter()
-                    .chain(self.options.scope_flags())
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            );
+
+        report.about.extend(options.deadlines.about());
+        if let Some(shard) = options.shard {
+            let selection =
+                Vec::from_iter([&*self.selection].into_iter().chain(options.scope_flags()));
+            report.about.insert("shard".into(), shard.to_string());
+            report.about.insert("selection".into(), selection.join(" "));
         }
+        let mut shortfalls =
+            Vec::from_iter(self.requests.iter().filter_map(|it| it.shortfall(&report)));
         if let Some(baseline) = &self.baseline {
-            baseline.note_gone(&mut report, &self.options.output);
+            baseline.note_gone(&mut report, &options.output);
+            shortfalls.extend(baseline.shortfall(&report));
         }
-        self.options.output.finish(&report)
+        report.shortfalls.extend(shortfalls);
+        options.output.finish(&report)
+    }
+
+    fn leave_out_before(&mut self, first: &str) -> Result<()> {
+        self.runs.sort_by_key(schedule::runs_last);
+        let position = self.runs.iter().position(|run| run.id == first);
+        let unknown = || BadInput(format!("--from {first:?} is not among the selected cases"));
+        self.runs.drain(..position.with_context(unknown)?);
+        Ok(())
     }
 
     fn list(&self) -> Result<Exit> {

@@ -1,5 +1,6 @@
 //! The flags of every command that runs cases.
 
+use std::fmt;
 use std::num::NonZeroU8;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -30,6 +31,9 @@ pub(crate) struct Options {
     /// Run only the I-th of N equal shares of the cases, counted from 1
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
+    /// Leave out the cases that run before this one, to go on after a target has died
+    #[arg(long, value_name = "CASE")]
+    pub from: Option<String>,
     /// The JSON report of an earlier run: its failures are known, and only new ones fail
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
@@ -61,9 +65,22 @@ impl Options {
         .filter_map(|(flag, given)| given.then_some(flag))
     }
 
-    /// The first flag that `case` needs and was not given.
-    pub(super) fn missing_flag(&self, case: &Case, owns_peer: bool) -> Option<&'static str> {
-        self.flags_for(case, owns_peer).find(|&(_, given)| !given).map(|(flag, _)| flag)
+    /// The flags that `case` needs and were not given.
+    pub(super) fn missing_flags(&self, case: &Case, owns_peer: bool) -> Vec<&'static str> {
+        self.flags_for(case, owns_peer).filter(|&(_, given)| !given).map(|(flag, _)| flag).collect()
+    }
+
+    /// The arguments that run the rest of this selection, from the case `id` on.
+    pub(super) fn arguments_from(&self, id: &str) -> Vec<String> {
+        let valued = [
+            ("--jobs", Some(self.jobs.get()).filter(|&jobs| jobs > 1).map(|jobs| jobs.to_string())),
+            ("--shard", self.shard.map(|shard| shard.to_string())),
+            ("--baseline", self.baseline.as_ref().map(|path| path.display().to_string())),
+            ("--from", Some(id.to_owned())),
+        ];
+        let valued = valued.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
+        let flags = self.scope_flags().map(str::to_owned).chain(self.deadlines.flags());
+        self.selectors.iter().cloned().chain(flags).chain(valued.flatten()).collect()
     }
 
     /// The flags that give `case` the same verdict when it is run alone.
@@ -87,6 +104,12 @@ impl Options {
         .into_iter()
         .filter(move |&(need, ..)| case.has_need(need) && (need == Need::Slow || !owns_peer))
         .map(|(_, flag, given)| (flag, given))
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
     }
 }
 

@@ -2,16 +2,23 @@
 
 #[path = "../guests/mod.rs"]
 mod guests;
+#[cfg(feature = "rdma")]
+#[path = "../guests/linux_target.rs"]
+mod linux_target;
 #[path = "../pinned/mod.rs"]
 mod pinned;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bystander;
 mod checks;
+mod gate;
+mod harm;
 mod hostile;
 mod own_target;
 mod proxy;
 mod races;
+mod random_cases;
 mod real_targets;
 mod usage;
 

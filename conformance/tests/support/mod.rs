@@ -12,7 +12,9 @@ pub struct Target {
     /// The target that asks for no authentication.
     pub url: String,
     process: Child,
-    _folder: TempDir,
+    /// It holds that target's disk, as `open.img`.
+    #[allow(dead_code, reason = "not every test binary looks at the disk")]
+    pub folder: TempDir,
 }
 
 impl Target {
@@ -33,7 +35,7 @@ impl Target {
             .unwrap();
 
         let path = folder.path().to_owned();
-        let mut target = Self { url: String::new(), process, _folder: folder };
+        let mut target = Self { url: String::new(), process, folder };
         let start = Instant::now();
         while !path.join("url").exists() {
             let is_alive = target.process.try_wait().unwrap().is_none();

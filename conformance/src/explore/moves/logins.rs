@@ -18,7 +18,7 @@ const BYSTANDER: u8 = 3;
 impl Dealer<'_> {
     pub(super) fn connect(&mut self) -> Option<Move> {
         let name = Some(self.world.next_connection_name());
-        (self.latitude.disruption && self.has_room()).then(|| {
+        self.has_room().then(|| {
             self.on(
                 self.world.connections.len(),
                 (Kind::Connect, 0),
@@ -126,7 +126,7 @@ impl Dealer<'_> {
             Some(Lingering),
             Some(Continued),
         ]);
-        if self.latitude.disruption && self.one_in(5) {
+        if self.one_in(5) {
             login.stop_after =
                 Some(self.one_of(&[Request, Response, Security, Operational, LastRequest]));
         }

@@ -81,7 +81,7 @@ impl Dealer<'_> {
             QueryAsyncEvent,
         ];
         const SHARED: [TmfFunction; 5] = [ClearTaskSet, LunReset, LunReset, WarmReset, ColdReset];
-        let reaches_others = self.latitude.disruption && self.one_in(3);
+        let reaches_others = self.one_in(3);
         let function = self.one_of(if reaches_others { &SHARED } else { &OWN });
         let (world, mut connection) = (self.world, self.working_connection()?);
 

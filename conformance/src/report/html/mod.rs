@@ -27,7 +27,7 @@ impl Display for Page<'_> {
         writeln!(f, "<h1>fabricheck {command} <small>version {version}</small></h1>")?;
         definitions(f, "about", &document.about)?;
         for shortfall in document.all_shortfalls() {
-            writeln!(f, "<p class=\"inconclusive\"><b>Incomplete:</b> {}.</p>", Html(shortfall))?;
+            writeln!(f, "<p class=\"inconclusive\"><b>Incomplete:</b> {}</p>", Html(shortfall))?;
         }
         controls(f, document)?;
         if !document.columns.is_empty() {

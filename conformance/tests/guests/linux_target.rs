@@ -1,0 +1,36 @@
+//! A lab in which the whole program runs in the initiator guest, and reaches Linux's target by its URL.
+
+use std::fs;
+
+use fabricheck_lab::{Config, Kernel, Lab, Program};
+
+const SOFT_ROCE: &str = "rdma link add rxe0 type rxe netdev eth0\n";
+const SETTINGS: &str = "portal=192.0.2.1:3260 target=iqn.2025-01.org.fabricheck:lab \
+    chap_target=iqn.2025-01.org.fabricheck:chap lun=0 srp_port=5555 user=a secret=b own_user=c own_secret=d\n";
+const MODULES: &str = "virtio_pci virtio_net virtio_console crc32_generic crc32c_generic configfs rdma_ucm \
+    rdma_rxe target_core_mod ib_isert ib_srpt";
+
+pub fn lab() -> Lab {
+    let kernel = std::env::var("FABRICHECK_KERNEL").unwrap_or("linux-image-amd64".into());
+    let agent = env!("CARGO_BIN_EXE_fabricheck").into();
+    let mut config = Config::new(Kernel::find(&kernel).unwrap(), agent, &["agent"]);
+    config.modules = MODULES.split_whitespace().map(String::from).collect();
+    config.programs = vec![Program::new("rdma", "iproute2")];
+    let folders = ["/etc/libibverbs.d", "/usr/lib/x86_64-linux-gnu/libibverbs"];
+    let files = folders.into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
+    config.files = files
+        .map(|file| file.unwrap().path())
+        .filter(|path| path.to_string_lossy().contains("rxe"))
+        .collect();
+    // With the usual memory, ib_srpt stops answering after about 120 quick cycles.
+    config.memory_mib = 2048;
+    config.initiator_setup = SOFT_ROCE.into();
+    config.target_setup = [
+        SETTINGS,
+        SOFT_ROCE,
+        include_str!("../../src/lab/target.sh"),
+        include_str!("../../src/lab/rdma-targets.sh"),
+    ]
+    .concat();
+    Lab::start(&config).unwrap()
+}
