@@ -33,7 +33,8 @@ cd /sys/kernel/config/target
 for name in given bystander; do
     disk=$PWD/core/rd_mcp_0/$name group=iscsi/iqn.2026-01.invalid.fabricheck:$name/tpgt_1
     mkdir -p "$disk" && echo rd_pages=8192 >"$disk/control" && echo 1 >"$disk/enable"
-    mkdir -p "$group/lun/lun_0" "$group/np/$1:3260" && ln -s "$disk" "$group/lun/lun_0/disk"
+    mkdir -p "$group/lun/lun_0" "$group/np/$1:3260" "$group/np/$1:3261"
+    ln -s "$disk" "$group/lun/lun_0/disk"
     for setting in authentication=0 generate_node_acls=1 cache_dynamic_acls=1 demo_mode_write_protect=0; do
         echo "${setting#*=}" >"$group/attrib/${setting%=*}"
     done
@@ -155,6 +156,20 @@ impl Hosts {
         self.ask(Side::Initiator, &format!("{node} -o new && {node} --login"));
     }
 
+    /// Runs these steps with `script` as the initiator's "cut", which lets it act at a set point of the case.
+    fn interfere(&self, steps: &str, script: &str, seconds: u8) -> String {
+        let case = self.folder.path().join("case.yaml");
+        fs::write(&case, format!("title: t\nsteps: [{steps}]")).unwrap();
+        let link = format!(
+            "link: {{on: initiator, cut: [sh, -ec, {script:?}], restore: [sync], seconds: {seconds}}}"
+        );
+        verdicts(&self.pair(&link, &[case.to_str().unwrap()]).output().unwrap()).remove(0)
+    }
+
+    fn records(&self) -> String {
+        self.ask(Side::Initiator, "find /etc/iscsi/nodes -type f | sort | xargs md5sum")
+    }
+
     fn sessions(&self) -> String {
         self.ask(Side::Initiator, "cat /sys/class/iscsi_session/*/targetname")
     }
@@ -183,7 +198,67 @@ fn own_hosts_are_tested_and_left_as_they_were() {
     let _turn = guests::turn();
     let hosts = Hosts::start();
     hosts.log_in(BYSTANDER);
+    let records = hosts.records();
+    others_records_and_sessions_are_left_alone(&hosts);
+    a_node_that_is_not_our_disk_is_not_written(&hosts);
+    a_cut_or_a_capture_that_does_not_work_passes_nothing(&hosts);
+    assert_eq!((hosts.records(), hosts.sessions()), (records, BYSTANDER.into()));
+    the_link_comes_back_however_the_run_ends(&hosts);
+}
 
+const CUT_THEN_WRITE: &str = "login: {}, cut: {}, restore: {}, write: {blocks: 8}";
+
+fn others_records_and_sessions_are_left_alone(hosts: &Hosts) {
+    let node = format!("iscsiadm -m node -T {NAME}");
+    let by_name = format!("echo 192.0.2.1 storage >/etc/hosts; {node} -p storage:3260 -o new");
+    let other_portal = format!("{node} -p 192.0.2.1:3261");
+    let is_refused = |message: &str| {
+        let (before, output) = (hosts.records(), hosts.pair("", &[]).output().unwrap());
+        assert!(stderr(&output).contains(message), "{}", stderr(&output));
+        assert_eq!((output.status.code(), hosts.records()), (Some(3), before));
+    };
+
+    // They come while our session is up.
+    let script = format!("{by_name}; {other_portal} -o new; {other_portal} --login");
+    let verdict = hosts.interfere(CUT_THEN_WRITE, &script, 0);
+    assert!(verdict.starts_with("inconclusive") && verdict.contains("has a session"), "{verdict}");
+    let ports = hosts.ask(Side::Initiator, "cat /sys/class/iscsi_connection/*/persistent_port");
+    assert_eq!((hosts.sessions(), &*ports), (format!("{BYSTANDER}\n{NAME}"), "3260\n3261"));
+    let left = hosts.ask(Side::Initiator, &format!("ls /etc/iscsi/nodes/{NAME}"));
+    assert_eq!(left, "192.0.2.1,3261\nstorage,3260");
+
+    // They are there from the start.
+    is_refused("already has a session");
+    hosts.ask(Side::Initiator, &format!("{other_portal} --logout; {other_portal} -o delete"));
+    is_refused("already has a node record");
+    hosts.ask(Side::Initiator, &format!("{node} -o delete"));
+}
+
+fn a_node_that_is_not_our_disk_is_not_written(hosts: &Hosts) {
+    let bystanders_disk =
+        || hosts.ask(Side::Initiator, "dd if=/dev/sda count=8 iflag=direct | md5sum");
+    let before = bystanders_disk();
+    let verdict = hosts.interfere(CUT_THEN_WRITE, "rm /dev/sdb; mknod /dev/sdb b 8 0", 0);
+    assert!(verdict.contains("/dev/sdb is not the session's disk"), "{verdict}");
+    assert_eq!(bystanders_disk(), before);
+    hosts.ask(Side::Initiator, "rm -f /dev/sdb");
+}
+
+fn a_cut_or_a_capture_that_does_not_work_passes_nothing(hosts: &Hosts) {
+    let verdict =
+        hosts.interfere("login: {}, cut: {}, write: {}, pause: {milliseconds: 4000}", ":", 0);
+    assert_eq!(verdict, "inconclusive the disk still answered after `link.cut` had run");
+
+    let case = hosts.folder.path().join("case.yaml");
+    fs::write(&case, "title: t\nsteps: [pause: {milliseconds: 1}]").unwrap();
+    let brief = CAPTURE.replace("-U,", "-U, -s, 128, -c, 30,");
+    let output = hosts.pair(&brief, &[case.to_str().unwrap()]).output().unwrap();
+    let verdict = verdicts(&output).remove(0);
+    assert!(verdict.starts_with("inconclusive") && verdict.contains("ended before"), "{verdict}");
+    assert!(stderr(&output).contains("Overwriting bytes 0 to 5242879"), "{}", stderr(&output));
+}
+
+fn the_link_comes_back_however_the_run_ends(hosts: &Hosts) {
     // A pulled cable, with the traffic judged. What needs the lab is skipped.
     let case = hosts.folder.path().join("pull.yaml");
     let steps = "[login: {}, write: {blocks: 8}, cut: {}, write: {background: true}, restore: {}, resume: {}]";
@@ -193,7 +268,6 @@ fn own_hosts_are_tested_and_left_as_they_were() {
     let found = verdicts(&output);
     assert!(["passed", "warned"].contains(&found[0].as_str()), "{}", stderr(&output));
     assert!(found[1].starts_with("skipped") && found[1].contains("the lab's cable"), "{found:?}");
-    assert!(!stderr(&output).contains("not judged"), "{}", stderr(&output));
     assert_eq!(hosts.ask(Side::Target, "wc -l </restored"), "1");
     assert_eq!(hosts.sessions(), BYSTANDER);
     hosts.await_true(Side::Initiator, "! pidof tcpdump >/dev/null");
@@ -231,9 +305,13 @@ fn a_dry_run_says_what_it_would_do_and_reaches_no_host() {
 
     assert!(output.status.success(), "{}", stderr(&output));
     let shown: Vec<_> = BufReader::new(&output.stdout[..]).lines().map(Result::unwrap).collect();
-    for part in
-        ["root@127.0.0.1 'sudo'", "restore    on the target: sh -c", NAME, "it would do login"]
-    {
+    for part in [
+        "root@127.0.0.1 'sudo'",
+        "restore    on the target: sh -c",
+        NAME,
+        "it would do login",
+        "bytes 0 to 5242879 are overwritten",
+    ] {
         assert!(shown.iter().any(|line| line.contains(part)), "{part}: {shown:#?}");
     }
     listener.set_nonblocking(true).unwrap();

@@ -17,6 +17,10 @@ pub struct Health {
     pub log: Vec<String>,
     /// Counts by kind (`pd`, `qp`, `cm_id`, `mr`) over all devices. CQs are left out, as their pool only grows.
     pub rdma: BTreeMap<String, u64>,
+    /// On a host with other work, whether the stacks in a text are of the work under test.
+    is_ours: Option<fn(&str) -> bool>,
+    /// On such a host, how many RDMA connections the storage drivers have up.
+    connections: usize,
 }
 
 /// Looks at one host over time, which tells a stuck thread from a busy one.
@@ -61,6 +65,18 @@ impl Health {
     /// Takes one look. The host needs only a POSIX shell, `grep` and `dmesg`, and `rdma` for the counts.
     pub fn read(host: &dyn Host) -> Result<Self> {
         Ok(Self::parse(&host.script("reading the kernel's health", SCRIPT, &[], LONGEST_LOOK)?))
+    }
+
+    /// The same for a host that has other work. Only the threads and warnings whose stacks `is_ours`
+    /// accepts count as problems, and only the RDMA resources of the iSER and SRP drivers.
+    pub fn read_shared(host: &dyn Host, is_ours: fn(&str) -> bool) -> Result<Self> {
+        let listing = host.script("listing the RDMA resources", RESOURCES, &[], LONGEST_LOOK)?;
+        let (rdma, connections) = storage_resources(&listing);
+        Ok(Self { rdma, connections, is_ours: Some(is_ours), ..Self::read(host)? })
+    }
+
+    fn counts(&self, stacks: &str) -> bool {
+        self.is_ours.is_none_or(|is_ours| is_ours(stacks))
     }
 
     /// Watches a host until it is as healthy as it was at `self`, and returns what is still wrong after `patience`.
@@ -147,6 +163,7 @@ impl Health {
             threads: threads.into_values().collect(),
             log: log.lines().map(String::from).collect(),
             rdma: counts,
+            ..Self::default()
         }
     }
 }
@@ -159,7 +176,10 @@ impl Watch {
 
     /// Takes another look.
     pub fn look(&mut self, host: &dyn Host) -> Result<()> {
-        self.take(Health::read(host))
+        self.take(match self.baseline.is_ours {
+            Some(is_ours) => Health::read_shared(host, is_ours),
+            None => Health::read(host),
+        })
     }
 
     /// A quicker look, which sees warnings and a host that is down, and no threads or resources.
@@ -183,8 +203,9 @@ impl Watch {
                 .find(|(seen, _)| seen == thread)
                 .map_or_else(Instant::now, |seen| seen.1)
         };
-        let blocked =
-            self.latest.blocked().filter(|thread| !self.baseline.threads.contains(thread));
+        let blocked = self.latest.blocked().filter(|thread| {
+            !self.baseline.threads.contains(thread) && self.baseline.counts(&thread.to_string())
+        });
         self.asleep = blocked.map(|thread| (thread.clone(), time(thread))).collect();
         Ok(())
     }
@@ -206,8 +227,22 @@ impl Watch {
             .map(|(_, since)| since.elapsed())
             .min()
             .map(|time| Problem::Stuck { threads, time });
-        let warnings = self.latest.warnings_since(&self.baseline).into_iter().map(Problem::Warning);
+        let warnings = self.latest.warnings_since(&self.baseline).into_iter();
+        let warnings = warnings.filter(|text| self.baseline.counts(text)).map(Problem::Warning);
         stuck.into_iter().chain(self.latest.leaks_since(&self.baseline)).chain(warnings).collect()
+    }
+
+    /// The warnings since the baseline that [`Health::read_shared`] puts down to other work.
+    pub fn other_warnings(&self) -> Vec<String> {
+        let mut warnings = self.latest.warnings_since(&self.baseline);
+        warnings.retain(|text| !self.baseline.counts(text));
+        warnings
+    }
+
+    /// Whether a shared host has more storage connections up than before, so that what looks like a
+    /// leak may be somebody's new session.
+    pub fn has_new_connections(&self) -> bool {
+        self.latest.connections > self.baseline.connections
     }
 
     /// The last look that the host answered.
@@ -240,6 +275,33 @@ rdma resource show 2>/dev/null || true
 echo --
 dmesg
 ";
+
+/// One resource on each line, after its kind. Protection domains come first, as the others name them.
+const RESOURCES: &str = r#"
+for kind in pd qp mr cm_id; do
+    rdma resource show $kind 2>/dev/null | while read -r line; do echo "$kind $line"; done
+done
+"#;
+
+/// Counts what the storage drivers own, themselves or through a protection domain, and their connections.
+fn storage_resources(listing: &str) -> (BTreeMap<String, u64>, usize) {
+    const DRIVERS: [&str; 4] = ["[ib_iser]", "[ib_isert]", "[ib_srp]", "[ib_srpt]"];
+    let (mut counts, mut domains, mut connections) = (BTreeMap::new(), Vec::new(), 0);
+    for line in listing.lines() {
+        let words: Vec<_> = line.split_whitespace().collect();
+        let [kind, _, port, ..] = words[..] else { continue };
+        let value = |key| words.windows(2).find(|pair| pair[0] == key).map(|pair| pair[1]);
+        let domain = value("pdn").map(|number| (port.split('/').next(), number));
+        if value("comm").is_some_and(|owner| DRIVERS.contains(&owner))
+            || domain.is_some_and(|domain| domains.contains(&domain))
+        {
+            *counts.entry(kind.to_owned()).or_default() += 1;
+            domains.extend(domain.filter(|_| kind == "pd"));
+            connections += usize::from(kind == "cm_id" && value("state") == Some("CONNECT"));
+        }
+    }
+    (counts, connections)
+}
 
 /// How the kernel's reports of its own faults begin.
 const WARNINGS: [&str; 9] = [
@@ -307,6 +369,20 @@ mod tests {
             problems(|_| look('S', 0, 2, "")),
             [Problem::Leak { resource: "qp".into(), before: 1, after: 2 }]
         );
+    }
+
+    #[test]
+    fn on_a_shared_host_only_the_work_under_test_counts() {
+        let log = "[ 3.0] WARNING: CPU: 0 at a.c:1\n[ 3.1]  f+0x1/0x2 [lio]\n";
+        let found = |is_ours| {
+            // Each look takes two commands.
+            let answer = |asked| if asked < 2 { look('S', 0, 1, "") } else { look('D', 5, 9, log) };
+            let host = Scripted(AtomicU64::new(0), answer);
+            let before = Health::read_shared(&host, is_ours).unwrap();
+            before.problems_since(&host, Duration::from_millis(300)).unwrap().len()
+        };
+        assert_eq!(found(|text| text.contains("[lio]")), 2);
+        assert_eq!(found(|text| text.contains("[srp]")), 0);
     }
 
     #[test]

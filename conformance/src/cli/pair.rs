@@ -8,11 +8,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::case::{self, Against, Instance};
 use crate::check::{Prediction, predict};
-use crate::guard::Permissions;
 use crate::lab::LabOptions;
 use crate::pair::hosts::{DryRun, HostsRig};
 use crate::pair::inject::Injection;
-use crate::pair::{Driver, LabRig, Rig, sweep};
+use crate::pair::{Driver, LabRig, Rig, sweep, written_bytes};
 use crate::report::{BadInput, Exit, Progress};
 use crate::suite::{Options, Suite};
 use crate::transport::Transport;
@@ -78,14 +77,20 @@ pub(super) fn main(mut args: Args) -> Result<Exit> {
     let Some(path) = &args.hosts else {
         return suite.run(|_| Ok(Driver { prediction, ..args.driver(args.rig(transport)?) }));
     };
-    // A dry run is how a user learns what the permissions would allow.
-    let all = args.dry_run.then_some(Permissions { allow_writes: true, allow_disruptive: true });
-    let hosts = HostsRig::read(path, transport, all.unwrap_or(args.options.permissions))?;
+    suite.runs_mut().iter_mut().for_each(|run| HostsRig::add_needs(&mut run.case));
+    let written = written_bytes(suite.runs_mut().iter().map(|run| &run.case));
+    let hosts = HostsRig::read(path, transport, args.options.permissions, written)?;
     if args.dry_run {
         args.options.output.say(hosts.plan()?);
-        return suite.run(|_| Ok(DryRun(args.driver(Box::new(hosts)))));
+        // Like `--list`, it is asked for no judgement.
+        return suite.run(|_| Ok(DryRun(args.driver(Box::new(hosts))))).map(|_| Exit::Clean);
     }
-    suite.run(|_| Ok(args.driver(Box::new(hosts.connect()?))))
+    suite.run(|_| {
+        let hosts = hosts.connect()?;
+        let (range, disk) = (hosts.range(), &hosts.about()["peer"]);
+        args.options.output.say(format!("Overwriting {range} of {disk}, and nothing else."));
+        Ok(args.driver(Box::new(hosts)))
+    })
 }
 
 /// The points of a sweep are known only once the scenario has run, so they are picked and sharded here.
@@ -123,6 +128,8 @@ fn run_sweep(mut args: Args, transport: Transport, prediction: Option<Prediction
         runs.extend(picked.into_iter().cloned());
     }
     if let Some(shard) = shard {
+        let selection = format!("{} points of {}", runs.len(), selectors.join(" "));
+        driver.about.insert("selection".into(), selection);
         runs = runs.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
         driver.about.insert("shard".into(), format!("{}/{}", shard.index, shard.count));
     }
@@ -165,6 +172,12 @@ impl Args {
             .collect();
         let about: BTreeMap<_, _> =
             fault.map(|fault| ("injected".to_owned(), fault.to_owned())).into_iter().collect();
-        Driver { rig, flags, about, prediction: None }
+        Driver {
+            rig,
+            flags,
+            about,
+            prediction: None,
+            counterexample: self.inject.map(Injection::case_id),
+        }
     }
 }

@@ -1,12 +1,25 @@
 //! One session of Linux's own initiator, on any host. Values reach the scripts as arguments, never as syntax.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use fabricheck_lab::{Host, Result};
+use fabricheck_lab::{Host, Output, Result};
 
 use crate::transport::Transport;
+
+/// The folder on the host in which a login notes what it has made. No other run has the same.
+static NOTES: LazyLock<String> =
+    LazyLock::new(|| format!("/run/fabricheck-{:016x}", fastrand::u64(..)));
+
+/// Without its comments and indentation, since Dropbear takes no command of over 9,000 bytes.
+static SCRIPT: LazyLock<String> = LazyLock::new(|| {
+    let lines = include_str!("session.sh").lines().map(str::trim_start);
+    lines.filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n")
+});
+
+/// The status of the script's `refuse`.
+const REFUSED: i32 = 77;
 
 /// A disk, and the way to it.
 #[derive(Clone, Debug)]
@@ -18,7 +31,7 @@ pub(crate) struct Destination {
     pub lun: u16,
 }
 
-/// Touches only the session to its destination, and that one disk.
+/// Touches only the session and the node record that its login made, and that one disk.
 #[derive(Clone)]
 pub(crate) struct KernelSession {
     pub host: Arc<dyn Host>,
@@ -54,9 +67,15 @@ impl KernelSession {
         self.call("logout", &[], b"", timeout).map(drop)
     }
 
-    /// Whether the host has a session to the destination, or a node record that a login would overwrite.
-    pub fn is_in_use(&self, timeout: Duration) -> Result<bool> {
-        Ok(!self.call("in-use", &[], b"", timeout)?.is_empty())
+    /// Fails if the host has any session or node record with the target's name.
+    pub fn ensure_unused(&self, timeout: Duration) -> Result<()> {
+        self.call("unused", &[], b"", timeout).map(drop)
+    }
+
+    /// Why a command with this output was not even tried: somebody else uses the target, or the disk does not suit.
+    pub fn refusal(output: &Output) -> Option<String> {
+        let reason = || String::from_utf8_lossy(&output.stderr).trim().to_owned();
+        (output.status == Some(REFUSED)).then(reason)
     }
 
     /// Whether the kernel still has the disk in service, be it only to wait for the link.
@@ -87,18 +106,9 @@ impl KernelSession {
     ) -> Result<Vec<u8>> {
         let Destination { transport, portal, target, lun } = &self.destination;
         let (transport, portal, lun) = (transport.to_string(), portal.to_string(), lun.to_string());
-        let head = [
-            "sh",
-            "-ec",
-            include_str!("session.sh"),
-            "sh",
-            action,
-            &transport,
-            &portal,
-            target,
-            &lun,
-        ];
-        let command = format!("the {action} on the {}", self.host.name());
+        let head = ["sh", "-ec", &SCRIPT, "sh", action, &NOTES, &transport, &portal, target, &lun];
+        let what = if action == "unused" { "search for other users of the target" } else { action };
+        let command = format!("the {what} on the {}", self.host.name());
         match self.host.run(&[&head, args].concat(), input, timeout) {
             Err(fabricheck_lab::Error::TimedOut { after, .. }) => {
                 Err(fabricheck_lab::Error::TimedOut { command, after })

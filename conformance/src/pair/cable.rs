@@ -1,6 +1,6 @@
 //! The cable's view of one case: each frame is decoded, judged and recorded, and then meets the faults.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use etherparse::{SlicedPacket, TransportSlice};
@@ -30,6 +30,7 @@ pub(super) struct Wiretap {
     recording: Recording,
     events: VecDeque<(Observed, bool)>,
     findings: Vec<Finding>,
+    unjudged: BTreeSet<&'static str>,
     sent: BTreeMap<Message, u32>,
     last_connect: Option<Duration>,
     /// Frames on their way, each with its time of arrival.
@@ -47,6 +48,7 @@ impl Wiretap {
             recording: Recording::default(),
             events: VecDeque::new(),
             findings: Vec::new(),
+            unjudged: BTreeSet::new(),
             sent: BTreeMap::new(),
             last_connect: None,
             delayed: Vec::new(),
@@ -119,7 +121,9 @@ impl Wiretap {
         let exchange = |(event, dropped): (Observed, bool)| {
             Some(crate::report::Exchange { dropped, ..event.exchange()? })
         };
+        self.unjudged.extend(self.observer.blindness().keys().map(|why| why.reason()));
         Traffic {
+            unjudged: self.unjudged.iter().copied().map(String::from).collect(),
             recording: std::mem::take(&mut self.recording),
             exchanges: self.events.drain(..).filter_map(exchange).collect(),
             findings: std::mem::take(&mut self.findings),
@@ -134,6 +138,8 @@ impl Wiretap {
             }
             self.events.push_back((event, dropped));
         }
+        self.monitors.take_notes();
+        self.unjudged.extend(self.monitors.take_unjudged());
         self.monitors.move_new_findings(&mut self.findings);
     }
 }

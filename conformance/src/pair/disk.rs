@@ -1,11 +1,11 @@
 //! Reads and writes through a kernel initiator, with every read checked.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use crate::case::Load;
+use crate::case::{Case, Io, Load, Step};
 use crate::lab::KernelSession;
 use crate::writes::{Mismatch, Writes};
 
@@ -14,6 +14,20 @@ const BLOCK: u64 = 512;
 const LAP_BLOCKS: u64 = 8192;
 /// A load stays clear of the blocks that steps usually name.
 const LOAD_START: u64 = 2048;
+
+/// How much of the disk, from its start, these cases and their closing checks may overwrite.
+pub(crate) fn written_bytes<'a>(cases: impl Iterator<Item = &'a Case>) -> u64 {
+    let ends = cases.flat_map(|case| Step::walk(&case.steps)).filter_map(|step| match step {
+        Step::Write(io) => Some(extent(io).end),
+        _ => None,
+    });
+    ends.fold(LOAD_START + LAP_BLOCKS, u64::max) * BLOCK
+}
+
+pub(super) fn extent(io: &Io) -> Range<u64> {
+    let start = u64::from(io.block);
+    start..start + u64::from(io.blocks.unwrap_or(1).max(1))
+}
 
 /// The session, with the record of what was written through it.
 #[derive(Clone)]
@@ -70,14 +84,22 @@ impl Disk {
     }
 
     /// One large request, which the kernel splits into as many commands as the window takes.
-    pub fn load(&self, load: &Load, progress: &dyn Fn()) -> Result<(), Failure> {
+    /// Laps that begin while `prolong` is set do not count.
+    pub fn load(
+        &self,
+        load: &Load,
+        prolong: &AtomicBool,
+        progress: &dyn Fn(),
+    ) -> Result<(), Failure> {
         // The block layer splits no finer than a page.
         let size = u64::from(load.blocks.unwrap_or(1)).next_multiple_of(8).clamp(8, 256);
         self.session.shape(size as u32 / 2, load.depth.unwrap_or(u16::MAX), self.timeout)?;
         let mut left = u64::from(load.count.unwrap_or(256)) * size;
         while left > 0 {
             let lap = LOAD_START..LOAD_START + left.min(LAP_BLOCKS);
-            left -= lap.end - lap.start;
+            if !prolong.load(Ordering::SeqCst) {
+                left -= lap.end - lap.start;
+            }
             if load.reads { self.read(lap) } else { self.write(lap) }?;
             progress();
         }

@@ -11,7 +11,7 @@ mod play;
 pub(crate) mod sweep;
 mod verdict;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ use anyhow::Result;
 use fabricheck_lab::{Health, Host};
 use fabricheck_model::{Obligation, Party};
 
+pub(crate) use disk::written_bytes;
 pub(crate) use lab_rig::LabRig;
 
 use crate::capture::Recording;
@@ -26,7 +27,7 @@ use crate::case::fault::Message;
 use crate::case::{Case, Instance, Step};
 use crate::check::Prediction;
 use crate::lab::Destination;
-use crate::report::Exchange;
+use crate::report::{Exchange, Verdict};
 use crate::suite::{self, Deadlines, Outcome, Stop};
 use play::Play;
 
@@ -97,6 +98,8 @@ pub(crate) struct Traffic {
     pub findings: Vec<fabricheck_model::Finding>,
     pub exchanges: Vec<Exchange>,
     pub recording: Recording,
+    /// Why some or all of it could not be judged.
+    pub unjudged: BTreeSet<String>,
 }
 
 /// Runs cases on a rig.
@@ -107,6 +110,8 @@ pub(crate) struct Driver<'a> {
     pub about: BTreeMap<String, String>,
     /// With a fault injected, what the model expects of the hang.
     pub prediction: Option<Prediction>,
+    /// The id of the case that is there to bring the injected fault out.
+    pub counterexample: Option<String>,
 }
 
 impl Driver<'_> {
@@ -122,6 +127,12 @@ impl Driver<'_> {
         outcome.exchanges = traffic.exchanges;
         outcome.wedged &= !self.rig.is_disposable();
         outcome.recording = traffic.recording;
+        if outcome.stop.is_none() && outcome.verdict() != Verdict::Failed {
+            let reasons = Vec::from_iter(traffic.unjudged).join("; ");
+            let unseen = (self.counterexample.as_ref() == Some(&run.id))
+                .then(|| Stop::Inconclusive("the injected fault did not show".into()));
+            outcome.stop = (!reasons.is_empty()).then(|| Stop::unjudged(&reasons)).or(unseen);
+        }
         Ok(outcome)
     }
 }

@@ -1,17 +1,17 @@
 //! Plays a case's steps on a kernel initiator, and then checks that both hosts came through.
 
-use std::ops::Range;
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use fabricheck_lab::Watch;
 use fabricheck_model::Party;
 
-use super::disk::{Disk, Failure};
+use super::disk::{Disk, Failure, extent};
 use super::{Bench, plan};
 use crate::case::fault::Message;
-use crate::case::{Case, Io, Step};
+use crate::case::{Case, Step};
 use crate::lab::{Destination, KernelSession};
 use crate::suite::{Stop, interrupted};
 
@@ -27,10 +27,14 @@ pub(super) struct Play<'a> {
     pub watches: [Watch; 2],
     disk: Disk,
     background: Vec<Job>,
+    /// Keeps a load in the background going until the fault after it has struck.
+    prolong: Arc<AtomicBool>,
     /// Whether the case expects the session to be up.
     logged_in: bool,
     /// Whether any login has worked.
     reached_disk: bool,
+    /// A fault that was never armed, as the steps ended before it.
+    pub unreached: Option<String>,
 }
 
 /// Why a case cannot go on.
@@ -65,17 +69,33 @@ impl<'a> Play<'a> {
             watches,
             disk,
             background: Vec::new(),
+            prolong: Arc::default(),
             logged_in: false,
             reached_disk: false,
+            unreached: None,
         }
     }
 
     /// Plays the steps, and calls `played` with the number of each. After a fault, a step that fails ends them early.
     pub fn case(&mut self, case: &Case, mut played: impl FnMut(usize)) -> Result<(), Halt> {
-        for (number, step) in Step::unroll(&case.steps) {
-            match self.step(case, step)? {
+        let steps = Step::unroll(&case.steps);
+        for (index, &(number, step)) in steps.iter().enumerate() {
+            let later = &steps[index + 1..];
+            // A rig that cannot see the traffic cannot time a cut by it, and a fast link would be idle by then.
+            let awaits_cut = matches!(step, Step::Load(load) if load.background)
+                && matches!(later, [(_, Step::Cut(_)), ..])
+                && self.bench.status().sent.is_none();
+            self.prolong.fetch_or(awaits_cut, SeqCst);
+            let done = self.step(case, step);
+            self.prolong.store(awaits_cut, SeqCst);
+            match done? {
                 Ok(()) => played(number),
-                Err(_) if self.bench.status().struck => break,
+                Err(_) if self.bench.status().struck => {
+                    let mut later = later.iter().map(|&(_, step)| step);
+                    let fault = later.find(|step| matches!(step, Step::Cut(_) | Step::Fault(_)));
+                    self.unreached = fault.map(ToString::to_string);
+                    break;
+                }
                 Err(error) if !self.reached_disk => {
                     return Err(inconclusive(format!("step {number}: {error}")));
                 }
@@ -105,9 +125,9 @@ impl<'a> Play<'a> {
                 return self.transfer(step, io.background, work);
             }
             Step::Load(load) => {
-                let shape = load.clone();
+                let (shape, prolong) = (load.clone(), Arc::clone(&self.prolong));
                 return self.transfer(step, load.background, move |disk, progress| {
-                    disk.load(&shape, progress)
+                    disk.load(&shape, &prolong, progress)
                 });
             }
             Step::Resume(_) => return self.join_background(),
@@ -247,7 +267,11 @@ impl<'a> Play<'a> {
         loop {
             match job.news.recv_timeout(Duration::from_millis(100)) {
                 Ok(Some(Ok(()))) => return Ok(Ok(())),
-                Ok(Some(Err(Failure::Refused(error)))) => return Ok(Err(error)),
+                Ok(Some(Err(Failure::Refused(error)))) => {
+                    // A failure of the rig's making is nobody's fault.
+                    let mishap = self.bench.status().mishap;
+                    return mishap.map_or(Ok(Err(error)), |mishap| Err(inconclusive(mishap)));
+                }
                 Ok(Some(Err(Failure::WrongData(how)))) => {
                     return Err(Halt::Broken("data-integrity", how));
                 }
@@ -347,11 +371,6 @@ impl<'a> Play<'a> {
 trait Work: FnOnce(&Disk, &dyn Fn()) -> Result<(), Failure> + Send + 'static {}
 
 impl<F: FnOnce(&Disk, &dyn Fn()) -> Result<(), Failure> + Send + 'static> Work for F {}
-
-fn extent(io: &Io) -> Range<u64> {
-    let start = u64::from(io.block);
-    start..start + u64::from(io.blocks.unwrap_or(1).max(1))
-}
 
 fn inconclusive(reason: String) -> Halt {
     Halt::Stop(Stop::Inconclusive(reason))

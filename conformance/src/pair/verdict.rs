@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use fabricheck_lab::{Problem, Thread};
+use fabricheck_lab::{Problem, Thread, Watch};
 use fabricheck_model::{Party, Rule};
 
 use super::play::{Halt, PARTIES, Play};
 use crate::check::Prediction;
-use crate::report::{Finding, Verdict, nothing_within};
+use crate::report::{Finding, Verdict, complain, nothing_within};
 use crate::suite::{Outcome, Stop};
 
 /// How much of each kernel's log goes with a hang.
@@ -47,7 +47,15 @@ impl Play<'_> {
             Ok(()) => {
                 let never =
                     |step| Stop::Inconclusive(format!("the trigger of `{step}` never fired"));
-                outcome.stop = status.never_struck.first().map(never);
+                let unreached = (self.unreached.as_ref())
+                    .map(|step| format!("an earlier step failed, so `{step}` was never reached"));
+                let unclear = self.watches.iter().any(may_have_leaked).then(|| {
+                    "RDMA resources went up, but so did the connections, which may be others'"
+                        .into()
+                });
+                outcome.stop = (status.never_struck.first().map(never))
+                    .or(unreached.or(unclear).map(Stop::Inconclusive))
+                    .or(status.mishap.clone().map(Stop::Inconclusive));
             }
             Err(Halt::Stop(stop)) => outcome.stop = Some(stop),
             Err(Halt::Broken(rule, message)) => outcome.findings.push(failure(rule, None, message)),
@@ -58,6 +66,14 @@ impl Play<'_> {
             }
         }
         outcome.findings.extend(health.into_iter().chain(missed));
+        for (party, watch) in PARTIES.into_iter().zip(&self.watches) {
+            for warning in watch.other_warnings() {
+                let line = warning.lines().next().unwrap_or_default();
+                complain(format_args!(
+                    "outside the storage code, the {party}'s kernel logged: {line}"
+                ));
+            }
+        }
         outcome.wedged = hung;
         outcome
     }
@@ -82,8 +98,9 @@ impl Play<'_> {
     fn health(&self, stuck_after: Duration, closed: bool) -> Vec<Finding> {
         let [mut initiator, mut target] =
             self.watches.each_ref().map(|watch| watch.problems(stuck_after));
-        for problems in [&mut initiator, &mut target] {
-            problems.retain(|problem| closed || !matches!(problem, Problem::Leak { .. }));
+        for (problems, watch) in [&mut initiator, &mut target].into_iter().zip(&self.watches) {
+            let counts_leaks = closed && !watch.has_new_connections();
+            problems.retain(|problem| counts_leaks || !matches!(problem, Problem::Leak { .. }));
         }
         // An initiator waits for as long as its target does not serve it, and a program for as long as its I/O takes.
         let target_failed = !closed
@@ -122,6 +139,11 @@ impl Play<'_> {
         };
         format!("{}\n\n{}", reading.trim_end(), sections.join("\n\n"))
     }
+}
+
+fn may_have_leaked(watch: &Watch) -> bool {
+    let is_leak = |problem: &Problem| matches!(problem, Problem::Leak { .. });
+    watch.has_new_connections() && watch.problems(Duration::MAX).iter().any(is_leak)
 }
 
 fn failure(rule: &'static str, blame: Option<Party>, message: String) -> Finding {

@@ -1,8 +1,8 @@
 //! The user's hosts for the length of one case.
 
 use std::cell::{Cell, RefCell};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -14,10 +14,13 @@ use super::capture::Capture;
 use super::link::Cut;
 use super::{COMMAND_TIMEOUT, HostsRig};
 use crate::case::Step;
-use crate::pair::{Bench, Status, Traffic};
+use crate::lab::KernelSession;
+use crate::pair::{Bench, Rig, Status, Traffic};
 use crate::suite::interrupted;
 
 const USUAL_CUT_SECONDS: u8 = 10;
+/// A switch may take a moment to carry a cut out, and a timed cut may end this much early.
+const CUT_MARGIN: Duration = Duration::from_secs(1);
 
 pub(super) struct HostsBench<'a> {
     rig: &'a HostsRig,
@@ -25,6 +28,8 @@ pub(super) struct HostsBench<'a> {
     baselines: [Health; 2],
     initiator: Arc<Lease>,
     cut: RefCell<Option<Cut>>,
+    /// How many times the link has been restored.
+    restores: Arc<AtomicUsize>,
     struck: Cell<bool>,
     recording: RefCell<Option<Capture>>,
 }
@@ -35,19 +40,31 @@ struct Lease {
     host: Arc<Ssh>,
     ended: AtomicBool,
     running: AtomicUsize,
+    /// Why the case can say nothing of the hosts.
+    mishap: OnceLock<String>,
 }
 
 impl<'a> HostsBench<'a> {
     pub fn new(rig: &'a HostsRig) -> Result<Self> {
-        let baselines = [Health::read(&*rig.initiator)?, Health::read(&*rig.target)?];
-        let recording =
-            rig.file.capture.as_ref().map(|it| Capture::start(rig.host(it.on.into()), &it.command));
-        let lease = Lease { host: rig.initiator.clone(), ended: false.into(), running: 0.into() };
+        let health = |host: &Ssh| Health::read_shared(host, is_in_storage);
+        let baselines = [health(&rig.initiator)?, health(&rig.target)?];
+        let recording = rig
+            .file
+            .capture
+            .as_ref()
+            .map(|it| Capture::start(rig.host(it.on.into()), &it.command, rig.destination()));
+        let lease = Lease {
+            host: rig.initiator.clone(),
+            ended: false.into(),
+            running: 0.into(),
+            mishap: OnceLock::new(),
+        };
         Ok(Self {
             rig,
             baselines,
             initiator: lease.into(),
             cut: None.into(),
+            restores: Arc::default(),
             struck: false.into(),
             recording: recording.transpose()?.into(),
         })
@@ -55,7 +72,23 @@ impl<'a> HostsBench<'a> {
 
     fn restore_link(&self) -> Result<()> {
         let (Some(cut), Some(link)) = (self.cut.take(), &self.rig.file.link) else { return Ok(()) };
+        self.restores.fetch_add(1, SeqCst);
         cut.restore(self.rig.host(link.on.into()), link).inspect_err(|error| self.give_up(error))
+    }
+
+    /// Reads from the disk behind the cut. If that works, the user's command has cut something else.
+    fn test_cut(&self, length: Duration) {
+        let (lease, restores) = (self.initiator.clone(), Arc::clone(&self.restores));
+        let session = KernelSession { host: lease.clone(), destination: self.rig.destination() };
+        let (start, before) = (Instant::now(), restores.load(SeqCst));
+        let is_cut =
+            move || restores.load(SeqCst) == before && start.elapsed() + CUT_MARGIN < length;
+        thread::spawn(move || {
+            thread::sleep(CUT_MARGIN);
+            if is_cut() && session.read(0, 4096, COMMAND_TIMEOUT).is_ok() && is_cut() {
+                let _ = lease.mishap.set("the disk still answered after `link.cut` had run".into());
+            }
+        });
     }
 
     fn give_up(&self, error: &anyhow::Error) {
@@ -91,6 +124,7 @@ impl Bench for HostsBench<'_> {
         let cut = Cut::make(self.rig.host(link.on.into()), link, length);
         self.cut.replace(Some(cut.inspect_err(|error| self.give_up(error))?));
         self.struck.set(true);
+        self.test_cut(length.unwrap_or(Duration::MAX).min(super::link::LONGEST_CUT));
         Ok(())
     }
 
@@ -115,11 +149,12 @@ impl Bench for HostsBench<'_> {
             let _ = self.restore_link();
         }
         let (struck, apart) = (self.struck.get(), self.cut.borrow().is_some());
-        Status { struck, apart, mishap: self.rig.spoilt.get().cloned(), ..Status::default() }
+        let mishap = self.rig.spoilt.get().or(self.initiator.mishap.get()).cloned();
+        Status { struck, apart, mishap, ..Status::default() }
     }
 
     fn finish(&self) -> Traffic {
-        self.recording.take().map(Capture::finish).unwrap_or_default()
+        self.recording.take().map(|capture| capture.finish(self.struck.get())).unwrap_or_default()
     }
 }
 
@@ -153,9 +188,16 @@ impl Host for Lease {
             }
             false => self.host.run(argv, input, timeout),
         };
+        if let Some(reason) = output.as_ref().ok().and_then(KernelSession::refusal) {
+            let _ = self.mishap.set(format!("on the {}, {reason}", self.name()));
+        }
         self.running.fetch_sub(1, SeqCst);
         output
     }
+}
+
+fn is_in_storage(text: &str) -> bool {
+    fabricheck_model::explain::stacks(text).iter().any(|stack| stack.is_in_storage())
 }
 
 pub(super) fn wait_while(limit: Duration, busy: impl Fn() -> bool) {

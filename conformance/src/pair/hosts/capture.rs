@@ -8,15 +8,18 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use fabricheck_lab::{Host, Ssh};
+use fabricheck_model::iser::{Message, enclosed_pdu};
+use fabricheck_model::{Event, EventKind};
 
 use super::COMMAND_TIMEOUT;
 use super::file::Words;
-use crate::capture::Ending;
+use super::own::OwnConnections;
+use crate::capture::{Ending, Recording};
+use crate::lab::Destination;
 use crate::pair::Traffic;
-use crate::report::complain;
-use crate::wire::{Monitors, Observer};
+use crate::wire::{Blindness, Monitors, Observed, Observer};
 
 /// How many of the latest messages are kept for a report.
 const EXCHANGES: usize = 2000;
@@ -24,12 +27,12 @@ const EXCHANGES: usize = 2000;
 /// Dropping it ends the command.
 pub(super) struct Capture {
     child: Child,
-    result: mpsc::Receiver<Result<Traffic>>,
+    result: mpsc::Receiver<Result<(Traffic, OwnConnections)>>,
 }
 
 impl Capture {
     /// Returns once the command has written the start of its file.
-    pub fn start(host: &Ssh, command: &Words) -> Result<Self> {
+    pub fn start(host: &Ssh, command: &Words, destination: Destination) -> Result<Self> {
         let argv: Vec<_> = ["sh", "-c", include_str!("capture.sh"), "sh"]
             .into_iter()
             .chain(command.iter())
@@ -43,7 +46,7 @@ impl Capture {
         let ((started, start), (finished, result)) = (mpsc::channel(), mpsc::channel());
         thread::spawn(move || {
             let _ = started.send(output.fill_buf().is_ok_and(|bytes| !bytes.is_empty()));
-            let _ = finished.send(judge(output));
+            let _ = finished.send(judge(output, destination.target));
         });
         let capture = Self { child, result };
         if start.recv_timeout(COMMAND_TIMEOUT) != Ok(true) {
@@ -59,13 +62,26 @@ impl Capture {
         Ok(capture)
     }
 
-    pub fn finish(mut self) -> Traffic {
+    /// `was_cut` says whether the case cut the link, which loses the last packets of a connection.
+    pub fn finish(mut self, was_cut: bool) -> Traffic {
+        let early = self.result.try_recv().ok();
+        let ended_early = early.is_some();
         drop(self.child.stdin.take());
-        let result = self.result.recv_timeout(COMMAND_TIMEOUT).context("the command did not end");
-        result.and_then(|traffic| traffic).unwrap_or_else(|error| {
-            complain(format_args!("the capture was not judged: {error:#}"));
-            Traffic::default()
-        })
+        let result = early.or_else(|| self.result.recv_timeout(COMMAND_TIMEOUT).ok());
+        let result = result.context("the capture command did not end").and_then(|judged| judged);
+        let (mut traffic, own) = match result {
+            Ok(judged) => judged,
+            Err(error) => {
+                return Traffic { unjudged: [format!("{error:#}")].into(), ..Traffic::default() };
+            }
+        };
+        let flaws = [
+            (ended_early, "the capture command ended before the case"),
+            (!own.saw_any(), "the capture holds no login of ours"),
+            (own.has_hole || (own.has_loose_end() && !was_cut), Blindness::Gap.reason()),
+        ];
+        traffic.unjudged.extend(flaws.into_iter().filter(|it| it.0).map(|it| it.1.to_owned()));
+        traffic
     }
 }
 
@@ -76,32 +92,60 @@ impl Drop for Capture {
     }
 }
 
-fn judge(input: impl Read + Send) -> Result<Traffic> {
+fn judge(input: impl Read + Send, target: String) -> Result<(Traffic, OwnConnections)> {
     let (mut observer, mut monitors) = (Observer::for_capture(), Monitors::partial_view());
     let (mut traffic, mut exchanges) = (Traffic::default(), VecDeque::new());
+    let mut own = OwnConnections::new(target);
     let mut drain = |observer: &mut Observer| {
-        while let Some(event) = observer.next_event() {
+        for event in std::iter::from_fn(|| observer.next_event()).filter(|it| own.admit(it)) {
             monitors.observe(&event);
             exchanges.extend(event.exchange());
             exchanges.drain(..exchanges.len().saturating_sub(EXCHANGES));
+            record(event, &mut traffic.recording);
         }
         monitors.take_notes();
-        monitors.take_unjudged();
+        traffic.unjudged.extend(monitors.take_unjudged().into_iter().map(String::from));
         monitors.move_new_findings(&mut traffic.findings);
     };
     let contents = crate::capture::read(input, |frame| {
         observer.see(frame);
         drain(&mut observer);
         ControlFlow::Continue(())
-    })?;
+    });
+    let contents = contents.context("the capture cannot be read")?;
     observer.finish();
     drain(&mut observer);
-    ensure!(!exchanges.is_empty(), "it holds no storage traffic");
+
     if contents.ending == Ending::Damaged {
-        complain(format_args!("the capture is damaged after frame {}", contents.frames));
+        traffic.unjudged.insert(format!("the capture is damaged after frame {}", contents.frames));
     }
-    for (blindness, count) in observer.blindness() {
-        complain(format_args!("cannot judge all of the capture: {} ({count})", blindness.reason()));
+    // Only the gaps in our own connections matter, and ours all begin within the capture.
+    let mut blindness = observer.blindness().clone();
+    blindness.remove(&Blindness::Gap);
+    if own.unnamed > blindness.remove(&Blindness::MissedStart).unwrap_or(0) {
+        own.has_hole = true;
     }
-    Ok(Traffic { exchanges: exchanges.into(), ..traffic })
+    traffic.unjudged.extend(blindness.into_keys().map(|why| why.reason().to_owned()));
+    Ok((Traffic { exchanges: exchanges.into(), ..traffic }, own))
+}
+
+/// Keeps messages and not frames, so that nothing of other sessions is saved.
+fn record(observed: Observed, recording: &mut Recording) {
+    match observed {
+        Observed::Tcp(event) => recording.iscsi(event),
+        Observed::Srp(event) => recording.srp(event),
+        Observed::Iser(Event { connection, frame, at, kind }) => {
+            let kind = match kind {
+                EventKind::Opened { transport, portal } => EventKind::Opened { transport, portal },
+                EventKind::Closed { by, reset } => EventKind::Closed { by, reset },
+                EventKind::Gap { by } => EventKind::Gap { by },
+                EventKind::Sent { by, message: Message::Send { data, .. } } => {
+                    let Some(message) = enclosed_pdu(&data) else { return };
+                    EventKind::Sent { by, message }
+                }
+                _ => return,
+            };
+            recording.iscsi(Event { connection, frame, at, kind });
+        }
+    }
 }

@@ -47,8 +47,10 @@ impl HostsRig {
             format!("initiator  {}", ssh(&file.initiator, &[])?),
             format!("target     {}", ssh(&file.target, &[])?),
             format!(
-                "disk       {} over {}; its start is overwritten",
-                self.about["peer"], self.transport
+                "disk       {} over {}; {} are overwritten",
+                self.about["peer"],
+                self.transport,
+                self.range()
             ),
         ];
         let mut add = |label: &str, on: End, words: &Words| {

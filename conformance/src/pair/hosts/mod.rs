@@ -5,13 +5,14 @@ mod capture;
 mod dry_run;
 mod file;
 mod link;
+mod own;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use fabricheck_lab::{Host, Ssh};
 use fabricheck_model::Party;
 
@@ -19,7 +20,7 @@ pub(crate) use dry_run::DryRun;
 pub(crate) use file::HostsFile;
 
 use super::{Bench, Rig};
-use crate::case::Step;
+use crate::case::{Case, Need, Step};
 use crate::guard::Permissions;
 use crate::lab::{Destination, KernelSession};
 use crate::report::BadInput;
@@ -42,13 +43,22 @@ pub(crate) struct HostsRig {
 
 impl HostsRig {
     /// Reads the file, and reaches no host.
-    pub fn read(path: &Path, transport: Transport, permissions: Permissions) -> Result<Self> {
+    pub fn read(
+        path: &Path,
+        transport: Transport,
+        permissions: Permissions,
+        written_bytes: u64,
+    ) -> Result<Self> {
         let file = HostsFile::read(path, transport).map_err(BadInput::wrap)?;
         let Destination { portal, target, lun, .. } = file.destination(transport);
         Ok(Self {
             initiator: Ssh::new("initiator host", file.initiator.login())?.into(),
             target: Ssh::new("target host", file.target.login())?.into(),
-            about: [("peer".to_owned(), format!("{portal}/{target}/{lun}"))].into(),
+            about: [
+                ("peer".to_owned(), format!("{portal}/{target}/{lun}")),
+                ("overwritten".to_owned(), format!("bytes 0 to {}", written_bytes - 1)),
+            ]
+            .into(),
             path: path.to_owned(),
             file,
             transport,
@@ -57,12 +67,23 @@ impl HostsRig {
         })
     }
 
+    /// Adds what a case needs on hosts that are not ours: its closing checks write, and a cut disturbs others.
+    pub fn add_needs(case: &mut Case) {
+        let cuts = Step::walk(&case.steps).any(|step| matches!(step, Step::Cut(_)));
+        for need in [Need::Writes].into_iter().chain(cuts.then_some(Need::Disruptive)) {
+            if !case.has_need(need) {
+                case.needs.push(need);
+            }
+        }
+    }
+
     /// Makes sure that both hosts answer as root, and that the session is ours to make.
     pub fn connect(mut self) -> Result<Self> {
         if !self.permissions.allow_writes {
-            bail!(BadInput(
-                "every case overwrites the start of the disk: give --allow-writes".into()
-            ));
+            let range = self.range();
+            bail!(BadInput(format!(
+                "the cases overwrite {range} of the disk: give --allow-writes"
+            )));
         }
         for (party, label) in
             [(Party::Initiator, "initiator kernel"), (Party::Target, "target kernel")]
@@ -76,13 +97,12 @@ impl HostsRig {
     }
 
     fn ensure_unused(&self) -> Result<()> {
-        let Destination { portal, target, .. } = self.destination();
-        ensure!(
-            !self.session().is_in_use(COMMAND_TIMEOUT)?,
-            "the initiator host already has a session or a node record for {target} at {portal}; \
-             fabricheck leaves it alone, so remove it or name another target"
-        );
-        Ok(())
+        Ok(self.session().ensure_unused(COMMAND_TIMEOUT)?)
+    }
+
+    /// The one range that the cases write in.
+    pub fn range(&self) -> &str {
+        &self.about["overwritten"]
     }
 
     fn session(&self) -> KernelSession {
@@ -103,8 +123,7 @@ impl Rig for HostsRig {
     }
 
     fn flags(&self) -> Vec<String> {
-        let disruptive = self.permissions.allow_disruptive.then(|| "--allow-disruptive".to_owned());
-        ["--hosts".into(), self.path.display().to_string()].into_iter().chain(disruptive).collect()
+        vec!["--hosts".into(), self.path.display().to_string()]
     }
 
     fn about(&self) -> BTreeMap<String, String> {
@@ -119,11 +138,7 @@ impl Rig for HostsRig {
         match step {
             Step::Restore(_) => None,
             Step::Cut(cut) if cut.trigger().is_none() && cut.only.is_none() => {
-                match self.file.link {
-                    None => Some("the hosts file has no `link`".into()),
-                    Some(_) => (!self.permissions.allow_disruptive)
-                        .then(|| "needs --allow-disruptive".into()),
-                }
+                self.file.link.is_none().then(|| "the hosts file has no `link`".into())
             }
             _ => Some(format!("`{step}` needs the lab's cable")),
         }
