@@ -8,7 +8,15 @@ use std::fmt::Display;
 use super::Monitor;
 use super::blame::Demand;
 use super::link::{Link, Phase};
+use super::scene::Scene;
 use crate::{ConnectionId, Party};
+
+impl Scene<'_> {
+    /// A target that goes on sending has kept the session, so a later close is no reaction.
+    pub fn outlive_impostor(&mut self) {
+        self.link.impostor_refused.take_if(|_| self.by == Party::Target);
+    }
+}
 
 impl Monitor {
     /// The login on `id` has failed to authenticate.

@@ -11,7 +11,7 @@ use super::nexuses::NexusId;
 use super::snack::History;
 use super::terms::Limit;
 use super::text::TextExchange;
-use super::tolerance::Rarity;
+use super::tolerance::{Form, Rarity};
 use super::{Ends, Moment};
 use crate::spec::{Cause, ConnectionState};
 use crate::{ConnectionId, Due, Party, Transport};
@@ -65,7 +65,10 @@ pub(super) struct Link {
     pub text_continues: Ends<bool>,
     /// By the end that has to put up with it.
     pub rarities: Ends<Option<Rarity>>,
-    /// When a login under its ISID failed to authenticate on another connection.
+    /// The rare forms that the initiator has put up with in full feature phase, and in which opcodes.
+    pub tolerated: Vec<(Form, u8)>,
+    /// When a login under its ISID failed to authenticate on another connection, if the target has
+    /// sent nothing here since.
     pub impostor_refused: Option<Moment>,
     /// The frame in which the target closed a session that this connection's unfinished login names.
     pub victim_closed: Option<u64>,
@@ -172,6 +175,7 @@ impl Link {
             troubled: false,
             text_continues: Ends::default(),
             rarities: Ends::default(),
+            tolerated: Vec::new(),
             impostor_refused: None,
             victim_closed: None,
             debts: Vec::new(),

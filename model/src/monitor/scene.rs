@@ -73,6 +73,7 @@ impl Scene<'_> {
             self.pick_up(body);
         }
         self.reaction_to_rarity();
+        self.outlive_impostor();
         match self.link.phase {
             Phase::Connected | Phase::Login(_) | Phase::Refused => self.before_full_feature(body),
             Phase::FullFeature if self.by == Party::Initiator => self.initiator_pdu(body),

@@ -21,7 +21,7 @@ use crate::{ConnectionId, Party};
 const REACTION_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-enum Form {
+pub(super) enum Form {
     TextInPieces,
     PrivateMethod,
     HexNumber,
@@ -37,6 +37,7 @@ enum Form {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Rarity {
     form: Form,
+    opcode: u8,
     itt: u32,
     since: Moment,
 }
@@ -87,9 +88,16 @@ impl Form {
 impl Scene<'_> {
     /// Any PDU other than a refusal shows that its sender has coped.
     pub fn reaction_to_rarity(&mut self) {
-        let Some(Rarity { form, itt, .. }) = self.link.rarities[self.by].take() else { return };
+        let Some(Rarity { form, opcode, itt, .. }) = self.link.rarities[self.by].take() else {
+            return;
+        };
         if form.may_cause(self.pdu, itt) {
             self.defy(form.demand());
+        } else if self.by == Party::Initiator
+            && matches!(self.link.phase, Phase::FullFeature)
+            && !self.link.tolerated.contains(&(form, opcode))
+        {
+            self.link.tolerated.push((form, opcode));
         }
     }
 
@@ -113,7 +121,8 @@ impl Scene<'_> {
         } else if let Some(form) =
             (is_piece || continues).then_some(Form::TextInPieces).or_else(|| self.form(body))
         {
-            let rarity = Rarity { form, itt: self.pdu.itt(), since: self.monitor.now };
+            let (opcode, itt) = (self.pdu.opcode(), self.pdu.itt());
+            let rarity = Rarity { form, opcode, itt, since: self.monitor.now };
             self.link.rarities[self.by.peer()] = Some(rarity);
         }
     }
@@ -176,7 +185,17 @@ impl Monitor {
     /// For the end that closes first.
     pub(super) fn close_after_rarity(&mut self, id: ConnectionId, by: Party) {
         let link = &self.links[&id];
-        let Some(Rarity { form, since, .. }) = link.rarities[by] else { return };
+        let Some(Rarity { form, opcode, since, .. }) = link.rarities[by] else { return };
+        // Some initiators end every session with a close, and no logout.
+        let is_idle = matches!(link.phase, Phase::FullFeature)
+            && !link.text_continues[Party::Target]
+            && self
+                .sessions
+                .get(&link.session)
+                .is_none_or(|session| session.active_tasks().all(|task| task.link != id));
+        if by == Party::Initiator && (is_idle || link.tolerated.contains(&(form, opcode))) {
+            return;
+        }
         let has_other_cause = link.contested && matches!(link.phase, Phase::FullFeature)
             || link.logging_out
             || link.debts.iter().any(|debt| debt.payment == Payment::Close);
