@@ -2,6 +2,7 @@
 # Drives QEMU's iSCSI driver: fabricheck serve --exec examples/initiators/qemu.sh
 # On Debian it needs qemu-utils and qemu-block-extra. QEMU does no discovery.
 set -eu
+url=$1
 
 case $FABRICHECK_WORK in
 write)
@@ -13,4 +14,4 @@ write)
         -c aio_flush -c 'read 4M 400k'
     ;;
 esac
-exec qemu-io --format raw "$@" "$FABRICHECK_URL"
+exec qemu-io --format raw "$@" "$url"

@@ -6,4 +6,5 @@ each:
   in-many: {bytes: 61}
 steps:
   - target: {behave: {text_piece: $bytes, allow_repeats: true}}
+  - target: {until: {pdu: login-response, fields: {continues: 1}, or_skip: the initiator offers too few keys for so long an answer}}
   - expect: {success: true}

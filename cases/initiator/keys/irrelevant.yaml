@@ -5,3 +5,4 @@ needs: [writes]
 with: {data: solicited}
 steps:
   - target: {behave: {keys: {FirstBurstLength: Irrelevant}}}
+  - target: {until: {pdu: login-response, keys: {FirstBurstLength: Irrelevant}, or_skip: the initiator does not offer FirstBurstLength}}

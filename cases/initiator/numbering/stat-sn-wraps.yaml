@@ -6,3 +6,4 @@ each:
   zero: {first: 0xfffffffd}
 steps:
   - target: {behave: {stat_sn: $first}}
+  - target: {until: {pdu: scsi-response, after: 2, or_skip: the initiator sends fewer than three commands}}

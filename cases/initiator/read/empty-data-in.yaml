@@ -4,4 +4,5 @@ rules: [7143-11.7.7-a]
 transports: [tcp]
 steps:
   - target: {behave: {empty_data_in: true}}
+  - target: {until: {pdu: data-in, or_skip: the initiator asks for no data}}
   - expect: {success: true}

@@ -8,3 +8,4 @@ steps:
   - target: {until: {pdu: data-out}}
   - close: {by: rst}
   - target: {until: {pdu: login-request, or_skip: the initiator does not log in again}}
+  - target: {until: {pdu: scsi-command, of: write, or_skip: the initiator does not write again}}

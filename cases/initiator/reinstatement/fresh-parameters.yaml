@@ -9,3 +9,4 @@ steps:
   - target: {behave: {keys: {HeaderDigest: None, MaxRecvDataSegmentLength: 4096, InitialR2T: Yes, ImmediateData: No}}}
   - close: {by: rst}
   - target: {until: {pdu: login-request, or_skip: the initiator does not log in again}}
+  - target: {until: {pdu: scsi-command, of: write, or_skip: the initiator does not write again}}

@@ -9,3 +9,4 @@ each:
   bytes: {bytes: 5001}
 steps:
   - target: {behave: {r2t_length: $bytes, keys: {MaxRecvDataSegmentLength: 2048}}}
+  - target: {until: {pdu: r2t, of: write, fields: {length: $bytes}, or_skip: the initiator writes too little at once}}

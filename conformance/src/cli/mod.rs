@@ -15,9 +15,10 @@ mod serve;
 
 use std::process::ExitCode;
 
+use anyhow::anyhow;
 use clap::{Parser, Subcommand};
 
-use crate::report::{Exit, Output, without_urls};
+use crate::report::{BadInput, Exit, Output, without_urls};
 
 /// A model-driven conformance tester for iSCSI, iSER and SRP.
 #[derive(Parser)]
@@ -69,6 +70,9 @@ Exit status:
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    if let Some(flag) = flag_with_a_url() {
+        return Exit::explain(&anyhow!(BadInput(format!("{flag} takes a name, not a URL")))).into();
+    }
     let cli = Cli::try_parse().unwrap_or_else(|error| match without_urls(error.to_string()) {
         text if text == error.to_string() => error.exit(),
         text => clap::Error::raw(error.kind(), text.trim_start_matches("error: ")).exit(),
@@ -95,6 +99,20 @@ pub fn main() -> ExitCode {
         Exit::explain(&error)
     };
     outcome.unwrap_or_else(fail).into()
+}
+
+/// A URL here would become a name on the wire or on the disk, secret and all. `--out` makes its
+/// folder while the arguments are read, so this comes first.
+fn flag_with_a_url() -> Option<&'static str> {
+    let words: Vec<_> = std::env::args_os().map(|it| it.to_string_lossy().into_owned()).collect();
+    let has_url = |flag: &&str| {
+        let apart = words.windows(2).filter(|pair| pair[0] == *flag).map(|pair| &*pair[1]);
+        let joined = words.iter().filter_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
+        apart.chain(joined).any(|value| value.contains("://"))
+    };
+    ["--out", "--initiator-name", "--chap-target", "--user", "--target-user"]
+        .into_iter()
+        .find(has_url)
 }
 
 impl Command {

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use fabricheck_lab::Side;
 
 use crate::case::Against;
+use crate::initiator::url::ends_with_secret;
 use crate::lab::LabOptions;
 use crate::report::{BadInput, Exit};
 use crate::serve::{Exec, Fabric, Host, KernelInitiator, Launcher, TARGET_NAME};
@@ -119,9 +120,13 @@ pub(super) fn main(args: Args) -> Result<Exit> {
 
 fn account(name: Option<String>, variable: &str) -> Result<Option<Account>> {
     let Some(name) = name else { return Ok(None) };
+    // The name is not shown, as a slip may have put the secret in it.
     match std::env::var(variable) {
+        Ok(secret) if ends_with_secret(&name, &secret) => {
+            bail!(BadInput(format!("a user's name has the secret of {variable} in it")))
+        }
         Ok(secret) if !secret.is_empty() => Ok(Some(Account { name, secret })),
-        _ => bail!(BadInput(format!("put the CHAP secret of {name:?} in {variable}"))),
+        _ => bail!(BadInput(format!("put the user's CHAP secret in {variable}"))),
     }
 }
 

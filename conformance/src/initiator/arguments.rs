@@ -7,19 +7,20 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::endpoint::{Credentials, Endpoint, INITIATOR_NAME};
-use super::url::Url;
-use crate::case::read_text;
+use super::url::{Account, Url, ends_with_secret};
 use crate::guard::{Guard, GuardedConnector, GuardedFabric, Protocol};
 use crate::iser::{self, IserConnector};
 use crate::lab::{LabOptions, RelayConnector};
-use crate::report::BadInput;
+use crate::report::{BadInput, complain};
 use crate::transport::{Connector, TcpConnector, Transport};
-use crate::verbs;
+use crate::{input, verbs};
+
+const MAX_SECRET_FILE: usize = 64 << 10;
 
 /// The arguments that name a target.
 #[derive(clap::Args)]
 pub(crate) struct TargetArgs {
-    /// iscsi://[user[%secret]@]host[:port]/target-iqn/lun, iser://… alike, srp://…, or lab:tcp, lab:iser, lab:srp, lab:tgt-iser
+    /// iscsi://[user[%secret]@]host[:port]/target-iqn/lun[?arguments] as libiscsi reads it, iser://… alike, srp://…, or lab:tcp, lab:iser, lab:srp, lab:tgt-iser
     #[arg(value_name = "URL", required = true)]
     pub url: Option<String>,
     /// The name to log in with; for SRP, the initiator port as 32 hex digits
@@ -44,7 +45,7 @@ impl TargetArgs {
             None | Some("lab:tcp") => Ok(Transport::Tcp),
             Some("lab:iser" | "lab:tgt-iser") => Ok(Transport::Iser),
             Some(url) if url == "lab:srp" || url.starts_with("srp://") => Ok(Transport::Srp),
-            Some(_) => Ok(self.parse()?.transport),
+            Some(_) => Ok(self.parse()?.transport()),
         }
     }
 
@@ -66,10 +67,14 @@ impl TargetArgs {
             _ => {}
         }
         let url = self.parse()?;
+        let (ours, theirs) = self.accounts(&url)?;
+        if url.has_unknown_argument {
+            complain("the URL has an argument that is not known, and is ignored");
+        }
         let address = (url.host.to_socket_addrs().ok().and_then(|mut found| found.next()))
             .with_context(|| BadInput("the URL's host is not known".into()))?;
         let guard = Arc::clone(guard);
-        let connector: Arc<dyn Connector> = match url.transport {
+        let connector: Arc<dyn Connector> = match url.transport() {
             Transport::Iser => {
                 let fabric =
                     GuardedFabric { fabric: verbs::local()?, protocol: Protocol::Iser, guard };
@@ -81,21 +86,16 @@ impl TargetArgs {
         let mut plain = Endpoint::new(connector, &url.target, url.lun);
         plain.initiator.clone_from(&self.initiator_name);
         plain.about.insert("url".into(), url.to_string());
-        let (file, target_file) = (&self.chap_secret_file, &self.target_chap_secret_file);
-        let guarded = Endpoint {
-            credentials: credentials(url.user, url.secret, file.as_deref(), "chap")?,
-            target_credentials: credentials(
-                url.target_user,
-                url.target_secret,
-                target_file.as_deref(),
-                "target-chap",
-            )?,
-            ..plain.clone()
-        };
+        plain.serial.clone_from(&url.serial);
+        plain.offers.clone_from(&url.offers);
+        // iSER has no digests.
+        plain.offers.retain(|key, _| !url.iser || !key.ends_with("Digest"));
+        let guarded = Endpoint { credentials: ours, target_credentials: theirs, ..plain.clone() };
         Ok(match self.chap_target.clone() {
-            Some(target) => {
-                Endpoint { chap_twin: Some(Box::new(Endpoint { target, ..guarded })), ..plain }
-            }
+            Some(target) => Endpoint {
+                chap_twin: Some(Box::new(Endpoint { target, serial: None, ..guarded })),
+                ..plain
+            },
             None => guarded,
         })
     }
@@ -118,35 +118,81 @@ impl TargetArgs {
     }
 
     fn parse(&self) -> Result<Url> {
-        Url::parse(self.url.as_deref().unwrap_or_default()).or_else(|cause| {
+        let mut url = Url::parse(self.url.as_deref().unwrap_or_default()).or_else(|cause| {
             bail!(BadInput(format!(
                 "bad URL: {cause}; expected iscsi://[user[%secret]@]host[:port]/target-iqn/lun"
             )))
-        })
+        })?;
+        if self.has_secret_elsewhere() && url.is_split_within_an_iqn() {
+            url.rejoin_user();
+        }
+        Ok(url)
+    }
+
+    fn has_secret_elsewhere(&self) -> bool {
+        self.chap_secret_file.is_some() || variable("FABRICHECK_CHAP_SECRET").is_some()
+    }
+
+    /// The initiator's credentials and the target's. As in libiscsi, the second need the first.
+    fn accounts(&self, url: &Url) -> Result<(Option<Credentials>, Option<Credentials>)> {
+        if url.split_at_colon && (self.has_secret_elsewhere() || url.is_split_within_an_iqn()) {
+            complain(
+                "the URL's user ends at its first colon, and the rest is its secret; \
+                 if the colon is part of the user, write user%secret@ or user%@",
+            );
+        }
+        let (file, target_file) = (&self.chap_secret_file, &self.target_chap_secret_file);
+        let ours = credentials(&url.initiator_account, file.as_deref(), "chap", "LIBISCSI_CHAP")?;
+        let theirs = credentials(
+            &url.target_account,
+            target_file.as_deref(),
+            "target-chap",
+            "LIBISCSI_CHAP_TARGET",
+        )?;
+        if ours.is_none() && self.chap_target.is_some() {
+            bail!(BadInput("--chap-target needs a user and a secret".into()));
+        }
+        let theirs = theirs.filter(|_| ours.is_some());
+        Ok((ours, theirs))
     }
 }
 
-/// The secret comes from the URL, or else the file, or else the environment.
+/// Each part comes from the URL, or else the file, or else our variable, or else libiscsi's.
 fn credentials(
-    name: Option<String>,
-    in_url: Option<String>,
+    in_url: &Account,
     file: Option<&Path>,
     kind: &str,
+    libiscsi: &str,
 ) -> Result<Option<Credentials>> {
-    let Some(name) = name else {
-        if in_url.is_some() || file.is_some() {
+    let name = in_url.user.clone().or_else(|| variable(&format!("{libiscsi}_USERNAME")));
+    let given = in_url.secret.clone().filter(|secret| !secret.is_empty());
+    let Some(name) = name.filter(|name| !name.is_empty()) else {
+        if file.is_some() {
             bail!(BadInput(format!("a {kind} secret is given, but the URL names no user for it")));
+        }
+        if given.is_some() {
+            complain(format_args!("the URL's {kind} secret has no user, and is not used"));
         }
         return Ok(None);
     };
-    let variable = format!("FABRICHECK_{}_SECRET", kind.to_uppercase().replace('-', "_"));
-    let in_file = file.map(read_text).transpose().context(BadInput("bad secret file".into()))?;
+    // The path is not shown, as the secret itself may have been put in its place.
+    let in_file = file.map(|path| input::text(path, MAX_SECRET_FILE)).transpose();
+    let in_file = in_file.with_context(|| BadInput(format!("cannot read --{kind}-secret-file")))?;
     let in_file = in_file.map(|text| text.trim_end_matches(['\r', '\n']).to_owned());
-    let secret =
-        in_url.or(in_file).or_else(|| std::env::var(&variable).ok()).with_context(|| {
-            BadInput(format!(
-                "the URL names a user with no secret: set {variable} or --{kind}-secret-file"
-            ))
-        })?;
-    Ok(Some(Credentials { name, secret }))
+    let ours = format!("FABRICHECK_{}_SECRET", kind.to_uppercase().replace('-', "_"));
+    let secrets = [given, in_file, variable(&ours), variable(&format!("{libiscsi}_PASSWORD"))];
+    if secrets.iter().flatten().any(|secret| ends_with_secret(&name, secret)) {
+        bail!(BadInput(format!("the name of the {kind} user has its secret in it")));
+    }
+    let secret = secrets.into_iter().flatten().next();
+    if secret.is_none() {
+        complain(format_args!(
+            "the {kind} user has no secret, and is not used: set {ours} or --{kind}-secret-file"
+        ));
+    }
+    Ok(secret.map(|secret| Credentials { name, secret }))
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -22,7 +22,10 @@ pub(super) fn next(options: &Chap, endpoint: &Endpoint, theirs: &Text) -> Option
         Some(ChapFlaw::EarlyResponse) => {
             pairs([("CHAP_N", credentials.name.clone()), ("CHAP_R", text::to_hex(&[0x5a; 16]))])
         }
-        _ => pairs([("CHAP_A", options.algorithms.as_deref().unwrap_or("5"))]),
+        _ => {
+            let asked = endpoint.offers.get("CHAP_A").copied();
+            pairs([("CHAP_A", options.algorithms.as_deref().or(asked).unwrap_or("5"))])
+        }
     })
 }
 

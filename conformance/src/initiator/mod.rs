@@ -4,10 +4,12 @@
 
 mod arguments;
 mod chap;
+mod control;
 mod driver;
 mod ending;
 mod endpoint;
 mod expect;
+mod hindrance;
 mod login;
 mod negotiation;
 mod player;
@@ -15,15 +17,17 @@ mod rdma;
 mod receive;
 mod requests;
 mod scsi;
+mod situation;
 mod state;
 mod survey;
 mod text;
-mod url;
+pub(crate) mod url;
 mod view;
 mod waiting;
 
 pub(crate) use arguments::TargetArgs;
 pub(crate) use driver::Tester;
 pub(crate) use endpoint::Endpoint;
+pub(crate) use hindrance::{Hindrance, Retries, other_device_type};
 pub(crate) use player::Player;
 pub(crate) use view::{Hazard, Standing, TaskStanding};

@@ -44,6 +44,11 @@ impl Offers {
         }
         if !login.bare {
             operational.extend(usual(setting, endpoint.connector.transport()));
+            for (name, value) in operational.iter_mut().filter(|_| setting.digests.is_none()) {
+                if let Some(&asked) = endpoint.offers.get(name.as_str()) {
+                    *value = asked.into();
+                }
+            }
             if !is_normal && endpoint.connector.transport() == Transport::Iser {
                 // A discovery session is not in iSER mode, so it has the usual key for its limit.
                 operational.extend(pairs([("MaxRecvDataSegmentLength", "8192")]));

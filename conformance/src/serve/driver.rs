@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::job::{Directions, Work};
 use super::script::Script;
-use super::{Controls, Fabric, Launcher, Listener, Server, expectation};
+use super::{Controls, Fabric, Launcher, Listener, Played, Server, expectation};
 use crate::case::serving::{Claim, Invitation, Serving};
 use crate::case::{Case, Instance, Need, Step};
 use crate::report::{BadInput, Output};
@@ -57,13 +57,13 @@ impl Host {
     pub(crate) fn announce(&self, output: &Output) {
         if let (Some(listener), None) = (&self.listener, &self.launcher) {
             let (transport, address) = (self.fabric.transport, listener.address());
-            let url = Directions { transport, address, setup: &self.setup }.public_url();
+            let url =
+                Directions { transport, address, setup: &self.setup, made_up: false }.public_url();
             output.say(format_args!("Serving {url}"));
         }
     }
 
-    /// The outcome, and whether its last finding rests on the command having failed.
-    fn play(&self, case: &Case, work: Work, deadlines: &Deadlines) -> Result<(Outcome, bool)> {
+    fn play(&self, case: &Case, work: Work, deadlines: &Deadlines) -> Result<Played> {
         self.launcher.iter().try_for_each(|launcher| launcher.prepare())?;
         let free_port = |ip| (self.fabric.listen)(SocketAddr::new(ip, 0)).context("cannot listen");
         let own;
@@ -88,11 +88,18 @@ impl Host {
         let listeners = [Some(first), second.as_deref()].into_iter().flatten().collect();
         let server = Server::new(setup.clone(), transport, listeners, deadlines.timeout);
         if self.endless {
-            return Ok((server.serve_until_interrupted(deadlines), false));
+            return Ok(server.serve_until_interrupted(deadlines).into());
         }
-        let directions = Directions { transport, address: first.address(), setup: &setup };
+        let made_up = self.setup.initiator_account.is_none();
+        let directions = Directions { transport, address: first.address(), setup: &setup, made_up };
         let job = self.launcher.as_ref().map(|launcher| launcher.start(&directions, work));
         Ok(Script::new(case, server, job.transpose()?, deadlines).play())
+    }
+
+    /// `text` without the user's secrets.
+    fn blanked(&self, text: String) -> String {
+        let accounts = self.setup.initiator_account.iter().chain(&self.setup.target_account);
+        accounts.fold(text, |text, account| text.replace(&account.secret, "***"))
     }
 
     /// A command is handed what the case needs. An initiator that comes by itself has one set-up.
@@ -135,18 +142,16 @@ impl Driver for Host {
             ("--user", user(initiator_account)),
             ("--target-user", user(target_account)),
         ];
-        let accounts = || initiator_account.iter().chain(target_account);
-        let without_secrets =
-            |word| accounts().fold(word, |word: String, it| word.replace(&it.secret, "***"));
         let given = flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
         std::iter::once("serve".to_owned())
-            .chain(self.launcher.iter().flat_map(|it| it.flags()).map(without_secrets))
+            .chain(self.launcher.iter().flat_map(|it| it.flags()).map(|it| self.blanked(it)))
             .chain(given.flatten())
             .collect()
     }
 
     fn about(&self) -> BTreeMap<String, String> {
         let peer = self.launcher.iter().flat_map(|launcher| launcher.about());
+        let peer = peer.map(|(name, value)| (name, self.blanked(value)));
         peer.chain([("transport".into(), self.fabric.transport.to_string())]).collect()
     }
 

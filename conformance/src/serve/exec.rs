@@ -11,6 +11,8 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::job::{Directions, Job, Launcher, Work};
+use crate::report::without_urls;
+use crate::target::Setup;
 
 const PLACEHOLDER: &str = "{url}";
 const KEPT_OUTPUT: usize = 2048;
@@ -52,11 +54,11 @@ fn exists(program: &str) -> bool {
 
 impl Launcher for Exec {
     fn flags(&self) -> Vec<String> {
-        vec!["--exec".into(), self.written.clone()]
+        vec!["--exec".into(), without_urls(self.written.clone())]
     }
 
     fn about(&self) -> BTreeMap<String, String> {
-        [("peer".to_owned(), self.written.clone())].into()
+        [("peer".to_owned(), without_urls(self.written.clone()))].into()
     }
 
     fn max_jobs(&self) -> usize {
@@ -64,20 +66,22 @@ impl Launcher for Exec {
     }
 
     fn start(&self, directions: &Directions, work: Work) -> Result<Box<dyn Job>> {
-        let url = directions.url();
+        let url = directions.argument();
         let mut command = Command::new(&self.words[0]);
         command
             .args(self.words[1..].iter().map(|word| if word == PLACEHOLDER { &url } else { word }));
-        command.env("FABRICHECK_URL", &url);
+        command.env("FABRICHECK_URL", directions.url());
         command.env("FABRICHECK_PORTAL", directions.portal().to_string());
         command.env("FABRICHECK_TARGET", &directions.setup.name);
         command.env("FABRICHECK_LUN", directions.setup.lun.to_string());
         command.env("FABRICHECK_WORK", format!("{work:?}").to_lowercase());
-        for (prefix, account) in [
-            ("FABRICHECK_CHAP", &directions.setup.initiator_account),
-            ("FABRICHECK_TARGET_CHAP", &directions.setup.target_account),
+        let Setup { initiator_account, target_account, .. } = directions.setup;
+        for (user, secret, account) in [
+            ("FABRICHECK_CHAP_USER", "FABRICHECK_CHAP_SECRET", initiator_account),
+            ("FABRICHECK_TARGET_CHAP_USER", "FABRICHECK_TARGET_CHAP_SECRET", target_account),
+            ("LIBISCSI_CHAP_USERNAME", "LIBISCSI_CHAP_PASSWORD", initiator_account),
+            ("LIBISCSI_CHAP_TARGET_USERNAME", "LIBISCSI_CHAP_TARGET_PASSWORD", target_account),
         ] {
-            let (user, secret) = (format!("{prefix}_USER"), format!("{prefix}_SECRET"));
             match account {
                 Some(account) => command.env(user, &account.name).env(secret, &account.secret),
                 None => command.env_remove(user).env_remove(secret),
@@ -117,7 +121,7 @@ impl Job for Process {
 
     fn last_words(&self) -> String {
         let bytes: Vec<_> = self.output.iter().copied().collect();
-        let text = String::from_utf8_lossy(&bytes).into_owned();
+        let text = without_urls(String::from_utf8_lossy(&bytes).into_owned());
         let text = self.secrets.iter().fold(text, |text, secret| text.replace(secret, "***"));
         // A line that was cut may start within a secret.
         let lines = text.lines().skip(usize::from(bytes.len() == KEPT_OUTPUT)).map(str::trim);

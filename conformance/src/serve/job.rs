@@ -74,6 +74,8 @@ pub(crate) struct Directions<'a> {
     pub transport: Transport,
     pub address: SocketAddr,
     pub setup: &'a Setup,
+    /// Its secrets were made up for this one case, and guard nothing.
+    pub made_up: bool,
 }
 
 impl Directions<'_> {
@@ -82,17 +84,26 @@ impl Directions<'_> {
         self.url_with("", "")
     }
 
-    /// The URL in libiscsi's form, which has no escapes in credentials.
+    /// The URL for a command line, which the process list shows to everybody.
+    pub fn argument(&self) -> String {
+        if self.made_up { self.url() } else { self.public_url() }
+    }
+
+    /// The URL with its credentials, if libiscsi can read them there. It has no escapes for them.
     pub fn url(&self) -> String {
-        let user = self
-            .setup
-            .initiator_account
-            .as_ref()
-            .map(|Account { name, secret }| format!("{name}%{secret}@"));
-        let query = self.setup.target_account.as_ref().map(|Account { name, secret }| {
-            format!("?target_user={name}&target_password={secret}")
-        });
-        self.url_with(&user.unwrap_or_default(), &query.unwrap_or_default())
+        const MAX_LENGTH: usize = 255;
+        let Setup { initiator_account, target_account, .. } = self.setup;
+        let (mut user, mut query, mut is_readable) = (String::new(), String::new(), true);
+        if let Some(Account { name, secret }) = initiator_account {
+            user = format!("{name}%{secret}@");
+            is_readable &= !name.contains(['%', '@', '?']) && !secret.contains(['@', '?']);
+        }
+        if let Some(Account { name, secret }) = target_account {
+            query = format!("?target_user={name}&target_password={secret}");
+            is_readable &= !name.contains('&') && !secret.contains('&');
+        }
+        let url = self.url_with(&user, &query);
+        if is_readable && url.len() <= MAX_LENGTH { url } else { self.public_url() }
     }
 
     fn url_with(&self, user: &str, query: &str) -> String {

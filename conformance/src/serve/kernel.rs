@@ -76,7 +76,7 @@ impl Launcher for KernelInitiator {
     }
 
     fn start(&self, directions: &Directions, work: Work) -> Result<Box<dyn Job>> {
-        let Directions { transport, address: portal, setup } = *directions;
+        let Directions { transport, address: portal, setup, .. } = *directions;
         let guest = self.lab.guest(Side::Initiator).clone();
         let destination =
             Destination { transport, portal, target: setup.name.clone(), lun: setup.lun.into() };

@@ -14,10 +14,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
-use fabricheck_codec::iscsi::{Digests, Pdu};
+use fabricheck_codec::iscsi::codes::stage::FULL_FEATURE;
+use fabricheck_codec::iscsi::{Body, Digests, Pdu};
 use fabricheck_model::{ConnectionId, EventKind, Party};
 
-pub(crate) use control::Controls;
+pub(crate) use control::{Controls, Grounds, Played};
 pub(crate) use driver::{Host, TARGET_NAME};
 pub(crate) use exec::Exec;
 pub(crate) use job::{Directions, Job, Launcher, Work};
@@ -42,6 +43,10 @@ struct Server<'a> {
     peers: BTreeMap<ConnectionId, Peer>,
     /// How many connections there have been. The latest has this number.
     accepted: u32,
+    /// Some login has succeeded.
+    admitted: bool,
+    /// An initiator has closed a connection that was in service.
+    dropped: bool,
     /// What the monitor has seen and the target has not: a PDU, or the end of its connection.
     inbox: VecDeque<(ConnectionId, Option<Pdu>)>,
 }
@@ -49,6 +54,8 @@ struct Server<'a> {
 struct Peer {
     link: Box<dyn Link>,
     digests: Digests,
+    /// It has logged in, and neither a logout nor a close of ours has begun.
+    in_service: bool,
     /// We have ended our side.
     closed: bool,
     /// When it was accepted, or when we closed it.
@@ -85,6 +92,8 @@ impl<'a> Server<'a> {
             send_timeout,
             peers: BTreeMap::new(),
             accepted: 0,
+            admitted: false,
+            dropped: false,
             inbox: VecDeque::new(),
         }
     }
@@ -102,6 +111,7 @@ impl<'a> Server<'a> {
                 match arrival {
                     Arrival::Pdu(pdu) => {
                         heard(id, Some(&pdu));
+                        peer.in_service &= !matches!(pdu.body(), Body::LogoutRequest(_));
                         if crosses_the_wire(self.transport, &pdu) {
                             self.record.iscsi(id, EventKind::Sent { by, message: pdu.clone() });
                         }
@@ -109,6 +119,7 @@ impl<'a> Server<'a> {
                     }
                     Arrival::Closed { reset } => {
                         heard(id, None);
+                        self.dropped |= peer.in_service;
                         self.record.iscsi(id, EventKind::Closed { by, reset });
                         self.inbox.push_back((id, None));
                     }
@@ -126,7 +137,13 @@ impl<'a> Server<'a> {
         for (link, portal) in arrived {
             self.accepted += 1;
             let id = ConnectionId(self.accepted);
-            let peer = Peer { link, digests: Digests::NONE, closed: false, since: Instant::now() };
+            let peer = Peer {
+                link,
+                digests: Digests::NONE,
+                in_service: false,
+                closed: false,
+                since: Instant::now(),
+            };
             self.peers.insert(id, peer);
             self.target.accept(id, portal);
             let (transport, portal) = (self.transport.into(), portal.to_string());
@@ -195,6 +212,13 @@ impl<'a> Server<'a> {
     fn send(&mut self, id: ConnectionId, pdu: Pdu) {
         let Some(peer) = self.peers.get_mut(&id).filter(|peer| !peer.closed) else { return };
         peer.digests = self.target.digests(id).unwrap_or(peer.digests);
+        if let Body::LoginResponse(it) = pdu.body()
+            && it.status == 0
+            && it.transit
+            && it.nsg == FULL_FEATURE
+        {
+            (self.admitted, peer.in_service) = (true, true);
+        }
         if crosses_the_wire(self.transport, &pdu) {
             self.record.iscsi(id, EventKind::Sent { by: Party::Target, message: pdu.clone() });
         }
@@ -216,6 +240,7 @@ impl<'a> Server<'a> {
         self.target.disconnected(id);
         let Some(peer) = self.peers.get_mut(&id) else { return };
         let reset = how == Closing::Rst;
+        peer.in_service = false;
         if how == Closing::Silence {
             // Only the initiator's own close can end it now, and we want to see that.
             return;

@@ -28,8 +28,8 @@ impl Server<'_> {
             }
         }
         self.gather(|_, _| {});
-        let stop =
-            (self.accepted == 0).then(|| Stop::Inconclusive("no initiator connected".into()));
+        let lack = if self.accepted == 0 { "connected" } else { "logged in" };
+        let stop = (!self.admitted).then(|| Stop::Inconclusive(format!("no initiator {lack}")));
         self.record.into_outcome(stop)
     }
 

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::net::{SocketAddr, ToSocketAddrs};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, bail};
+
+use crate::initiator::url::with_port;
 
 /// SRP has no assigned port on RDMA CM. This is the one in Linux's own tests.
 const DEFAULT_PORT: u16 = 5555;
@@ -19,19 +21,18 @@ pub(crate) struct Url {
 }
 
 impl Url {
+    /// An error never quotes the URL, as one that was made from an iSCSI URL may have a secret left in it.
     pub fn parse(text: &str) -> Result<Self> {
         let parts: Vec<_> = text.strip_prefix("srp://").unwrap_or_default().split('/').collect();
         let [host, target_port, lun] = parts[..] else { bail!("expected {FORM}") };
-        if host.contains('@') {
+        if text.contains(['@', '?']) {
             bail!("SRP has no user names or secrets; expected {FORM}");
         }
         let target_port = parse_port(target_port)?;
-        let lun = lun.parse().with_context(|| format!("the LUN {lun:?} is not from 0 to 255"))?;
-        let has_port = host.rsplit(']').next().is_some_and(|end| end.contains(':'));
-        let host = if has_port { host.to_owned() } else { format!("{host}:{DEFAULT_PORT}") };
-        let mut found =
-            host.to_socket_addrs().with_context(|| format!("cannot resolve {host:?}"))?;
-        let address = found.next().with_context(|| format!("{host:?} has no address"))?;
+        let lun = lun.parse().ok().context("its LUN is not from 0 to 255")?;
+        let host = with_port(host, DEFAULT_PORT).map_err(Error::msg)?;
+        let address = host.to_socket_addrs().ok().and_then(|mut found| found.next());
+        let address = address.context("its host is not known")?;
         Ok(Self { address, target_port, lun })
     }
 
@@ -52,7 +53,7 @@ pub(crate) fn parse_port(text: &str) -> Result<u128> {
     let digits = if digits.len() == 16 { digits.repeat(2) } else { digits };
     match hex::FromHex::from_hex(digits) {
         Ok(bytes) => Ok(u128::from_be_bytes(bytes)),
-        Err(_) => bail!("the SRP port {text:?} is not one or two groups of 16 hex digits"),
+        Err(_) => bail!("the SRP port is not one or two groups of 16 hex digits"),
     }
 }
 
@@ -82,6 +83,9 @@ mod tests {
             ("srp://127.0.0.1/iqn.2001-04.com.example/0", "16 hex digits"),
             ("srp://127.0.0.1/505400fffe000001/256", "from 0 to 255"),
             ("srp://me%secret@127.0.0.1/505400fffe000001/0", "no user names"),
+            ("srp://127.0.0.1/505400fffe000001/0?target_user=it%secret", "no user names"),
+            ("srp://me%secret/505400fffe000001/0", "its host"),
+            ("srp://127.0.0.1/me%secret/0", "16 hex digits"),
         ] {
             let error = Url::parse(url).unwrap_err().to_string();
             assert!(error.contains(cause) && !error.contains("%secret"), "{error}");

@@ -1,5 +1,6 @@
 //! `fabricheck serve`: its command line, the plain target, and proof that a case's checks can fail.
 
+mod controls;
 #[path = "../guests/mod.rs"]
 mod guests;
 #[path = "../pinned/mod.rs"]
@@ -7,6 +8,7 @@ mod pinned;
 mod real_initiators;
 mod serving;
 mod toy;
+mod urls;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -110,9 +112,10 @@ fn a_case_about_work_that_the_initiator_does_not_do_is_skipped() {
 }
 
 #[test]
-fn the_url_is_one_argument_and_its_secret_stays_out_of_the_report() {
+fn the_url_is_one_argument_and_the_secret_stays_out_of_it_and_of_the_report() {
     let folder = tempfile::tempdir().unwrap();
-    let script = r#"printf '%s\n' "$@" >arguments; echo "$2 $FABRICHECK_CHAP_SECRET"; exit 1"#;
+    let script =
+        r#"printf '%s\n' "$@" >arguments; echo "$FABRICHECK_URL $FABRICHECK_CHAP_SECRET"; exit 1"#;
     let exec = shlex::try_join(["sh", "-c", script, "sh", "a b", "{url}", "$HOME"]).unwrap();
     let output = serve(&["initiator/plain", "--exec", &exec, "--user", "me", "--out", "out"])
         .env("FABRICHECK_CHAP_SECRET", "hush;$(touch x)")
@@ -125,7 +128,7 @@ fn the_url_is_one_argument_and_its_secret_stays_out_of_the_report() {
         panic!("{arguments}")
     };
     assert_eq!((first, last), ("a b", "$HOME"));
-    assert!(url.starts_with("iscsi://me%hush;$(touch x)@127.0.0.1:"), "{url}");
+    assert!(url.starts_with("iscsi://127.0.0.1:"), "{url}");
     assert_eq!(output.status.code(), Some(3));
 
     let saved = fs::read_dir(folder.path().join("out"))

@@ -29,6 +29,10 @@ pub enum Flaw {
     ChangesIsid,
     /// It tries again and again, and drops each connection just after its login.
     NeverRecovers,
+    DoesNoIo,
+    NeverLogsOut,
+    /// It does its work, but then leaves without a logout.
+    LeavesAfterReservedBits,
 }
 
 /// What `serve` hands to the command.
@@ -43,6 +47,7 @@ struct Toy {
     socket: TcpStream,
     framer: Framer,
     isid: u64,
+    saw_reserved_bits: bool,
     cmd_sn: SerialNumber,
     exp_stat_sn: SerialNumber,
 }
@@ -56,9 +61,18 @@ pub fn work(mut invitation: Invitation, flaw: Option<Flaw>) -> Result<()> {
         socket.set_nodelay(true)?;
         let isid = 0x8000_0000_0001 + attempt * u64::from(flaw == Some(Flaw::ChangesIsid));
         let (cmd_sn, exp_stat_sn) = Default::default();
-        let mut toy = Toy { flaw, socket, isid, framer: Framer::new(8192), cmd_sn, exp_stat_sn };
+        let mut toy = Toy {
+            flaw,
+            socket,
+            isid,
+            saw_reserved_bits: false,
+            framer: Framer::new(8192),
+            cmd_sn,
+            exp_stat_sn,
+        };
         let result = toy.log_in(&invitation).and_then(|moved| match moved {
             None if !recovers && attempt > 1 => Err(std::io::Error::other("stuck").into()),
+            None if toy.has(Flaw::DoesNoIo) => toy.log_out().map(|()| None),
             None => toy.read().and_then(|()| toy.log_out()).map(|()| None),
             moved => Ok(moved),
         });
@@ -200,6 +214,11 @@ impl Toy {
     }
 
     fn log_out(&mut self) -> Result<()> {
+        if self.has(Flaw::NeverLogsOut)
+            || (self.saw_reserved_bits && self.has(Flaw::LeavesAfterReservedBits))
+        {
+            return Ok(());
+        }
         let Self { cmd_sn, exp_stat_sn, .. } = *self;
         self.send(Pdu::new(LogoutRequest {
             immediate: true,
@@ -224,9 +243,8 @@ impl Toy {
         loop {
             if let Some(pdu) = self.framer.next_pdu(Digests::NONE)? {
                 let mut bits = pdu.header.iter().zip(pdu.reserved_mask());
-                ensure!(
-                    bits.all(|(byte, mask)| byte & mask == 0) || !self.has(Flaw::MindsReservedBits)
-                );
+                self.saw_reserved_bits |= bits.any(|(byte, mask)| byte & mask != 0);
+                ensure!(!self.saw_reserved_bits || !self.has(Flaw::MindsReservedBits));
                 return Ok(pdu);
             }
             let mut byte = [0];

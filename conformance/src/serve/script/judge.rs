@@ -5,9 +5,10 @@ use fabricheck_model::Rule;
 
 use super::wait::Woken;
 use super::{Ending, Script};
-use crate::case::Expect;
-use crate::case::serving::Claim;
+use crate::case::serving::{Claim, Serving};
+use crate::case::{Damage, Expect, Step};
 use crate::report::Verdict;
+use crate::serve::Grounds;
 use crate::serve::expectation::{Scene, describe};
 use crate::suite::Stop;
 
@@ -19,7 +20,9 @@ impl Script<'_> {
         };
         let rule = expect.rule.or(self.case.rules.first().copied());
         if let (Some(rule), None) = (rule, &expect.or_skip) {
-            return self.demand(rule.0, expect.warn, describe(expect), holds);
+            self.demand(rule.0, expect.warn, describe(expect), holds)?;
+            self.coped_under = (expect.success == Some(true)).then_some(rule.0);
+            return Ok(());
         }
         let Some(woken) = self.miss(self.deadlines.longest(), holds)? else { return Ok(()) };
         let failure = expect.success.map(|_| format!(": {}", self.what_happened(woken)));
@@ -44,6 +47,24 @@ impl Script<'_> {
         }
     }
 
+    /// Warns of an initiator that reports success, but has dropped a session that gave it no cause.
+    /// The control shows whether it always leaves like that.
+    pub(super) fn judge_leaving(&mut self) {
+        let gives_no_cause = |step: &Step| match step {
+            Step::Target(Serving::Behave(behaviour)) => !behaviour.stall,
+            Step::Target(Serving::Always(change)) => change.damage == Some(Damage::ReservedBits),
+            _ => matches!(step, Step::Target(Serving::Until(_)) | Step::Expect(_)),
+        };
+        if let Some(rule) = self.coped_under
+            && self.server.dropped
+            && Step::walk(&self.case.steps).all(gives_no_cause)
+        {
+            let expected = "the logout that a plain target gets";
+            let is_new = self.server.record.blame(rule, true, expected, "a close");
+            self.grounds = is_new.then_some(Grounds::DroppedSession);
+        }
+    }
+
     /// Ends the case with a finding, unless `holds` comes true. Its flag says that nothing more will happen.
     fn demand(
         &mut self,
@@ -63,7 +84,8 @@ impl Script<'_> {
             return Err(None);
         }
         let is_new = self.server.record.blame(rule, lenient, expected, got);
-        self.by_exit_status = is_new && self.job.is_some() && self.succeeded != Some(true);
+        let by_exit_status = is_new && self.job.is_some() && self.succeeded != Some(true);
+        self.grounds = by_exit_status.then_some(Grounds::FailedCommand);
         Err(None)
     }
 

@@ -7,14 +7,14 @@ mod wait;
 
 use std::time::{Duration, Instant};
 
-use fabricheck_model::{ConnectionId, Party};
+use fabricheck_model::{ConnectionId, Party, Rule};
 
 use super::expectation::{Heard, describe, fits};
 use super::job::Job;
-use super::{Move, Server};
+use super::{Grounds, Move, Played, Server};
 use crate::case::serving::{Behaviour, Change, Direction, Serving, Until};
-use crate::case::{Case, Scalar, Step};
-use crate::suite::{Deadlines, Outcome, Stop};
+use crate::case::{Case, Need, Scalar, Step};
+use crate::suite::{Deadlines, Stop};
 use crate::target::disk::{self, Cdb};
 use wait::Woken;
 
@@ -34,12 +34,15 @@ pub(super) struct Script<'a> {
     /// The read or write that the last `until` stopped in.
     doubted: Option<Cdb>,
     always: Vec<&'a Change>,
+    /// `always` has changed some PDU.
+    has_changed: bool,
+    /// The rule under which the case has demanded success, and got it.
+    coped_under: Option<&'static Rule>,
     succeeded: Option<bool>,
     /// When the initiator last did anything but ping.
     last_work: Instant,
     last_look: Option<Instant>,
-    /// The last finding rests on the command having failed.
-    by_exit_status: bool,
+    grounds: Option<Grounds>,
 }
 
 impl<'a> Script<'a> {
@@ -59,22 +62,34 @@ impl<'a> Script<'a> {
             current: None,
             doubted: None,
             always: Vec::new(),
+            has_changed: false,
+            coped_under: None,
             succeeded: None,
             last_work: Instant::now(),
             last_look: None,
-            by_exit_status: false,
+            grounds: None,
         }
     }
 
-    /// The outcome, and whether its last finding rests on the command having failed.
-    pub fn play(mut self) -> (Outcome, bool) {
+    pub fn play(mut self) -> Played {
         self.behave(&Behaviour::default());
         let mut steps = Step::unroll(&self.case.steps).into_iter();
         let ending = steps.try_for_each(|(_, step)| self.step(step)).and_then(|()| self.finish());
+        if ending.is_ok() {
+            self.judge_leaving();
+        }
+        let stop = match ending.err().flatten() {
+            // An initiator that comes by itself has no control to show that it can log in.
+            Some(Stop::Skipped(reason)) if self.job.is_none() && !self.server.admitted => {
+                Some(Stop::Inconclusive(format!("no initiator logged in: {reason}")))
+            }
+            stop => stop,
+        };
+        let (fell_short, dropped) = (self.job.is_some() && !self.worked(), self.server.dropped);
         self.dismiss();
-        let mut outcome = self.server.record.into_outcome(ending.err().flatten());
+        let mut outcome = self.server.record.into_outcome(stop);
         outcome.findings.splice(..0, self.job.iter().flat_map(|job| job.host_findings()));
-        (outcome, self.by_exit_status)
+        Played { outcome, fell_short, dropped, grounds: self.grounds }
     }
 
     fn step(&mut self, step: &'a Step) -> Result<(), Ending> {
@@ -171,8 +186,13 @@ impl<'a> Script<'a> {
         let excused = Step::walk(&self.case.steps).any(may_spoil_the_work);
         let failed =
             self.succeeded == Some(false) && !excused && self.server.record.findings.is_empty();
-        let unfinished =
-            !matches!(woken, Woken::Met | Woken::Over) || self.server.accepted == 0 || failed;
+        let has_missed_the_point = (self.case.has_need(Need::Writes) && !self.heard.wrote)
+            || (!self.always.is_empty() && !self.has_changed)
+            || (!self.server.admitted && (!excused || self.succeeded == Some(true)));
+        let unfinished = !matches!(woken, Woken::Met | Woken::Over)
+            || self.server.accepted == 0
+            || failed
+            || has_missed_the_point;
         let reason = || {
             format!(
                 "the case waits for the initiator to do its work, and got {}",

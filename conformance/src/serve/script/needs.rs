@@ -23,14 +23,18 @@ impl Script<'_> {
             (discovery && heard.named_target && !heard.discovered, "made no discovery session"),
             (!discovery && heard.discovered && !heard.named_target, "made no normal session"),
             (case.has_need(Need::Writes) && self.worked() && !heard.wrote, "wrote no blocks"),
+            (
+                !self.always.is_empty() && self.worked() && !self.has_changed,
+                "asked for no PDU of the kind that the case changes",
+            ),
         ];
         let (_, lack) = lacks.into_iter().find(|(lacking, _)| *lacking)?;
         Some(Stop::Skipped(format!("the initiator {lack}")))
     }
 
-    /// Whether the initiator came, and did all that it meant to.
+    /// Whether the initiator logged in, and did all that it meant to.
     pub(super) fn worked(&self) -> bool {
-        self.server.accepted > 0 && (self.job.is_none() || self.succeeded == Some(true))
+        self.server.admitted && (self.job.is_none() || self.succeeded == Some(true))
     }
 
     /// Skips a variation that the initiator did not agree to.

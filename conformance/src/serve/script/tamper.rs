@@ -62,6 +62,7 @@ impl Script<'_> {
         let is_login = matches!(pdu.body(), Body::LoginResponse(_));
         let digests = self.server.target.digests(id).filter(|_| !is_login).unwrap_or_default();
         let applies = |change: &&Change| change.pdu.is_none_or(|kind| kind as u8 == pdu.opcode());
+        self.has_changed |= self.always.iter().any(applies);
         let changes: Vec<_> = self.always.iter().copied().chain([change]).filter(applies).collect();
         changes.iter().for_each(|change| apply(change, &mut pdu));
 

@@ -94,7 +94,11 @@ impl Script<'_> {
             (Woken::Busy, _) => "work with no end".to_owned(),
             (Woken::Met | Woken::Over, _) => "the end of its connections".to_owned(),
         };
-        let unconnected = if self.server.accepted == 0 { ", with no connection" } else { "" };
+        let unconnected = match (self.server.accepted, self.server.admitted) {
+            (0, _) => ", with no connection",
+            (_, false) => ", with no login",
+            _ => "",
+        };
         let words =
             self.job.as_ref().filter(|_| self.succeeded != Some(true)).map(|job| job.last_words());
         let words = words.filter(|words| !words.is_empty()).map(|words| format!(" ({words})"));

@@ -15,7 +15,7 @@ pub(super) use self::server::Server;
 use super::url::Url;
 use crate::case::{Case, Instance, Step};
 use crate::report::{BadInput, Output};
-use crate::serve::{Controls, Directions, Launcher, Work};
+use crate::serve::{Controls, Directions, Launcher, Played, Work};
 use crate::suite::{Deadlines, Driver, Outcome};
 use crate::target::Setup;
 use crate::transport::Transport;
@@ -69,8 +69,7 @@ impl Host {
             .with_context(|| BadInput(format!("cannot listen on {}", self.address)))
     }
 
-    /// The outcome, and whether its last finding rests on the job having failed.
-    fn play(&self, case: &Case, work: Work, deadlines: &Deadlines) -> Result<(Outcome, bool)> {
+    fn play(&self, case: &Case, work: Work, deadlines: &Deadlines) -> Result<Played> {
         self.launcher.iter().try_for_each(|launcher| launcher.prepare())?;
         let (mut fixed, mut own) =
             (self.listener.lock().expect("a worker's panic ends the run"), None);
@@ -79,12 +78,16 @@ impl Host {
             None => own.insert(self.listen()?),
         };
         let setup = Setup { name: format!("{GUID:016x}"), lun: self.lun, ..Setup::default() };
-        let directions =
-            Directions { transport: Transport::Srp, address: listener.address(), setup: &setup };
+        let directions = Directions {
+            transport: Transport::Srp,
+            address: listener.address(),
+            setup: &setup,
+            made_up: false,
+        };
         let job =
             self.launcher.as_ref().map(|launcher| launcher.start(&directions, work)).transpose()?;
         let script = Script::new(case, Server::new(&mut **listener, self.url()), job, deadlines);
-        Ok(if self.endless { (script.serve_plainly(), false) } else { script.play() })
+        Ok(if self.endless { script.serve_plainly().into() } else { script.play() })
     }
 }
 
@@ -114,5 +117,29 @@ impl Driver for Host {
 
     fn run(&self, run: &Instance, _worker: usize, deadlines: &Deadlines) -> Outcome {
         self.controls.run(&run.case, |case, work| self.play(case, work, deadlines))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::serve::Exec;
+    use crate::verbs::simulated::Simulated;
+
+    #[test]
+    fn a_command_that_outlasts_its_case_is_asked_to_end_first() {
+        let folder = tempfile::tempdir().unwrap();
+        let note = folder.path().join("note");
+        let script = r#"trap 'echo asked >"$0"; exit' TERM; sleep 600 & wait"#;
+        let exec = shlex::try_join(["sh", "-c", script, note.to_str().unwrap()]).unwrap();
+        let launcher = Box::new(exec.parse::<Exec>().unwrap());
+        let address = ([192, 0, 2, 1], 5555).into();
+        let host = Host::new(Simulated::new(|_| {}), address, 1, Some(launcher)).unwrap();
+
+        let deadlines = Deadlines::new(Duration::from_secs(2), Duration::from_secs(2));
+        assert!(host.play(&Case::default(), Work::Read, &deadlines).unwrap().fell_short);
+        assert_eq!(std::fs::read_to_string(note).unwrap(), "asked\n");
     }
 }

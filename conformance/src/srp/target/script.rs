@@ -6,9 +6,9 @@ use fabricheck_model::Rule;
 
 use super::server::Server;
 use crate::case::rdma::{Milestone, Srp};
-use crate::case::{Case, Expect, Step};
+use crate::case::{Case, Expect, Need, Step};
 use crate::report::nothing_within;
-use crate::serve::Job;
+use crate::serve::{Grounds, Job, Played};
 use crate::suite::{Deadlines, Halt, Outcome, Stop, interrupted};
 use crate::transport;
 
@@ -20,8 +20,7 @@ pub(in crate::srp) struct Script<'a> {
     job: Option<Box<dyn Job>>,
     deadlines: &'a Deadlines,
     succeeded: Option<bool>,
-    /// The last finding rests on the job having failed.
-    by_exit_status: bool,
+    grounds: Option<Grounds>,
 }
 
 /// Why the scripted target cannot do a step. `has_job` is whether we start the initiator.
@@ -51,17 +50,18 @@ impl<'a> Script<'a> {
         job: Option<Box<dyn Job>>,
         deadlines: &'a Deadlines,
     ) -> Self {
-        Self { case, server, job, deadlines, succeeded: None, by_exit_status: false }
+        Self { case, server, job, deadlines, succeeded: None, grounds: None }
     }
 
-    /// The outcome, and whether its last finding rests on the job having failed.
-    pub fn play(mut self) -> (Outcome, bool) {
+    pub fn play(mut self) -> Played {
         let mut steps = Step::unroll(&self.case.steps).into_iter();
         let played = steps.try_for_each(|(_, step)| self.step(step)).and_then(|()| self.finish());
+        let fell_short = self.job.is_some() && !self.worked();
+        self.dismiss();
         let host = self.job.iter().flat_map(|job| job.host_findings());
         let mut outcome = self.server.record.into_outcome(played.err().and_then(Halt::into_stop));
         outcome.findings.splice(..0, host);
-        (outcome, self.by_exit_status)
+        Played { outcome, fell_short, dropped: false, grounds: self.grounds }
     }
 
     /// Serves all who come, until the run is interrupted.
@@ -74,7 +74,9 @@ impl<'a> Script<'a> {
                 Ok(_) => {}
             }
         };
-        self.server.record.into_outcome(halt.and_then(Halt::into_stop))
+        let idle =
+            (!self.server.admitted).then(|| Stop::Inconclusive("no initiator logged in".into()));
+        self.server.record.into_outcome(halt.and_then(Halt::into_stop).or(idle))
     }
 
     fn step(&mut self, step: &Step) -> Result<(), Halt> {
@@ -143,7 +145,7 @@ impl<'a> Script<'a> {
             return Err(Halt::unsure(format!("expected {}, got {got}", expect.phrase())));
         }
         let is_new = self.server.record.blame(rule, expect.warn, expect.phrase(), got);
-        self.by_exit_status = is_new && expect.success == Some(true);
+        self.grounds = (is_new && expect.success == Some(true)).then_some(Grounds::FailedCommand);
         Err(Halt::Broken)
     }
 
@@ -154,13 +156,37 @@ impl<'a> Script<'a> {
             |it: &Self| it.job.is_none() && it.server.logins > 0 && start.elapsed() > timeout;
         let is_done =
             |it: &Self| (it.is_over() || has_had_time(it)) && it.server.record.owed().is_empty();
-        match self.serve(self.deadlines.longest(), is_done)? && self.server.logins > 0 {
-            true => Ok(()),
-            false => Err(Halt::unsure(format!(
+        let has_ended = self.serve(self.deadlines.longest(), is_done)? && self.server.logins > 0;
+        let Server { behaviour, read, wrote, .. } = self.server;
+        let lack = match self.case.has_need(Need::Writes) {
+            true => (!wrote).then_some("wrote"),
+            false => (!read && !wrote && behaviour.refuse.is_none()).then_some("moved"),
+        };
+        match lack {
+            None if has_ended => Ok(()),
+            Some(lack) if has_ended && self.worked() => {
+                Err(Halt::Stop(Stop::Skipped(format!("the initiator {lack} no blocks"))))
+            }
+            _ => Err(Halt::unsure(format!(
                 "the case waits for the initiator to do its work, and got {}",
                 self.what_happened()
             ))),
         }
+    }
+
+    /// Stops the command, and serves it a little longer so that it can clean up.
+    fn dismiss(&mut self) {
+        self.server.record.judging = false;
+        if !self.is_over() && self.job.as_ref().is_some_and(|job| job.stop()) {
+            self.server.behaviour = Default::default();
+            // Nothing that happens now changes the outcome.
+            let _ = self.serve(self.deadlines.timeout, Self::is_over);
+        }
+    }
+
+    /// Whether the initiator logged in, and did all that it meant to.
+    fn worked(&self) -> bool {
+        self.server.admitted && (self.job.is_none() || self.succeeded == Some(true))
     }
 
     fn is_over(&self) -> bool {
@@ -189,7 +215,7 @@ impl<'a> Script<'a> {
             if done(self) {
                 return Ok(true);
             }
-            if interrupted() {
+            if interrupted() && self.server.record.judging {
                 return Err(Halt::Stop(Stop::interrupted()));
             }
             if let Some((owed, waited)) = self.server.record.overdue(self.deadlines) {

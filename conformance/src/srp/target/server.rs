@@ -14,6 +14,7 @@ use fabricheck_model::{ConnectionId, Party};
 
 use super::transfer::execute;
 use crate::case::rdma::{Grant, Milestone, SrpBehaviour};
+use crate::case::serving::Direction;
 use crate::record::Record;
 use crate::srp::url::Url;
 use crate::target::disk::{self, Disk, Sense};
@@ -35,6 +36,10 @@ pub(in crate::srp) struct Server<'a> {
     /// How many logins have come, and how many channels have ended.
     pub logins: usize,
     pub ended: usize,
+    /// Whether any login has succeeded, and whether any blocks were read or written.
+    pub admitted: bool,
+    pub read: bool,
+    pub wrote: bool,
     /// A case waits for this. Once it is reached, no command runs until the case goes on.
     awaited: Option<Milestone>,
     reached: bool,
@@ -67,6 +72,9 @@ impl<'a> Server<'a> {
             behaviour,
             logins,
             ended,
+            admitted: false,
+            read: false,
+            wrote: false,
             awaited,
             reached,
             listener,
@@ -226,6 +234,7 @@ impl<'a> Server<'a> {
         };
         let Ok(channel) = self.listener.accept(&offer) else { return self.record.deafen(id) };
         self.record.sent(id, Party::Target, Message::Accept { private_data: offer.private_data });
+        self.admitted = true;
 
         siblings.into_iter().filter(|_| replaces).for_each(|index| self.close(index, Closing::Fin));
         let immediate_offset = if immediate == 0 { 0 } else { request.immediate_offset };
@@ -304,6 +313,8 @@ impl<'a> Server<'a> {
                 peer.credits = peer.credits.saturating_sub(1);
                 let direction = disk::direction(&command.cdb);
                 peer.waiting.push(command);
+                self.read |= direction == Some(Direction::Read);
+                self.wrote |= direction == Some(Direction::Write);
                 direction
                     .into_iter()
                     .for_each(|direction| self.pass(Milestone::Command(direction)));
