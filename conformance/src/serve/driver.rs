@@ -86,7 +86,9 @@ impl Host {
 
         let transport = self.fabric.transport;
         let listeners = [Some(first), second.as_deref()].into_iter().flatten().collect();
-        let server = Server::new(setup.clone(), transport, listeners, deadlines.timeout);
+        // A slow reader gets all our patience, unless other initiators wait behind it.
+        let send_timeout = if self.endless { deadlines.timeout } else { deadlines.longest() };
+        let server = Server::new(setup.clone(), transport, listeners, send_timeout);
         if self.endless {
             return Ok(server.serve_until_interrupted(deadlines).into());
         }

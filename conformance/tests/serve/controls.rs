@@ -94,3 +94,9 @@ fn a_plain_target_that_nobody_logged_in_to_has_judged_nothing() {
     assert_eq!(report(&output)["cases"][0]["reason"], "no initiator logged in");
     assert_eq!(output.status.code(), Some(3));
 }
+
+#[test]
+fn an_initiator_that_is_slow_to_read_is_not_cut_off() {
+    let report = against_toy("initiator/read/status-in-data", Some(Flaw::Slow), "45");
+    assert_eq!(verdicts(&report), ["passed"].into(), "{report:#}");
+}

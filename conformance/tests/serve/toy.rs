@@ -30,6 +30,8 @@ pub enum Flaw {
     /// It tries again and again, and drops each connection just after its login.
     NeverRecovers,
     DoesNoIo,
+    /// It asks for more than the sockets hold, and takes two seconds to start reading.
+    Slow,
     NeverLogsOut,
     /// It does its work, but then leaves without a logout.
     LeavesAfterReservedBits,
@@ -165,20 +167,30 @@ impl Toy {
 
     fn read(&mut self) -> Result<()> {
         let mut cdb = [0; 16];
-        (cdb[0], cdb[8]) = (0x28, 2);
-        self.send(Pdu::new(ScsiCommand {
-            is_final: true,
-            read: true,
-            lun: LUN,
-            itt: 1,
-            expected_length: 1024,
-            cmd_sn: self.cmd_sn,
-            exp_stat_sn: self.exp_stat_sn,
-            cdb,
-            ..Default::default()
-        }))?;
-        self.cmd_sn += 1;
+        let (commands, blocks) = if self.has(Flaw::Slow) { (4, 8192u16) } else { (1, 2) };
+        cdb[0] = 0x28;
+        cdb[7..9].copy_from_slice(&blocks.to_be_bytes());
+        for itt in 10..10 + commands {
+            self.send(Pdu::new(ScsiCommand {
+                is_final: true,
+                read: true,
+                lun: LUN,
+                itt,
+                expected_length: u32::from(blocks) * 512,
+                cmd_sn: self.cmd_sn,
+                exp_stat_sn: self.exp_stat_sn,
+                cdb,
+                ..Default::default()
+            }))?;
+            self.cmd_sn += 1;
+        }
+        if self.has(Flaw::Slow) {
+            std::thread::sleep(Duration::from_secs(2));
+        }
+        (0..commands).try_for_each(|_| self.await_status())
+    }
 
+    fn await_status(&mut self) -> Result<()> {
         let mut data_sn = 0;
         let stat_sn = loop {
             let pdu = self.receive()?;
@@ -247,9 +259,11 @@ impl Toy {
                 ensure!(!self.saw_reserved_bits || !self.has(Flaw::MindsReservedBits));
                 return Ok(pdu);
             }
-            let mut byte = [0];
-            self.socket.read_exact(&mut byte)?;
-            self.framer.push(&byte);
+            let mut bytes = [0; 4096];
+            match self.socket.read(&mut bytes)? {
+                0 => return Err(std::io::Error::from(std::io::ErrorKind::UnexpectedEof).into()),
+                length => self.framer.push(&bytes[..length]),
+            }
         }
     }
 }

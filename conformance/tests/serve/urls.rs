@@ -110,23 +110,30 @@ fn run_and_libiscsi_read_the_url_that_serve_hands_over() {
 }
 
 #[test]
-fn the_digests_of_a_url_are_offered_and_used() {
+fn the_arguments_of_a_url_take_effect() {
     let folder = tempfile::tempdir().unwrap();
     let case = folder.path().join("case.yaml");
-    let server = Waiting::start(&[]);
+    let server = Waiting::start(&["--user", "me"]);
+    let run = |arguments: &str, keys: &str| {
+        let steps = format!("[login: {{}}, expect: {{keys: {keys}}}, read: {{}}]");
+        fs::write(&case, format!("title: t\nrules: [7143-13.1-a]\nsteps: {steps}\n")).unwrap();
+        let url = fill(&format!("iscsi://me@PORTAL/NAME/1?{arguments}"), &server);
+        (run(&url, case.to_str().unwrap()).envs(SECRETS).output().unwrap(), url)
+    };
     for (arguments, keys) in [
+        ("auth=sha1&force_usn=fabricheck0", "{CHAP_A: 6}"),
         ("header_digest=crc32c", "{HeaderDigest: CRC32C, DataDigest: None}"),
         ("header_digest=none&data_digest=crc32c", "{HeaderDigest: None, DataDigest: CRC32C}"),
     ] {
-        let steps = format!("[login: {{}}, expect: {{keys: {keys}}}, read: {{}}]");
-        fs::write(&case, format!("title: t\nrules: [7143-13.1-a]\nsteps: {steps}\n")).unwrap();
-        let url = format!("{}?{arguments}", server.url);
-        let report = report(&run(&url, case.to_str().unwrap()).output().unwrap());
+        let (output, url) = run(arguments, keys);
+        let report = report(&output);
         assert_eq!(
             (&report["summary"]["passed"], &report["about"]["url"]),
             (&1.into(), &url.into())
         );
     }
+    let (output, _) = run("force_usn=another", "{CHAP_A: 5}");
+    assert!(output.status.code() == Some(3) && text(&output).contains("serial"), "{output:?}");
 }
 
 #[test]
