@@ -48,6 +48,35 @@ pub struct Obligation {
     pub what: String,
     /// If the move never comes, that is only a warning.
     pub lenient: bool,
+    pub standing: Standing,
+}
+
+/// Whether the wait for a move can be held against the end that is to make it.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Standing {
+    Owed,
+    /// A later request may end this one without a word, and the answer to that is owed.
+    Overtaken,
+    /// Nothing shows that the cause has arrived.
+    Undelivered,
+    /// It may wait for something else, such as data or an earlier command.
+    HeldUp,
+}
+
+impl Standing {
+    pub(crate) fn on_delivery(has_arrived: bool) -> Self {
+        if has_arrived { Self::Owed } else { Self::Undelivered }
+    }
+}
+
+/// Whether a sound device may spend minutes on the SCSI command with this opcode.
+pub(crate) fn may_take_long(opcode: u8) -> bool {
+    // Moving tape: REWIND, WRITE FILEMARKS, SPACE, ERASE, LOCATE.
+    matches!(opcode, 0x01 | 0x10 | 0x11 | 0x19 | 0x2b | 0x92)
+        // Changing media: INITIALIZE ELEMENT STATUS, START STOP UNIT, MOVE and EXCHANGE MEDIUM.
+        || matches!(opcode, 0x07 | 0x37 | 0x1b | 0xa5 | 0xa6)
+        // FORMAT UNIT, SEND DIAGNOSTIC, WRITE BUFFER, SANITIZE, CLOSE TRACK, EXTENDED COPY, BLANK.
+        || matches!(opcode, 0x04 | 0x1d | 0x3b | 0x48 | 0x5b | 0x83 | 0xa1)
 }
 
 /// The kinds of [`Obligation`].
@@ -65,6 +94,10 @@ pub enum Due {
 }
 
 impl Obligation {
+    pub fn is_owed(&self) -> bool {
+        self.standing == Standing::Owed
+    }
+
     /// The finding for a move that did not come. `got` says how long it was waited for.
     pub fn missed(&self, got: impl Into<String>) -> Finding {
         Finding {

@@ -19,6 +19,6 @@ pub mod teardown;
 mod verdicts;
 
 pub use event::{ConnectionId, Event, EventKind, Party, Transport};
-pub use finding::{Due, Finding, Note, Obligation};
+pub use finding::{Due, Finding, Note, Obligation, Standing};
 pub use monitor::Monitor;
 pub use rule::{Judge, Level, Rule};

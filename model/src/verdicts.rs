@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{ConnectionId, Due, Event, Finding, Note, Obligation, Party, Rule};
+use crate::{ConnectionId, Due, Event, Finding, Note, Obligation, Party, Rule, Standing};
 
 /// A broken rule, before it is tied to a frame and a party.
 #[derive(Debug)]
@@ -71,7 +71,8 @@ impl Moment {
         what: String,
     ) -> Obligation {
         let Self { connection, frame, at: since } = self;
-        Obligation { party, due, rule, connection, frame, since, what, lenient: false }
+        let standing = Standing::Owed;
+        Obligation { party, due, rule, connection, frame, since, what, lenient: false, standing }
     }
 }
 

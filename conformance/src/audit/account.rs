@@ -25,8 +25,7 @@ pub(super) struct Account {
 impl Account {
     pub(super) fn new(results: Results, frames: u64) -> Self {
         let Results { sessions, unjudged, departures } = results;
-        let unjudged =
-            unjudged.into_iter().map(|(reason, count)| (reason.to_owned(), count)).collect();
+        let unjudged = unjudged.into_iter().collect();
         let mut shortfalls = Vec::new();
         if sessions.all.is_empty() {
             shortfalls.push(format!(
@@ -47,6 +46,12 @@ impl Account {
     pub(super) fn cannot_judge(&mut self, reason: String, count: u64, is_shortfall: bool) {
         self.shortfalls.extend(is_shortfall.then(|| reason.clone()));
         self.unjudged.push((reason, count));
+    }
+
+    /// A session that seems to start midway may have had its start in what was cut off.
+    pub(super) fn doubt_missed_starts(&mut self, reason: &str) {
+        let coverages = self.sessions.iter_mut().map(|session| &mut session.coverage);
+        coverages.filter(|it| it.missed_start).for_each(|it| it.doubt(reason));
     }
 
     pub(super) fn quote(&mut self, mut remarks: Vec<Remark>) {
@@ -97,8 +102,10 @@ fn case((index, session): (usize, Session)) -> CaseResult {
         finding.extra.insert("count".to_owned(), count.into());
         finding
     };
+    let fails = session.findings.iter().any(|(finding, _)| finding.fails());
     let findings = session.findings.into_iter().map(counted).collect();
-    let outcome = Outcome { findings, exchanges: session.exchanges, ..Outcome::default() };
+    let stop = session.coverage.stop().filter(|_| !fails);
+    let outcome = Outcome { findings, stop, exchanges: session.exchanges, ..Outcome::default() };
     outcome.into_result(&case_id(index), &session.name)
 }
 
@@ -167,6 +174,9 @@ impl fmt::Display for Debt {
             f,
             "#{connection} frame {frame}: the {party} owed {what}, for {seconds:.3} s until {until}"
         )?;
+        if let Some(excuse) = self.excuse {
+            write!(f, "; {excuse}")?;
+        }
         if let Some(credits) = self.srp_credits {
             write!(f, "; SRP credit balance {credits}")?;
         }

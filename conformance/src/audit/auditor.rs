@@ -4,11 +4,14 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Write;
 use std::time::Duration;
 
-use fabricheck_model::{ConnectionId, Due, Finding, Obligation, Party};
+use fabricheck_model::{ConnectionId, Finding, Party};
 
 use super::Options;
-use super::sessions::{Debt, Sessions};
-use crate::report::{Output, nothing_within};
+use super::glance::{Glance, Role};
+use super::hangs::{End, Hangs};
+use super::sessions::Sessions;
+use super::waits::{Wait, Waits};
+use crate::report::Output;
 use crate::wire::{Monitors, Observed, Observer};
 
 /// How many events are kept, over all connections, to show what led up to a finding.
@@ -18,10 +21,14 @@ const BATCH: usize = 16;
 /// How much of a listing is gathered before it is written.
 const LISTING_BYTES: usize = 32 << 10;
 
+const CUT: &str = "a message was not captured whole";
+
 pub(super) struct Auditor<'a> {
     options: &'a Options,
     output: &'a Output,
     monitors: Monitors,
+    waits: Waits,
+    hangs: Hangs,
     results: Results,
     recent: VecDeque<Observed>,
     uncollected: usize,
@@ -33,7 +40,7 @@ pub(super) struct Auditor<'a> {
 #[derive(Default)]
 pub(super) struct Results {
     pub sessions: Sessions,
-    pub unjudged: BTreeMap<&'static str, u64>,
+    pub unjudged: BTreeMap<String, u64>,
     pub departures: Vec<Finding>,
 }
 
@@ -43,6 +50,8 @@ impl<'a> Auditor<'a> {
             options,
             output,
             monitors: if is_whole_run { Monitors::default() } else { Monitors::partial_view() },
+            waits: Waits::default(),
+            hangs: Hangs::new(options.patience),
             results: Results::default(),
             recent: VecDeque::with_capacity(RECENT),
             uncollected: 0,
@@ -56,21 +65,32 @@ impl<'a> Auditor<'a> {
     }
 
     #[inline]
-    pub(super) fn observe(&mut self, event: Observed) {
+    pub(super) fn observe(&mut self, event: Observed, observer: &Observer) {
+        let (connection, at, close) = (event.connection(), event.at(), event.closes());
+        let is_first_close = close.is_some() && !self.results.sessions.is_closing(connection);
+        if self.waits.is_due(at) || is_first_close {
+            self.look(at, observer, |_| End::Traffic);
+        }
         if event.is_delivery() {
             return self.monitors.observe(&event);
         }
-        let (connection, close) = (event.connection(), event.closes());
-        if let Some(portal) = event.opens() {
-            self.results.sessions.open(connection, portal, event.frame(), self.seconds(event.at()));
+        if let Some(reason) = event.garbled() {
+            return self.disown(&event, reason);
         }
-        if let Some((by, _)) = close {
-            self.note_unanswered(&event, by);
+        if let Some(portal) = event.opens() {
+            self.results.sessions.open(connection, portal, event.frame(), self.seconds(at));
         }
         if self.options.decode {
             self.list(&event);
         }
+
+        let glance = Glance::of(&event);
+        let end = self.may_end_waits(&event, glance);
+        if end.is_some() && !is_first_close {
+            self.look(at, observer, |_| End::Traffic);
+        }
         self.monitors.observe(&event);
+        self.cover(&event, glance);
 
         if self.recent.len() == RECENT {
             self.recent.pop_front();
@@ -80,6 +100,17 @@ impl<'a> Auditor<'a> {
         if self.uncollected == BATCH || close.is_some() {
             self.collect();
         }
+        if let Some(end) = end {
+            let is_own = |wait: &Wait| {
+                matches!(end, End::LaterRequest | End::Gap) || wait.owed.connection == connection
+            };
+            self.look(at, observer, |wait| if is_own(wait) { end } else { End::Traffic });
+        }
+        if glance.is_some_and(|it| matches!(it.role, Role::EndsLogin | Role::FailsLogin))
+            && let Some(portal) = self.results.sessions.portal(connection)
+        {
+            self.hangs.outages.end(portal);
+        }
         if let Some((by, reset)) = close {
             self.results.sessions.close(connection, by, reset);
         }
@@ -87,28 +118,84 @@ impl<'a> Auditor<'a> {
 
     /// Settles what is still owed at the end of the capture.
     pub(super) fn finish(mut self, observer: &Observer) -> Results {
-        self.collect();
         self.flush_listing();
-        let heard = observer.heard_until();
-        for owed in self.monitors.owed() {
-            let waited = observer.now().saturating_sub(owed.since);
-            // Only a later packet of the debtor shows that its move is not just missing from the capture.
-            let heard = heard.get(&owed.connection).map(|heard| heard[owed.party as usize]);
-            let proven = heard.unwrap_or_default().saturating_sub(owed.since);
-            let is_proven = proven >= self.options.patience && !proven.is_zero();
-            // A channel without credit falls silent, so the capture's own length has to do.
-            if is_proven || owed.due == Due::Credit && waited >= self.options.patience {
-                let seconds = if is_proven { proven } else { waited }.as_secs_f64();
-                let mut finding = owed.missed(nothing_within(Duration::from_secs_f64(seconds)));
-                // A command, such as a rewind, may take any time.
-                finding.lenient |= !is_proven || owed.due == Due::Answer;
-                self.results.sessions.add_finding(finding, &self.recent);
-            }
-            let debt = self.debt(&owed, waited, "the capture ended".to_owned());
-            self.results.sessions.add_debt(owed.connection, debt);
+        self.look(observer.now(), observer, |_| End::Traffic);
+        self.collect();
+        for wait in self.waits.take_all() {
+            self.settle(&wait, End::Capture, observer);
         }
         self.results.sessions.finish();
         self.results
+    }
+
+    /// How an event may end waits that matter, other than by being what they wait for.
+    #[inline]
+    fn may_end_waits(&self, event: &Observed, glance: Option<Glance>) -> Option<End> {
+        if self.waits.is_empty() {
+            return None;
+        }
+        let end = match (event.closes(), glance) {
+            (Some((by, _)), _) => return Some(End::Close { by, frame: event.frame() }),
+            (_, Some(Glance { role: Role::Overtakes, .. })) => End::LaterRequest,
+            (_, Some(Glance { role: Role::FailsLogin, .. })) => End::TargetError,
+            _ if event.is_gap() => End::Gap,
+            _ => return None,
+        };
+        self.waits.has_any_since(event.at().checked_sub(self.hangs.prompt())?).then_some(end)
+    }
+
+    fn look(&mut self, now: Duration, observer: &Observer, end: impl Fn(&Wait) -> End) {
+        let over = self.waits.look(now, &self.monitors);
+        if !over.is_empty() {
+            self.collect();
+        }
+        over.iter().for_each(|wait| self.settle(wait, end(wait), observer));
+    }
+
+    fn settle(&mut self, wait: &Wait, end: End, observer: &Observer) {
+        let sessions = &mut self.results.sessions;
+        if let Some(finding) = self.hangs.settle(wait, end, observer, sessions) {
+            sessions.add_finding(finding, &self.recent);
+        }
+    }
+
+    /// Notes what of an event was judged, and what was not.
+    #[inline]
+    fn cover(&mut self, event: &Observed, glance: Option<Glance>) {
+        let (connection, mut unjudged) = (event.connection(), self.monitors.take_unjudged());
+        if let Some(Glance { by, is_cut, .. }) = glance {
+            self.results.sessions.coverage(connection).hear(by);
+            unjudged.extend((is_cut && unjudged.is_empty()).then_some(CUT));
+        } else if event.is_gap() {
+            let opened = self.results.sessions.opened(connection);
+            let is_at_start = opened.is_some_and(|(frame, _)| frame == event.frame());
+            self.results.sessions.coverage(connection).gap(is_at_start);
+        }
+        for reason in unjudged {
+            // The tail of what was asked before the capture began is no loss.
+            let began = self.results.sessions.opened(connection).map_or(0.0, |(_, began)| began);
+            let is_early = self.seconds(event.at()) < began + self.hangs.prompt().as_secs_f64();
+            let coverage = self.results.sessions.coverage(connection);
+            if !(is_early && coverage.missed_start) || glance.is_some_and(|it| it.is_cut) {
+                coverage.doubt(reason);
+            }
+            self.count_unjudged(reason);
+        }
+    }
+
+    /// Drops a connection that has proved to carry another protocol.
+    fn disown(&mut self, event: &Observed, reason: &str) {
+        self.collect();
+        self.monitors.observe(&event.as_gap(Party::Initiator));
+        self.monitors.observe(&event.as_reset());
+        drop((self.monitors.take_notes(), self.monitors.take_findings()));
+        self.count_unjudged(reason);
+        self.results.sessions.coverage(event.connection()).doubt(reason);
+        self.results.sessions.close(event.connection(), Party::Initiator, true);
+    }
+
+    fn count_unjudged(&mut self, reason: &str) {
+        *self.results.unjudged.entry(reason.to_owned()).or_default() += 1;
     }
 
     fn collect(&mut self) {
@@ -120,40 +207,7 @@ impl<'a> Auditor<'a> {
         for finding in self.monitors.take_findings() {
             self.results.sessions.add_finding(finding, &self.recent);
         }
-        for reason in self.monitors.take_unjudged() {
-            *self.results.unjudged.entry(reason).or_default() += 1;
-        }
         self.results.departures.extend(self.monitors.iser.take_departures());
-    }
-
-    /// A close cancels what was owed, so this is the last chance to see it.
-    fn note_unanswered(&mut self, close: &Observed, by: Party) {
-        if self.results.sessions.is_closing(close.connection()) {
-            return;
-        }
-        self.collect();
-        for owed in self.monitors.owed() {
-            if owed.connection == close.connection() && owed.due != Due::Close {
-                let until = format!("the {by} closed in frame {}", close.frame());
-                let debt = self.debt(&owed, close.at().saturating_sub(owed.since), until);
-                self.results.sessions.add_debt(owed.connection, debt);
-            }
-        }
-    }
-
-    fn debt(&self, owed: &Obligation, waited: Duration, until: String) -> Debt {
-        let window = self.monitors.iscsi.window(owed.connection);
-        Debt {
-            party: owed.party,
-            what: owed.what.clone(),
-            connection: owed.connection.0,
-            frame: owed.frame,
-            seconds: waited.as_secs_f64(),
-            until,
-            srp_credits: self.monitors.srp.credits(owed.connection),
-            exp_cmd_sn: window.map(|(expected, _)| expected),
-            max_cmd_sn: window.map(|(_, most)| most),
-        }
     }
 
     fn list(&mut self, event: &Observed) {

@@ -2,7 +2,12 @@
 
 mod account;
 mod auditor;
+mod coverage;
+mod glance;
+mod hangs;
+mod outages;
 mod sessions;
+mod waits;
 
 use std::io::Read;
 use std::ops::ControlFlow;
@@ -13,7 +18,7 @@ use anyhow::{Context, bail};
 use crate::capture::{Capture, Ending};
 use crate::report::{BadInput, Output, Progress, Report};
 use crate::suite::interrupted;
-use crate::wire::Observer;
+use crate::wire::{Blindness, Observer};
 use account::Account;
 use auditor::Auditor;
 
@@ -34,13 +39,15 @@ pub(crate) fn audit(
 ) -> anyhow::Result<Report> {
     let capture = Capture::open(input).with_context(|| BadInput(format!("cannot read {name}")))?;
     let progress = Progress::new("auditing");
-    let mut observer = Observer::for_capture();
+    // A live run sends garbage on purpose, and to a peer that is known to speak iSCSI.
+    let mut observer =
+        if capture.is_whole_run { Observer::for_capture() } else { Observer::among_strangers() };
     let mut auditor = Auditor::new(options, output, capture.is_whole_run);
     let contents = capture.read(|frame| {
         auditor.start_at(frame.at);
         observer.see(frame);
         while let Some(event) = observer.next_event() {
-            auditor.observe(event);
+            auditor.observe(event, &observer);
         }
         if frame.number.is_multiple_of(BREATH) {
             progress.set(format_args!("frame {}", frame.number));
@@ -52,7 +59,7 @@ pub(crate) fn audit(
     });
     observer.finish();
     while let Some(event) = observer.next_event() {
-        auditor.observe(event);
+        auditor.observe(event, &observer);
     }
     drop(progress);
 
@@ -67,13 +74,16 @@ pub(crate) fn audit(
 
     let mut account = Account::new(auditor.finish(&observer), contents.frames);
     for (blindness, &count) in observer.blindness() {
-        account.cannot_judge(blindness.reason().to_owned(), count, blindness.is_limit());
+        account.cannot_judge(blindness.reason().to_owned(), count, blindness.hides_traffic());
+        if *blindness == Blindness::CutShort {
+            account.doubt_missed_starts(blindness.reason());
+        }
     }
     for (link_type, &count) in &contents.unread {
         account.cannot_judge(
             format!("a frame has link type {link_type}, which is not read"),
             count,
-            false,
+            true,
         );
     }
     account.quote(contents.remarks);

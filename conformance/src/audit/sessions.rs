@@ -6,6 +6,7 @@ use fabricheck_model::{ConnectionId, Finding, Note, Party};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::coverage::Coverage;
 use crate::report::Exchange;
 use crate::wire::{Observed, is_repeat};
 
@@ -28,6 +29,8 @@ pub(super) struct Sessions {
     by_name: FxHashMap<String, usize>,
     connections: FxHashMap<ConnectionId, Connection>,
     closed: VecDeque<ConnectionId>,
+    /// Of connections that are no longer remembered.
+    stray: Coverage,
     milestones: usize,
     contexts: usize,
 }
@@ -46,6 +49,8 @@ pub(super) struct Session {
     pub findings: Vec<(Finding, u64)>,
     #[serde(skip)]
     pub exchanges: Vec<Exchange>,
+    #[serde(skip)]
+    pub coverage: Coverage,
 }
 
 #[derive(Serialize)]
@@ -67,6 +72,9 @@ pub(super) struct Debt {
     /// How long it was owed, and what put an end to that.
     pub seconds: f64,
     pub until: String,
+    /// Why it could not be demanded at the last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excuse: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub srp_credits: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -80,13 +88,28 @@ struct Connection {
     opened: (u64, f64),
     session: Option<usize>,
     closed: [bool; 2],
+    coverage: Coverage,
 }
 
 impl Sessions {
     pub(super) fn open(&mut self, id: ConnectionId, portal: &str, frame: u64, seconds: f64) {
         let (portal, opened) = (portal.to_owned(), (frame, seconds));
-        self.connections
-            .insert(id, Connection { portal, opened, session: None, closed: [false; 2] });
+        let (closed, coverage) = Default::default();
+        self.connections.insert(id, Connection { portal, opened, session: None, closed, coverage });
+    }
+
+    /// The frame and the time at which a connection was first seen.
+    pub(super) fn opened(&self, id: ConnectionId) -> Option<(u64, f64)> {
+        self.connections.get(&id).map(|connection| connection.opened)
+    }
+
+    #[inline]
+    pub(super) fn coverage(&mut self, id: ConnectionId) -> &mut Coverage {
+        self.connections.get_mut(&id).map_or(&mut self.stray, |connection| &mut connection.coverage)
+    }
+
+    pub(super) fn portal(&self, id: ConnectionId) -> Option<&str> {
+        self.connections.get(&id).map(|connection| connection.portal.as_str())
     }
 
     pub(super) fn is_closing(&self, id: ConnectionId) -> bool {
@@ -101,8 +124,10 @@ impl Sessions {
             self.of(id);
             self.closed.push_back(id);
         }
-        if self.closed.len() > REMEMBERED_CLOSED {
-            self.closed.pop_front().and_then(|old| self.connections.remove(&old));
+        if self.closed.len() > REMEMBERED_CLOSED
+            && let Some(old) = self.closed.pop_front()
+        {
+            self.retire(old);
         }
     }
 
@@ -110,7 +135,15 @@ impl Sessions {
     pub(super) fn finish(&mut self) {
         let mut ids: Vec<_> = self.connections.keys().copied().collect();
         ids.sort();
-        ids.into_iter().for_each(|id| _ = self.of(id));
+        ids.into_iter().for_each(|id| self.retire(id));
+    }
+
+    fn retire(&mut self, id: ConnectionId) {
+        if self.connections.contains_key(&id) {
+            let index = self.of(id);
+            let connection = self.connections.remove(&id).expect("it was just found");
+            self.all[index].coverage.add(connection.coverage);
+        }
     }
 
     pub(super) fn add_note(&mut self, note: Note, seconds: f64) {

@@ -27,7 +27,7 @@ pub(super) struct Args {
     /// List every PDU, IU, RDMA transfer and close
     #[arg(long)]
     decode: bool,
-    /// How long the capture must show an owed move not coming, for that to be a finding
+    /// How long an owed answer or close must stay away, to count as a hang
     #[arg(long, value_name = "SECONDS", default_value_t = 45)]
     patience: u32,
     #[command(flatten)]

@@ -1,6 +1,6 @@
 //! Recognises storage traffic by its looks, on any port and in the middle of a stream.
 
-use fabricheck_codec::iscsi::{Body, HEADER_LENGTH, Header, NO_TAG, Pdu};
+use fabricheck_codec::iscsi::{self, Body, HEADER_LENGTH, Header, NO_TAG, Pdu};
 use fabricheck_codec::srp::{Iu, LoginRequest};
 use fabricheck_codec::{SerialNumber, iser};
 use fabricheck_model::Party;
@@ -65,6 +65,33 @@ pub(super) fn is_header(header: &Header) -> bool {
     let reserved_is_zero =
         || header.iter().zip(pdu.reserved_mask()).all(|(byte, mask)| byte & mask == 0);
     consistent && has_no_stray_ahs && (!pdu.has_target_opcode() || window()) && reserved_is_zero()
+}
+
+/// Whether a stream that starts so may be iSCSI, however faulty. Text and TLS have no zeros here.
+pub(super) fn could_open(header: &Header, by: Party) -> bool {
+    let (is_short, is_plain) = (header[4..6] == [0; 2], header[2..4] == [0; 2]);
+    let is_login = header[0] & 0x3f == iscsi::LoginRequest::OPCODE;
+    match by {
+        Party::Initiator => is_login && (is_short || is_plain) || is_header(header),
+        Party::Target => is_short || is_plain && sender(header[0]) == Some(by),
+    }
+}
+
+/// Whether these bytes end in what iWARP puts before an iSCSI header: that of an untagged DDP
+/// segment with a Send, for queue 0 and offset 0, and that of iSER.
+pub(super) fn ends_in_iwarp(bytes: &[u8]) -> bool {
+    bytes.last_chunk::<{ 18 + iser::Header::LENGTH }>().is_some_and(|it| {
+        let is_send = it[0] & 0xbf == 0x01 && (0x43..=0x46).contains(&it[1]);
+        is_send && it[6..10] == [0; 4] && it[14..18] == [0; 4] && it[18] >> 4 == 1
+    })
+}
+
+/// Whether the first Send of a connection may be iSER, however faulty.
+pub(super) fn could_open_iser(send: &[u8]) -> bool {
+    match send.get(iser::Header::LENGTH..).and_then(<[u8]>::first_chunk) {
+        Some(header) => could_open(header, Party::Initiator),
+        None => send.first().is_none_or(|byte| (1..=3).contains(&(byte >> 4))),
+    }
 }
 
 /// Who sent this, if it looks like an iSER Send.

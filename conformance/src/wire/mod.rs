@@ -6,6 +6,7 @@ mod guess;
 mod monitors;
 mod observed;
 mod packet;
+mod path;
 mod queue;
 mod roce;
 mod tcp;
@@ -15,7 +16,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fabricheck_codec::iscsi::Header;
-use fabricheck_model::ConnectionId;
+use fabricheck_model::{ConnectionId, Due, Obligation};
 
 pub(crate) use monitors::{Monitors, is_repeat};
 pub(crate) use observed::Observed;
@@ -60,6 +61,7 @@ pub(crate) enum Blindness {
     MissedStart,
     CutShort,
     Disorder,
+    Unrecognised,
     TooManyConnections,
     TooManyBytes,
 }
@@ -79,6 +81,14 @@ impl Observer {
     /// For a capture, which may lack frames or hold them out of order. Events lag until that is known.
     pub(crate) fn for_capture() -> Self {
         Self::new(Queue::new(true))
+    }
+
+    /// For a capture in which a port of iSCSI may carry anything. A connection that proves to carry
+    /// another protocol ends in a `Garbled` event, which is not for the monitors.
+    pub(crate) fn among_strangers() -> Self {
+        let mut observer = Self::for_capture();
+        observer.queue.has_strangers = true;
+        observer
     }
 
     fn new(queue: Queue) -> Self {
@@ -108,6 +118,7 @@ impl Observer {
     /// Says that no frame follows, so that nothing is waited for any more.
     pub(crate) fn finish(&mut self) {
         self.give_up(u64::MAX);
+        self.tcp.finish(&mut self.queue);
         self.queue.finish();
     }
 
@@ -120,9 +131,22 @@ impl Observer {
         self.queue.blindness()
     }
 
-    /// For each open connection, the time up to which all that each party sent is known to have been seen.
-    pub(crate) fn heard_until(&self) -> BTreeMap<ConnectionId, [Duration; 2]> {
-        self.tcp.heard_until().chain(self.roce.heard_until()).collect()
+    /// For how long, up to `until`, the capture shows that nothing kept a move from being seen.
+    /// Other connections bear witness if they began `within` this time of its cause, or earlier.
+    pub(crate) fn free_time(
+        &self,
+        owed: &Obligation,
+        until: Duration,
+        within: Duration,
+    ) -> Duration {
+        let routes = || self.tcp.routes().chain(self.roce.routes());
+        let Some(route) = routes().find(|route| route.connection == owed.connection) else {
+            return Duration::ZERO;
+        };
+        // A DREQ can be lost for good, and a much later connection may be of a file that was appended.
+        let witnesses =
+            routes().filter(|other| owed.due != Due::Close && other.opened() < owed.since + within);
+        route.free_time(owed.party, owed.since..until, witnesses)
     }
 
     /// The time of the last frame, on the clock of the events.
@@ -138,9 +162,9 @@ impl Observer {
 }
 
 impl Blindness {
-    /// Whether a limit of ours is the cause, and not the capture.
-    pub(crate) fn is_limit(self) -> bool {
-        matches!(self, Self::TooManyConnections | Self::TooManyBytes)
+    /// Whether it may have struck storage traffic of which no event tells.
+    pub(crate) fn hides_traffic(self) -> bool {
+        !matches!(self, Self::Gap | Self::MissedStart | Self::Disorder)
     }
 
     pub(crate) fn reason(self) -> &'static str {
@@ -149,6 +173,9 @@ impl Blindness {
             Self::MissedStart => "a connection began before the capture, or its start is missing",
             Self::CutShort => "the snap length cut off something that the rules need",
             Self::Disorder => "a request and its answer seem to have changed places in the capture",
+            Self::Unrecognised => {
+                "a connection on a port of iSCSI had data, but no PDU that is seen"
+            }
             Self::TooManyConnections => {
                 "more than 8000 connections were open at once, so an idle one was dropped"
             }

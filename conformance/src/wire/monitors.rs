@@ -56,6 +56,11 @@ impl Monitors {
         owed.sort_by_key(|obligation| obligation.frame);
         owed
     }
+
+    /// The moves that are owed, and those that are waited for but cannot be demanded yet.
+    pub(crate) fn awaited(&self) -> Vec<Obligation> {
+        joined(self.iscsi.awaited(), self.iser.awaited(), self.srp.awaited())
+    }
 }
 
 /// A failure repeats no warning under the same rule, or the warning would hide it.

@@ -44,6 +44,18 @@ impl Observed {
         any_event!(self, event => matches!(event.kind, EventKind::Delivered { .. }))
     }
 
+    pub(crate) fn is_gap(&self) -> bool {
+        any_event!(self, event => matches!(event.kind, EventKind::Gap { .. }))
+    }
+
+    /// Why the connection cannot be read from here on.
+    pub(crate) fn garbled(&self) -> Option<&str> {
+        any_event!(self, event => match &event.kind {
+            EventKind::Garbled { reason, .. } => Some(reason),
+            _ => None,
+        })
+    }
+
     /// Lets go of a long data segment, which no report shows.
     pub(crate) fn without_bulk(mut self) -> Self {
         if let Self::Tcp(Event { kind: EventKind::Sent { message, .. }, .. }) = &mut self
@@ -91,7 +103,7 @@ impl Observed {
     }
 
     /// A gap at the same moment, on the same connection.
-    pub(super) fn as_gap(&self, by: Party) -> Self {
+    pub(crate) fn as_gap(&self, by: Party) -> Self {
         let (connection, frame, at) = (self.connection(), self.frame(), self.at());
         match self {
             Self::Tcp(_) => Self::Tcp(Event { connection, frame, at, kind: EventKind::Gap { by } }),
@@ -102,12 +114,17 @@ impl Observed {
         }
     }
 
-    /// Moves the event's time up to `floor`, and returns it.
-    pub(super) fn not_before(&mut self, floor: Duration) -> Duration {
-        any_event!(self, event => {
-            event.at = event.at.max(floor);
-            event.at
-        })
+    /// A reset at the same moment, which makes the monitors let go of the connection.
+    pub(crate) fn as_reset(&self) -> Self {
+        let mut reset = self.clone();
+        any_event!(&mut reset, event => {
+            event.kind = EventKind::Closed { by: Party::Initiator, reset: true };
+        });
+        reset
+    }
+
+    pub(super) fn set_time(&mut self, at: Duration) {
+        any_event!(self, event => event.at = at);
     }
 }
 

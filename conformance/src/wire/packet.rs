@@ -42,6 +42,7 @@ pub(super) struct Segment<'a> {
     pub syn: bool,
     pub fin: bool,
     pub reset: bool,
+    pub window: u16,
     pub data: &'a [u8],
     /// How many more bytes of data it had on the wire.
     pub cut: usize,
@@ -91,6 +92,7 @@ impl<'a> Frame<'a> {
                 syn: tcp.syn(),
                 fin: tcp.fin(),
                 reset: tcp.rst(),
+                window: tcp.window_size(),
                 data: tcp.payload(),
                 cut,
             }),

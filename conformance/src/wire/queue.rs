@@ -41,6 +41,8 @@ impl Stamp {
 pub(super) struct Queue {
     /// Frames may be missing or out of order.
     pub is_capture: bool,
+    /// A port of iSCSI does not prove that a connection is iSCSI.
+    pub has_strangers: bool,
     finished: bool,
     /// Each with the bytes that it holds.
     events: VecDeque<(Place, usize, Observed)>,
@@ -60,6 +62,7 @@ impl Queue {
     pub(super) fn new(is_capture: bool) -> Self {
         Self {
             is_capture,
+            has_strangers: false,
             finished: false,
             events: VecDeque::new(),
             bytes: 0,
@@ -115,9 +118,12 @@ impl Queue {
         if !settled && self.events.len() <= WINDOW_EVENTS && self.bytes <= WINDOW_BYTES {
             return None;
         }
-        let (_, bytes, mut event) = self.events.pop_front()?;
+        let (Place(stamp, _), bytes, mut event) = self.events.pop_front()?;
         self.bytes -= bytes;
-        self.released = event.not_before(self.released);
+        // A gap goes before the frame that showed it, and must not move the clock on to that.
+        let at = if event.is_gap() { stamp.at } else { event.at() };
+        self.released = self.released.max(at);
+        event.set_time(self.released);
         if self.is_capture
             && let later = self.events.iter().map(|(.., later)| later)
             && let Some((by, cause)) = self.turns.gap_before(&event, later)

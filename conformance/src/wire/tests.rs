@@ -127,25 +127,35 @@ fn tshark_pdus(path: &Path) -> Vec<Fields> {
     pdus
 }
 
+/// `has_gaps` excuses tshark, which drops a PDU whose data has one.
+fn compare_with_tshark(path: &Path, has_gaps: bool) {
+    let (mut ours, theirs) = (our_pdus(path), tshark_pdus(path));
+    assert!(theirs.len() > 20, "{path:?}: tshark found {}", theirs.len());
+    for pdu in &theirs {
+        let agrees = |own: &Fields| pdu.iter().all(|(name, value)| own.get(name) == Some(value));
+        let place = ours.iter().position(agrees);
+        ours.remove(place.unwrap_or_else(|| panic!("{path:?}: only tshark has {pdu:x?}")));
+    }
+    assert!(has_gaps || ours.is_empty(), "{path:?}: only we have {ours:x?}");
+}
+
 #[test]
 fn tshark_agrees_on_every_iscsi_and_iser_pdu() {
-    let ours = ["tgt", "istgt", "iser-clean", "iser-reinstate"].map(recording);
-    // These belong to others, so they are read only where they lie beside the checkout.
-    let samples = ["iscsi-tapel", "iscsi-scsi-data-cdrom"].map(|name| {
-        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../shared/captures/{name}.pcap"))
-    });
-    for path in ours.iter().chain(samples.iter().filter(|path| path.exists())) {
-        let (mut ours, theirs) = (our_pdus(path), tshark_pdus(path));
-        assert!(theirs.len() > 20, "{path:?}: tshark found {}", theirs.len());
-        for pdu in &theirs {
-            let agrees =
-                |own: &Fields| pdu.iter().all(|(name, value)| own.get(name) == Some(value));
-            let place = ours.iter().position(agrees);
-            ours.remove(place.unwrap_or_else(|| panic!("{path:?}: only tshark has {pdu:x?}")));
-        }
-        // tshark drops a PDU whose data has a gap, and that sample is full of them.
-        let has_gaps = path.ends_with("iscsi-scsi-data-cdrom.pcap");
-        assert!(has_gaps || ours.is_empty(), "{path:?}: only we have {ours:x?}");
+    for name in ["tgt", "istgt", "iser-clean", "iser-reinstate"] {
+        compare_with_tshark(&recording(name), false);
+    }
+}
+
+/// These files are not ours to ship.
+mod shared {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs ../shared"]
+    fn tshark_agrees_on_its_own_samples() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/captures");
+        compare_with_tshark(&folder.join("iscsi-tapel.pcap"), false);
+        compare_with_tshark(&folder.join("iscsi-scsi-data-cdrom.pcap"), true);
     }
 }
 

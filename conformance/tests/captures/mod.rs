@@ -1,4 +1,8 @@
 //! The recordings in this folder, and the means to alter them.
+//!
+//! Four are of hangs. In `stuck-write` and `stuck-write-then-rst` a target's backend holds a write.
+//! `iser-hang` and `iser-portal-blocked` are of Linux's target in the lab, after send completions
+//! that came late and after the case `exit/during-login@request-fin`.
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -82,10 +86,16 @@ pub fn audit(capture: &[u8], flags: &[&str]) -> Output {
     })
 }
 
+/// The exit status and the report.
+pub fn judge(capture: &[u8], flags: &[&str]) -> (i32, Value) {
+    let output = audit(capture, &[flags, &["--json"]].concat());
+    let report = serde_json::from_slice(&output.stdout)
+        .unwrap_or_else(|error| panic!("{error}: {}", String::from_utf8_lossy(&output.stderr)));
+    (output.status.code().unwrap(), report)
+}
+
 pub fn report(capture: &[u8]) -> Value {
-    let output = audit(capture, &["--json"]);
-    serde_json::from_slice(&output.stdout)
-        .unwrap_or_else(|error| panic!("{error}: {}", String::from_utf8_lossy(&output.stderr)))
+    judge(capture, &[]).1
 }
 
 /// Each finding's rule and blame, sorted.

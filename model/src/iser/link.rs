@@ -12,7 +12,7 @@ use super::tasks::Tasks;
 use super::unexpected::Unexpected;
 use super::{enclosed_pdu, header};
 use crate::verdicts::{Breach, Moment, Verdicts, require};
-use crate::{Due, EventKind, Obligation, Party, Rule};
+use crate::{Due, EventKind, Obligation, Party, Rule, Standing};
 
 /// The most PDUs for which a Reject is awaited.
 const MAX_REJECTS: usize = 16;
@@ -28,6 +28,8 @@ pub(super) struct Link {
     /// The ITT of a Logout Request for this connection.
     logout: Option<u32>,
     close: Option<Close>,
+    /// The request for the connection, until it is accepted or rejected.
+    pub connecting: Option<Moment>,
     /// For each party, the last frame that is known to have reached it.
     pub delivered: [u64; 2],
     pub closed: [bool; 2],
@@ -61,6 +63,7 @@ impl Link {
             rejects: Vec::new(),
             logout: None,
             close: None,
+            connecting: None,
             delivered: [0; 2],
             closed: [false; 2],
         }
@@ -160,26 +163,28 @@ impl Link {
         self.closed[by as usize] = true;
     }
 
-    pub(super) fn owed(&self, owed: &mut Vec<Obligation>) {
+    pub(super) fn awaited(&self, owed: &mut Vec<Obligation>) {
         if self.closed != [false; 2] {
             return;
         }
-        let answer = |sent: Moment, rule, what: &str| {
-            sent.obliges(Party::Target, Due::Answer, Rule::named(rule), what.to_owned())
+        let answer = |sent: Moment, due, rule, what: &str| Obligation {
+            standing: Standing::on_delivery(self.has_reached(Party::Target, sent)),
+            ..sent.obliges(Party::Target, due, Rule::named(rule), what.to_owned())
         };
-        owed.extend(
-            self.unanswered_hello().map(|sent| answer(sent, "7145-5.1.3-b", "a HelloReply")),
-        );
-        for &(opcode, sent) in
-            self.rejects.iter().filter(|(_, sent)| self.has_reached(Party::Target, *sent))
-        {
-            owed.push(answer(sent, reject_rule(opcode), "a Reject with reason 0x04"));
+        owed.extend(self.connecting.map(|sent| {
+            answer(sent, Due::Login, "progress-login", "an accept or a reject of the connection")
+        }));
+        let hello = self.greeting.unanswered(self.terms().hello).filter(|_| self.close.is_none());
+        owed.extend(hello.map(|sent| answer(sent, Due::Answer, "7145-5.1.3-b", "a HelloReply")));
+        for &(opcode, sent) in &self.rejects {
+            owed.push(answer(sent, Due::Answer, reject_rule(opcode), "a Reject with reason 0x04"));
         }
-        if let Some(close) = &self.close
-            && (!close.is_reaction || self.has_reached(close.party, close.since))
-        {
+        if let Some(Close { party, rule, since, is_reaction, .. }) = self.close {
             let what = "the end of the RDMA connection".to_owned();
-            owed.push(close.since.obliges(close.party, Due::Close, Rule::named(close.rule), what));
+            owed.push(Obligation {
+                standing: Standing::on_delivery(!is_reaction || self.has_reached(party, since)),
+                ..since.obliges(party, Due::Close, Rule::named(rule), what)
+            });
         }
     }
 

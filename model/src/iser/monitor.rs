@@ -39,6 +39,14 @@ impl Monitor {
                     link.transfer(now, transfer, matches!(message, Message::Write(_)), out);
                     return None;
                 }
+                (Party::Initiator, Message::Connect { .. }) => {
+                    link.connecting = Some(now);
+                    return None;
+                }
+                (Party::Target, Message::Accept { .. } | Message::Reject { .. }) => {
+                    link.connecting = None;
+                    return None;
+                }
                 _ => return None,
             },
             &EventKind::Delivered { to, through } => {
@@ -87,8 +95,13 @@ impl Monitor {
 
     /// Who owes what now, oldest first.
     pub fn owed(&self) -> Vec<Obligation> {
+        self.awaited().into_iter().filter(Obligation::is_owed).collect()
+    }
+
+    /// The moves that are owed, and those that are waited for but cannot be demanded yet.
+    pub fn awaited(&self) -> Vec<Obligation> {
         let mut owed = Vec::new();
-        self.links.values().for_each(|link| link.owed(&mut owed));
+        self.links.values().for_each(|link| link.awaited(&mut owed));
         owed.sort_by_key(|obligation| obligation.frame);
         owed
     }

@@ -89,6 +89,8 @@ pub struct Monitor {
     missed: bool,
     /// Commands up to this frame may have been aborted, without a word, from another session.
     aborted_through: u64,
+    /// When task management that reaches other sessions was last asked for.
+    last_reset: Duration,
     /// The last session whose only connection the target took down with commands open.
     last_lost: Option<Identity>,
     last_authenticated: Option<Account>,
@@ -123,6 +125,7 @@ impl Monitor {
             complete: true,
             missed: false,
             aborted_through: 0,
+            last_reset: Duration::ZERO,
             last_lost: None,
             last_authenticated: None,
             now: Moment::default(),

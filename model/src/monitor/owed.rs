@@ -1,25 +1,37 @@
 //! Who owes what at this moment.
 
+use std::time::Duration;
+
 use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::Body;
 
 use super::blame::Demand;
 use super::link::{Link, Payment, Phase};
 use super::session::{Session, Task};
-use super::tmf::ends_many_tasks;
+use super::tmf::{ends_many_tasks, reaches_other_sessions};
 use super::{Moment, Monitor};
+use crate::finding::may_take_long;
 use crate::spec::TaskState;
-use crate::{ConnectionId, Due, Obligation, Party, Rule};
+use crate::{ConnectionId, Due, Obligation, Party, Rule, Standing};
+
+/// How long a reset whose connection has ended may still abort new commands.
+const AFTERMATH: Duration = Duration::from_secs(3);
 
 impl Monitor {
     /// Who owes what now, oldest first.
     pub fn owed(&self) -> Vec<Obligation> {
+        self.awaited().into_iter().filter(Obligation::is_owed).collect()
+    }
+
+    /// The moves that are owed, and those that are waited for but cannot be demanded yet.
+    pub fn awaited(&self) -> Vec<Obligation> {
         let mut owed = Vec::new();
         for link in self.links.values().filter(|link| link.reset_by.is_none()) {
             owed_on(link, &mut owed);
         }
+        let is_resetting = self.aborted_through == u64::MAX && self.awaits_reset();
         for session in self.sessions.values().filter(|session| !session.links.is_empty()) {
-            self.owed_in(session, &mut owed);
+            self.owed_in(session, is_resetting, &mut owed);
         }
         owed.sort_by_key(|obligation| {
             (obligation.frame, obligation.connection, obligation.rule.id)
@@ -27,7 +39,15 @@ impl Monitor {
         owed
     }
 
-    fn owed_in(&self, session: &Session, owed: &mut Vec<Obligation>) {
+    /// Whether an open connection still waits for a function that reaches other sessions.
+    fn awaits_reset(&self) -> bool {
+        self.sessions.values().flat_map(|session| session.active_tasks()).any(|task| {
+            matches!(task.request, Body::TmfRequest(it) if reaches_other_sessions(it.function))
+                && self.links.get(&task.link).is_some_and(|link| link.reset_by.is_none())
+        })
+    }
+
+    fn owed_in(&self, session: &Session, is_resetting: bool, owed: &mut Vec<Obligation>) {
         // A login or logout that is under way may have ended everything, and then it is what is owed.
         let serving = |id: &ConnectionId| {
             self.links.get(id).filter(|link| link.is_up() && !link.is_due_to_close())
@@ -40,33 +60,35 @@ impl Monitor {
         let first_missing = first_missing(session, arrived);
         let awaits_data = session.active_tasks().any(|task| task.writing.awaits_data());
 
+        let may_be_aborted = |task: &Task| match self.aborted_through {
+            u64::MAX => is_resetting || task.since.at < self.last_reset + AFTERMATH,
+            frame => task.since.frame <= frame,
+        };
+
+        let first = owed.len();
+        // The last TMF or logout whose answer is owed.
+        let mut overtaking = None;
         for (&itt, task) in session.tasks.iter().filter(|(_, task)| task.state == TaskState::Active)
         {
             let Some(link) = serving(&task.link) else { continue };
             let is_logout = matches!(task.request, Body::LogoutRequest(_));
-            if !is_logout && (!settled(link) || link.logging_out || session.logout.is_some()) {
-                continue;
-            }
-            if let Some(since) = task
-                .writing
-                .asked_since()
-                .filter(|since| link.delivered[Party::Initiator] >= since.frame)
-            {
-                let demand = self.data_demand(session, task);
-                owed.extend(demand.map(|demand| {
-                    obligation(link, Party::Initiator, Due::Data, demand, since, Some(itt))
+            let is_ending =
+                !is_logout && (!settled(link) || link.logging_out || session.logout.is_some());
+            if let Some(since) = task.writing.asked_since().filter(|_| !is_ending) {
+                let standing =
+                    Standing::on_delivery(link.delivered[Party::Initiator] >= since.frame);
+                owed.extend(self.data_demand(session, task).map(|demand| Obligation {
+                    standing,
+                    ..obligation(link, Party::Initiator, Due::Data, demand, since, Some(itt))
                 }));
             }
 
             let in_order = task.cmd_sn.is_none_or(|number| {
                 first_missing.is_some_and(|missing| number.is_before(missing))
             });
+            let is_managed = task.command().is_some() && is_managed(session, task);
             let held_up = match task.request {
-                Body::ScsiCommand(_) => {
-                    awaits_data
-                        || task.since.frame <= self.aborted_through
-                        || is_managed(session, task)
-                }
+                Body::ScsiCommand(_) => awaits_data || may_be_aborted(task) && !is_managed,
                 Body::TmfRequest(request) => {
                     let waits_for_commands =
                         first_missing.is_none_or(|missing| missing.is_before(request.cmd_sn));
@@ -78,17 +100,33 @@ impl Monitor {
                 }
                 _ => false,
             };
-            let excused = task.broken_by[Party::Initiator] && task.answer.is_none();
-            if arrived(task) && in_order && !held_up && !excused {
-                let (due, usual) = usual_answer(&task.request);
-                owed.push(obligation(
-                    link,
-                    Party::Target,
-                    due,
-                    task.answer.unwrap_or(usual),
-                    task.since,
-                    Some(itt),
-                ));
+            if task.broken_by[Party::Initiator] && task.answer.is_none() {
+                continue;
+            }
+            let standing = if !arrived(task) {
+                Standing::Undelivered
+            } else if held_up || !in_order {
+                Standing::HeldUp
+            } else if is_ending || is_managed {
+                Standing::Overtaken
+            } else {
+                Standing::Owed
+            };
+            if standing == Standing::Owed
+                && (is_logout || matches!(task.request, Body::TmfRequest(_)))
+            {
+                overtaking = overtaking.max(Some(task.since.frame));
+            }
+            let (due, usual) = usual_answer(&task.request);
+            let demand = task.answer.unwrap_or(usual);
+            owed.push(Obligation {
+                standing,
+                ..obligation(link, Party::Target, due, demand, task.since, Some(itt))
+            });
+        }
+        for debt in &mut owed[first..] {
+            if debt.standing == Standing::Overtaken && overtaking < Some(debt.frame) {
+                debt.standing = Standing::HeldUp;
             }
         }
 
@@ -131,12 +169,12 @@ impl Link {
 
 fn owed_on(link: &Link, owed: &mut Vec<Obligation>) {
     let mut add = |party: Party, due, demand, since: Moment, on_delivery: bool| {
-        let is_owed =
-            link.closed[party].is_none() && (!on_delivery || link.delivered[party] >= since.frame);
-        if is_owed {
-            owed.push(obligation(link, party, due, demand, since, None));
+        let is_open = link.closed[party].is_none();
+        let standing = Standing::on_delivery(!on_delivery || link.delivered[party] >= since.frame);
+        if is_open {
+            owed.push(Obligation { standing, ..obligation(link, party, due, demand, since, None) });
         }
-        is_owed
+        is_open && standing == Standing::Owed
     };
 
     for party in [Party::Initiator, Party::Target] {
@@ -203,7 +241,11 @@ fn usual_answer(request: &Body) -> (Due, Demand) {
         Body::TmfRequest(_) => (Due::Answer, Demand::of("7143-11.5.1-a", "a TMF Response")),
         Body::TextRequest(_) => (Due::Answer, Demand::of("progress-command", "a Text Response")),
         Body::LogoutRequest(_) => (Due::Logout, Demand::of("progress-logout", "a Logout Response")),
-        _ => (Due::Answer, Demand::of("progress-command", "the status of the command")),
+        _ => {
+            let lenient = matches!(request, Body::ScsiCommand(it) if may_take_long(it.cdb[0]));
+            let status = Demand::of("progress-command", "the status of the command");
+            (Due::Answer, Demand { lenient, ..status })
+        }
     }
 }
 
@@ -227,5 +269,6 @@ fn obligation(
             |itt| format!("{} (ITT {itt:#x})", demand.expected),
         ),
         lenient: demand.lenient,
+        standing: Standing::Owed,
     }
 }

@@ -38,7 +38,7 @@ pub(super) fn ends_many_tasks(function: u8) -> bool {
     function == tmf::ABORT_TASK_SET || reaches_other_sessions(function)
 }
 
-fn reaches_other_sessions(function: u8) -> bool {
+pub(super) fn reaches_other_sessions(function: u8) -> bool {
     (tmf::CLEAR_TASK_SET..=tmf::COLD_RESET).contains(&function)
 }
 
@@ -74,6 +74,7 @@ impl Scene<'_> {
 
         if reaches_other_sessions(request.function) {
             self.monitor.aborted_through = u64::MAX;
+            self.monitor.last_reset = self.monitor.now.at;
         }
         if matches!(request.function, tmf::WARM_RESET | tmf::COLD_RESET) {
             self.session.numbers.skip_to(request.cmd_sn);

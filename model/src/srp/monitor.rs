@@ -78,8 +78,13 @@ impl Monitor {
 
     /// Who owes what now, oldest first.
     pub fn owed(&self) -> Vec<Obligation> {
+        self.awaited().into_iter().filter(Obligation::is_owed).collect()
+    }
+
+    /// The moves that are owed, and those that are waited for but cannot be demanded yet.
+    pub fn awaited(&self) -> Vec<Obligation> {
         let mut owed = Vec::new();
-        self.links.values().for_each(|link| link.owed(&mut owed));
+        self.links.values().for_each(|link| link.awaited(&mut owed));
         owed.sort_by_key(|obligation| obligation.frame);
         owed
     }

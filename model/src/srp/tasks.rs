@@ -14,7 +14,14 @@ pub(super) struct Task {
     pub lun: u64,
     pub sent: Moment,
     pub work: Work,
+    pub may_take_long: bool,
     pub state: State,
+}
+
+impl Task {
+    pub(super) fn new(tag: u64, lun: u64, sent: Moment, work: Work) -> Self {
+        Self { tag, lun, sent, work, may_take_long: false, state: State::Open }
+    }
 }
 
 #[derive(Debug)]

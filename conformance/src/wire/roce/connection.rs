@@ -2,19 +2,20 @@
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
-use std::time::Duration;
 
 use fabricheck_codec::roce::{self, Arrival, Operation, Packet, Psn, Reassembler, Transfer, cm};
 use fabricheck_codec::{iser, srp};
 use fabricheck_model::srp::Message;
 use fabricheck_model::{ConnectionId, Event, EventKind, Party, Transport};
 
+use crate::wire::path::{Path, Route};
 use crate::wire::queue::{Place, Queue, Stamp};
 use crate::wire::{Blindness, Observed, Unit, guess};
 
 /// A PSN further than this from where it should be belongs to a later use of the queue pair.
 const FURTHEST_JUMP: i32 = 1 << 18;
 const MAX_UNDELIVERED: usize = 1024;
+const FOREIGN: &str = "an RDMA connection to a port of iSCSI carries another protocol than iSER";
 
 pub(super) struct Connection {
     id: ConnectionId,
@@ -32,6 +33,10 @@ pub(super) struct Connection {
     pub is_paired: bool,
     mtu: Option<u32>,
     sides: [Side; 2],
+    path: Path,
+    /// Only its port or private data says that it is iSER, and no Send has borne that out yet.
+    suspect: bool,
+    is_foreign: bool,
     pub first_frame: u64,
     pub last_frame: u64,
 }
@@ -39,7 +44,8 @@ pub(super) struct Connection {
 #[derive(Default)]
 struct Side {
     reassembler: Reassembler<Stamp>,
-    /// The last PSN that the peer acknowledged.
+    /// The last PSN that it sent in order, and that the peer acknowledged.
+    sent: Option<Psn>,
     acknowledged: Option<Psn>,
     /// The first frame that showed a packet of this side to be missing.
     missed_since: Option<Stamp>,
@@ -51,7 +57,6 @@ struct Side {
     unit: Option<Unit>,
     place: Place,
     closed: Option<Stamp>,
-    heard: Duration,
 }
 
 impl Connection {
@@ -68,6 +73,9 @@ impl Connection {
             is_paired: false,
             mtu: None,
             sides: Default::default(),
+            path: Path::default(),
+            suspect: false,
+            is_foreign: false,
             first_frame: frame,
             last_frame: frame,
         }
@@ -89,8 +97,10 @@ impl Connection {
         self.sides.iter().any(|side| side.missed_since.is_some())
     }
 
-    pub(super) fn heard_until(&self) -> [Duration; 2] {
-        [self.sides[self.initiator].heard, self.sides[1 - self.initiator].heard]
+    pub(super) fn route(&self) -> Option<Route<'_>> {
+        let (connection, initiator) = (self.id, self.initiator);
+        let hosts = self.ends.map(|end| end.ip());
+        self.transport.map(|_| Route { connection, path: &self.path, hosts, initiator })
     }
 
     /// Whether a packet from `side` belongs here, and not to a later use of the same queue pair.
@@ -114,6 +124,14 @@ impl Connection {
         queue: &mut Queue,
     ) {
         self.last_frame = stamp.frame;
+        self.path.hear(side, stamp.at);
+        // A capture may end at a DREQ, but one that is sent again has had time for its reply.
+        if matches!(message, cm::Message::DisconnectRequest(_))
+            && self.sides[side].closed.is_some()
+            && !self.is_over()
+        {
+            self.path.ask(side);
+        }
         match message {
             cm::Message::Request(request) if !self.requested && !self.accepted => {
                 self.request(request, stamp, queue);
@@ -180,6 +198,7 @@ impl Connection {
         queue: &mut Queue,
     ) {
         self.last_frame = stamp.frame;
+        self.path.hear(side, stamp.at);
         if !std::mem::replace(&mut self.accepted, true) {
             self.miss_start(stamp, queue);
         }
@@ -189,8 +208,12 @@ impl Connection {
             self.acknowledge(1 - side, through, stamp, queue);
         }
         let is_send = packet.bth.opcode.operation() == Operation::Send;
-        if self.transport.is_none() && is_send && packet.bth.opcode.is_first() {
+        if self.transport.is_none() && !self.is_foreign && is_send && packet.bth.opcode.is_first() {
             self.recognise(side, packet.payload, stamp, queue);
+        }
+
+        if is_send && packet.bth.opcode.is_first() && std::mem::take(&mut self.suspect) {
+            self.vet(side, packet, stamp, queue);
         }
 
         queue.sight(self.id);
@@ -199,7 +222,12 @@ impl Connection {
                 if self.sides[side].missed_since.is_some() {
                     queue.note_disorder();
                 }
-                self.sides[side].heard = stamp.at;
+                let own = &mut self.sides[side];
+                own.sent = Some(packet.bth.psn);
+                if own.acknowledged.is_none_or(|last| packet.bth.psn.since(last) > 0) {
+                    self.path.ask(side);
+                    self.path.await_acknowledgement(side);
+                }
                 if !queue.is_capture {
                     self.sight_units(side, packet, queue);
                 }
@@ -251,6 +279,7 @@ impl Connection {
         if login.is_ok_and(|login| guess::is_srp_login(&login)) {
             self.open(Transport::Srp, stamp, queue);
         } else if is_iser {
+            self.suspect = queue.has_strangers;
             self.open(Transport::Iser, stamp, queue);
         }
     }
@@ -301,6 +330,16 @@ impl Connection {
         self.open(transport, stamp, queue);
     }
 
+    /// Disowns the connection if its very first Send is plainly not iSER.
+    fn vet(&mut self, side: usize, packet: &Packet<'_>, stamp: Stamp, queue: &mut Queue) {
+        let is_first = self.sides[side].reassembler.next_psn() == Some(packet.bth.psn);
+        if is_first && side == self.initiator && !guess::could_open_iser(packet.payload) {
+            let kind = EventKind::Garbled { by: self.party(side), reason: FOREIGN.into() };
+            self.emit(side, stamp, stamp.place(), kind, queue);
+            (self.transport, self.is_foreign) = (None, true);
+        }
+    }
+
     fn open(&mut self, transport: Transport, stamp: Stamp, queue: &mut Queue) {
         self.transport = Some(transport);
         let held = std::mem::take(&mut self.held);
@@ -345,6 +384,7 @@ impl Connection {
         let own = &mut self.sides[side];
         if own.acknowledged.is_none_or(|last| through.since(last) > 0) {
             own.acknowledged = Some(through);
+            self.path.acknowledge(side, own.sent.is_none_or(|sent| through.since(sent) >= 0));
         }
         if own.reassembler.next_psn().is_some() && !own.reassembler.has_passed(through) {
             own.missed_since.get_or_insert(stamp);

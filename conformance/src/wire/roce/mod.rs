@@ -3,7 +3,6 @@
 mod connection;
 
 use std::net::{IpAddr, SocketAddr};
-use std::time::Duration;
 
 use fabricheck_codec::roce::cm::{self, Mad};
 use fabricheck_codec::roce::{Operation, Psn, Qpn};
@@ -11,6 +10,7 @@ use fabricheck_model::ConnectionId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::packet::Datagram;
+use super::path::Route;
 use super::queue::{Queue, Stamp};
 use super::{Blindness, MAX_CONNECTIONS, REORDERING, Unit, stalest};
 use connection::Connection;
@@ -72,9 +72,8 @@ impl Connections {
         });
     }
 
-    pub(super) fn heard_until(&self) -> impl Iterator<Item = (ConnectionId, [Duration; 2])> {
-        let open = self.connections.iter().filter(|(_, connection)| connection.is_open());
-        open.map(|(&id, connection)| (id, connection.heard_until()))
+    pub(super) fn routes(&self) -> impl Iterator<Item = Route<'_>> {
+        self.connections.values().filter_map(|connection| connection.route())
     }
 
     fn transfer(&mut self, datagram: &Datagram<'_>, stamp: Stamp, queue: &mut Queue) {

@@ -11,6 +11,9 @@ use super::stream::{Item, Stream};
 use crate::wire::queue::{Place, Queue, Stamp};
 use crate::wire::{Blindness, Observed, Unit, guess};
 
+const FOREIGN: &str =
+    "a connection on a port of iSCSI carries another protocol, such as iWARP or TLS";
+
 pub(super) struct Conversation {
     pub id: ConnectionId,
     /// How many events it has given rise to.
@@ -34,8 +37,11 @@ pub(super) struct Conversation {
 }
 
 impl Conversation {
-    pub(super) fn new(id: ConnectionId, ends: Ends, portals: [bool; 2]) -> Self {
+    pub(super) fn new(id: ConnectionId, ends: Ends, portals: [bool; 2], suspect: bool) -> Self {
         let mut streams: [Stream; 2] = Default::default();
+        if suspect {
+            streams.iter_mut().for_each(Stream::suspect);
+        }
         if portals != [false; 2] {
             streams.iter_mut().for_each(Stream::search_everywhere);
         }
@@ -63,6 +69,15 @@ impl Conversation {
 
     pub(super) fn portal(&self) -> Option<SocketAddr> {
         self.initiator.filter(|_| self.opened).map(|side| self.ends[1 - side])
+    }
+
+    /// It had data on a port of iSCSI, and was never taken for iSCSI.
+    pub(super) fn is_unrecognised(&self) -> bool {
+        let is_to_portal = match self.initiator {
+            Some(client) => self.portals[1 - client],
+            None => self.portals != [false; 2],
+        };
+        is_to_portal && !self.opened && !self.streams.iter().all(Stream::is_untouched)
     }
 
     pub(super) fn saw_syn(&self) -> bool {
@@ -207,6 +222,9 @@ impl Conversation {
                         EventKind::Sent { by: self.party(side), message: pdu },
                         queue,
                     );
+                    if self.login.turns_to_rdma && queue.has_strangers {
+                        self.disown(side, queue);
+                    }
                 }
             }
             Item::Lost => {
@@ -214,7 +232,18 @@ impl Conversation {
                 self.login.lose_track();
                 self.gap(side, queue);
             }
+            Item::Foreign => self.disown(side, queue),
         }
+    }
+
+    /// Stops reading a connection that is not iSCSI.
+    fn disown(&mut self, side: usize, queue: &mut Queue) {
+        if self.is_open() {
+            let kind = EventKind::Garbled { by: self.party(side), reason: FOREIGN.into() };
+            self.emit(side, 0, kind, queue);
+        }
+        self.closed = [true; 2];
+        self.shed();
     }
 
     /// Opens the connection at its first PDU, unless that comes from the wrong end.

@@ -6,13 +6,13 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::net::SocketAddr;
-use std::time::Duration;
 
 use fabricheck_model::ConnectionId;
 
 use super::Ends;
 use super::conversation::Conversation;
 use crate::wire::packet::Segment;
+use crate::wire::path::{Path, Route};
 use crate::wire::queue::{Queue, Stamp};
 use crate::wire::{REORDERING, Unit};
 
@@ -24,6 +24,7 @@ const OVERHEAD: usize = size_of::<Piece<'_>>();
 pub(super) struct Flow {
     sides: [Side; 2],
     conversation: Conversation,
+    path: Path,
     waiting_bytes: usize,
     first_frame: u64,
     pub last_frame: u64,
@@ -35,13 +36,13 @@ struct Side {
     /// The position of the first byte that was seen or implied, and of the next one that is due.
     first: u64,
     next: Option<u64>,
-    /// The furthest position that the peer has acknowledged.
+    /// The furthest position that it has sent, and that the peer has acknowledged.
+    sent: u64,
     acknowledged: u64,
     /// In order of position.
     waiting: VecDeque<Piece<'static>>,
     /// Where each frame that gave rise to an event ends, until the peer acknowledges it.
     undelivered: VecDeque<(u64, u64)>,
-    heard: Duration,
     latest_frame: u64,
 }
 
@@ -56,11 +57,12 @@ struct Piece<'a> {
 }
 
 impl Flow {
-    pub(super) fn new(id: ConnectionId, ends: Ends, portals: [bool; 2]) -> Self {
-        let conversation = Conversation::new(id, ends, portals);
+    pub(super) fn new(id: ConnectionId, ends: Ends, portals: [bool; 2], suspect: bool) -> Self {
+        let conversation = Conversation::new(id, ends, portals, suspect);
         Self {
             sides: Default::default(),
             conversation,
+            path: Path::default(),
             waiting_bytes: 0,
             first_frame: 0,
             last_frame: 0,
@@ -144,10 +146,14 @@ impl Flow {
         self.waiting_bytes + self.conversation.buffered()
     }
 
-    pub(super) fn heard_until(&self) -> Option<(ConnectionId, [Duration; 2])> {
-        let mut heard = [self.sides[0].heard, self.sides[1].heard];
-        heard.rotate_left(self.conversation.party(0) as usize);
-        self.is_open().then_some((self.conversation.id, heard))
+    pub(super) fn is_unrecognised(&self) -> bool {
+        self.conversation.is_unrecognised()
+    }
+
+    pub(super) fn route(&self, ends: &Ends) -> Option<Route<'_>> {
+        let initiator = self.conversation.party(0) as usize;
+        let (connection, hosts) = (self.conversation.id, ends.map(|end| end.ip()));
+        self.portal().map(|_| Route { connection, path: &self.path, hosts, initiator })
     }
 
     /// Learns where each side's bytes start. Only a handshake shows that none came before.
@@ -184,7 +190,11 @@ impl Flow {
         let peer = &mut self.sides[1 - side];
         let near = |&ack: &u64| peer.next.is_some_and(|next| ack.abs_diff(next) < FURTHEST_JUMP);
         let ack = segment.ack.map(|ack| peer.position(ack)).filter(near).unwrap_or(0);
-        peer.acknowledged = peer.acknowledged.max(ack);
+        self.path.hear(side, stamp.at);
+        if ack > peer.acknowledged {
+            peer.acknowledged = ack;
+            self.path.acknowledge(1 - side, ack >= peer.sent);
+        }
 
         let own = &self.sides[side];
         let Segment { cut, fin, reset, .. } = *segment;
@@ -194,6 +204,9 @@ impl Flow {
             .unwrap_or(0);
         let data = Cow::Borrowed(if reset { &[][..] } else { segment.data });
         let piece = Piece { start, ack, data, cut: if reset { 0 } else { cut }, fin, reset, stamp };
+        if !reset {
+            self.follow_path(side, &piece, segment.window);
+        }
 
         if self.is_due(side, &piece) {
             self.take(side, &piece, queue);
@@ -208,6 +221,19 @@ impl Flow {
             self.waiting_bytes += OVERHEAD + piece.data.len();
             waiting.insert(index, Piece { data: piece.data.into_owned().into(), ..piece });
         }
+    }
+
+    fn follow_path(&mut self, side: usize, piece: &Piece<'_>, window: u16) {
+        let own = &mut self.sides[side];
+        let (has_data, is_probe) = (piece.end() > piece.start, piece.start + 1 == own.sent);
+        if has_data || is_probe {
+            self.path.ask(side);
+        }
+        if has_data && piece.end() > own.acknowledged {
+            self.path.await_acknowledgement(side);
+        }
+        own.sent = own.sent.max(piece.end());
+        self.path.offer_window(side, window == 0);
     }
 
     fn is_due(&self, side: usize, piece: &Piece<'_>) -> bool {
@@ -292,7 +318,6 @@ impl Flow {
 
         let own = &mut self.sides[side];
         let (Some(next), end) = (own.next, piece.end()) else { return };
-        own.heard = own.heard.max(piece.stamp.at);
         if piece.reset {
             return self.conversation.closed(side, true, queue);
         }

@@ -14,6 +14,8 @@ pub(super) struct Login {
     /// What each party has said so far.
     text: [Vec<u8>; 2],
     over: bool,
+    /// The login has ended with both ends agreed on iSER.
+    pub turns_to_rdma: bool,
 }
 
 impl Login {
@@ -37,7 +39,12 @@ impl Login {
         let digests =
             Digests { header: self.chose("HeaderDigest"), data: self.chose("DataDigest") };
         let known = !self.over;
+        let agrees = |text: &Vec<u8>| {
+            Text::parse(text).get("RDMAExtensions").is_some_and(|value| value == "Yes")
+        };
+        let turns_to_rdma = self.text.iter().all(agrees);
         self.lose_track();
+        self.turns_to_rdma = turns_to_rdma;
         Some(known.then_some(digests))
     }
 

@@ -6,12 +6,11 @@ mod login;
 mod stream;
 
 use std::net::SocketAddr;
-use std::time::Duration;
 
-use fabricheck_model::ConnectionId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::packet::Segment;
+use super::path::Route;
 use super::queue::{Queue, Stamp};
 use super::{Blindness, MAX_CONNECTIONS, guess, stalest};
 use flow::Flow;
@@ -71,8 +70,13 @@ impl Flows {
         });
     }
 
-    pub(super) fn heard_until(&self) -> impl Iterator<Item = (ConnectionId, [Duration; 2])> {
-        self.flows.values().filter_map(|flow| flow.heard_until())
+    pub(super) fn finish(&self, queue: &mut Queue) {
+        let unrecognised = self.flows.values().filter(|flow| flow.is_unrecognised());
+        unrecognised.for_each(|_| queue.blind(Blindness::Unrecognised));
+    }
+
+    pub(super) fn routes(&self) -> impl Iterator<Item = Route<'_>> {
+        self.flows.iter().filter_map(|(ends, flow)| flow.route(ends))
     }
 
     fn open(&mut self, ends: Ends, queue: &mut Queue) {
@@ -89,7 +93,8 @@ impl Flows {
         let is_portal = |end: SocketAddr| {
             guess::ISCSI_PORTS.contains(&end.port()) || self.portals.contains(&end)
         };
-        let flow = Flow::new(queue.new_connection(), ends, ends.map(is_portal));
+        let flow =
+            Flow::new(queue.new_connection(), ends, ends.map(is_portal), queue.has_strangers);
         self.flows.insert(ends, Box::new(flow));
     }
 
@@ -97,7 +102,11 @@ impl Flows {
     fn remove(&mut self, ends: Ends, queue: &mut Queue) -> bool {
         let Some(mut flow) = self.flows.remove(&ends) else { return false };
         self.buffered -= flow.buffered();
-        flow.abandon(queue)
+        let was_open = flow.abandon(queue);
+        if flow.is_unrecognised() {
+            queue.blind(Blindness::Unrecognised);
+        }
+        was_open
     }
 
     fn shed(&mut self, queue: &mut Queue) {

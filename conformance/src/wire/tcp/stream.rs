@@ -30,6 +30,8 @@ pub(super) enum Item {
     },
     /// What was taken for a PDU was none.
     Lost,
+    /// The stream is of another protocol.
+    Foreign,
 }
 
 #[derive(Default)]
@@ -46,6 +48,8 @@ pub(super) struct Stream {
     exact: bool,
     /// Search within segments, and not only at their start.
     everywhere: bool,
+    /// No PDU has shown yet that it is iSCSI.
+    suspect: bool,
     acknowledged: Option<SerialNumber>,
     /// Whether any bytes were read, and whether any were passed over.
     touched: bool,
@@ -95,6 +99,11 @@ const AT_BOUNDARY: State = State::Header { header: [0; HEADER_LENGTH], filled: 0
 impl Stream {
     pub(super) fn search_everywhere(&mut self) {
         self.everywhere = true;
+    }
+
+    /// Makes the next header prove that the stream is iSCSI.
+    pub(super) fn suspect(&mut self) {
+        self.suspect = true;
     }
 
     /// The stream is at its first byte, but may not be iSCSI.
@@ -157,7 +166,10 @@ impl Stream {
                 header[*filled..][..bytes.len()].copy_from_slice(bytes);
                 *filled += bytes.len();
                 let header = Some(*header).filter(|_| *filled == HEADER_LENGTH)?;
-                Some(if self.exact || self.fits(&header) {
+                let is_foreign = |by| self.suspect && self.exact && !guess::could_open(&header, by);
+                Some(if self.party.is_some_and(is_foreign) {
+                    Item::Foreign
+                } else if self.exact || self.fits(&header) {
                     self.start(header, false)
                 } else {
                     self.lost()
@@ -210,6 +222,9 @@ impl Stream {
                     self.party.is_none_or(|by| guess::could_follow(header, by, self.acknowledged));
                 (fits && guess::is_header(header)).then_some((at, *header))
             });
+        if self.suspect && found.is_some_and(|(at, _)| guess::ends_in_iwarp(&input[..at])) {
+            return Some(Item::Foreign);
+        }
         self.skipped |= found.is_none_or(|(at, _)| at > 0);
         take(input, found.map_or(usize::MAX, |(at, _)| at + HEADER_LENGTH));
         Some(self.start(found?.1, true))
@@ -269,6 +284,7 @@ impl Stream {
         {
             return self.lost();
         }
+        self.suspect = false;
         // A login starts the numbers afresh.
         self.acknowledged = Some(acknowledged).filter(|_| !is_login(&pdu));
         Item::Pdu { held: if keeps_data { pdu.data.len() } else { 0 }, pdu }

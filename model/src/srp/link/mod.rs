@@ -9,6 +9,7 @@ use fabricheck_codec::srp::{Iu, LoginRequest, LoginResponse, Response, TaskManag
 use super::tasks::{State, Task, Tasks, Work};
 use super::{Channel, Phase, Step, Violation, fields};
 use crate::Party;
+use crate::finding::may_take_long;
 use crate::rdma::{self, Message};
 use crate::verdicts::{Breach, Moment, Verdicts, require};
 
@@ -152,11 +153,12 @@ impl Link {
                     }
                     _ => command.buffers(0).ok(),
                 };
-                self.request(now, command.tag, command.lun, Work::Command(buffers), out);
+                let task = Task::new(command.tag, command.lun, now, Work::Command(buffers));
+                self.request(Task { may_take_long: may_take_long(command.cdb[0]), ..task }, out);
             }
             (Party::Initiator, Iu::TaskManagement(function)) => {
                 let work = Work::Management(function.clone());
-                self.request(now, function.tag, function.lun, work, out);
+                self.request(Task::new(function.tag, function.lun, now, work), out);
                 return Some(Effect::Aborts(function, State::Aborting));
             }
             (Party::Target, Iu::Response(response)) => {
@@ -188,14 +190,15 @@ impl Link {
         None
     }
 
-    fn request(&mut self, now: Moment, tag: u64, lun: u64, work: Work, out: &mut Verdicts) {
+    fn request(&mut self, task: Task, out: &mut Verdicts) {
+        let (now, tag) = (task.sent, task.tag);
         if self.tasks.is_open(tag) && !self.at_fault[Party::Target as usize] {
             let breach =
                 Breach::new("srp-cmd-a", "a tag that is not in use", format!("{tag:#x} again"));
             self.judge::<()>(now, Party::Initiator, Err(breach), out);
         }
         self.step(now, Step::Request, out);
-        if !self.tasks.add(Task { tag, lun, sent: now, work, state: State::Open }) {
+        if !self.tasks.add(task) {
             out.unjudged.push("an SRP channel has more than 4096 open requests");
             self.lose_track();
         }

@@ -4,10 +4,10 @@ use super::Link;
 use crate::srp::Debt;
 use crate::srp::tasks::{State, Task, Work};
 use crate::verdicts::Moment;
-use crate::{Due, Obligation, Rule};
+use crate::{Due, Obligation, Rule, Standing};
 
 impl Link {
-    pub(in crate::srp) fn owed(&self, owed: &mut Vec<Obligation>) {
+    pub(in crate::srp) fn awaited(&self, owed: &mut Vec<Obligation>) {
         let mut debts: Vec<_> = self.channel.owed().collect();
         if self.blind {
             // The counts are off, but what was asked since the gap is known.
@@ -24,8 +24,10 @@ impl Link {
             }
             // These two follow from the target's own moves, so nothing has to reach it first.
             let its_own = matches!(debt, Debt::Credit | Debt::DisconnectReplaced);
-            let known = |debt: &Obligation| its_own || debt.frame <= self.delivered[party as usize];
-            owed.extend(self.obligations(debt).into_iter().filter(known));
+            owed.extend(self.obligations(debt).into_iter().map(|debt| {
+                let is_known = its_own || debt.frame <= self.delivered[party as usize];
+                Obligation { standing: Standing::on_delivery(is_known), ..debt }
+            }));
         }
     }
 
@@ -38,7 +40,7 @@ impl Link {
                     Work::Command(_) => {
                         let what = format!("SRP_RSP to the command with tag {:#x}", task.tag);
                         Obligation {
-                            lenient: task.state == State::Aborting,
+                            lenient: task.state == State::Aborting || task.may_take_long,
                             ..owe(task.sent, what)
                         }
                     }

@@ -1,6 +1,9 @@
 //! `fabricheck audit` on real recordings, as they are and as captures come in practice.
 
+#[path = "../captures/mod.rs"]
 mod captures;
+mod coverage;
+mod hangs;
 
 use std::io::Write;
 use std::path::Path;
@@ -42,19 +45,34 @@ fn real_recordings_are_judged_whole() {
     }
 }
 
-/// These belong to others, so they are read only where they lie beside the checkout.
-#[test]
-fn the_wireshark_samples_get_the_findings_that_the_rfc_bears_out() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/captures");
-    // IET pads with old data, and ignores the CmdSN of a discovery login.
-    for (name, expected) in [
-        ("iscsi-tapel", &["7143-11.1-a target"][..]),
-        ("iscsi-scsi-data-cdrom", &["7143-11.1-a target", "7143-11.12.8-a target"]),
-    ] {
-        let Ok(capture) = std::fs::read(folder.join(format!("{name}.pcap"))) else { continue };
-        let report = report(&capture);
-        assert_eq!(accusations(&report), expected, "{name}");
-        assert_eq!(cannot_judge(&report, "missing") > 1000, name.ends_with("cdrom"));
+/// These files are not ours to ship.
+mod shared {
+    use super::*;
+
+    fn read(name: &str) -> Vec<u8> {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/captures");
+        std::fs::read(folder.join(format!("{name}.pcap"))).unwrap()
+    }
+
+    #[test]
+    #[ignore = "needs ../shared"]
+    fn the_wireshark_samples_get_the_findings_that_the_rfc_bears_out() {
+        // IET pads with old data, and ignores the CmdSN of a discovery login.
+        for (name, expected) in [
+            ("iscsi-tapel", &["7143-11.1-a target"][..]),
+            ("iscsi-scsi-data-cdrom", &["7143-11.1-a target", "7143-11.12.8-a target"]),
+        ] {
+            let report = report(&read(name));
+            assert_eq!(accusations(&report), expected, "{name}");
+            assert_eq!(cannot_judge(&report, "missing") > 1000, name.ends_with("cdrom"));
+        }
+    }
+
+    #[test]
+    #[ignore = "needs ../shared"]
+    fn iwarp_is_neither_passed_nor_accused() {
+        let (status, report) = captures::judge(&read("iwarp-made-up"), &[]);
+        assert_eq!((status, accusations(&report), cannot_judge(&report, "iWARP")), (3, vec![], 1));
     }
 }
 
