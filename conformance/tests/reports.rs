@@ -197,6 +197,77 @@ fn shards_merge_and_a_missing_one_is_inconclusive() {
     assert_eq!(folder.json("report first 1.json").1["summary"], summary);
 }
 
+/// A shard with one case that passed, and with `changes` to what it is about.
+fn shard(shard: &str, changes: &[(&str, &str)]) -> Value {
+    let mut report = part(&["login/plain"]);
+    report["cases"][0]["id"] = json!(format!("case of {shard}"));
+    report["about"] = json!({
+        "shard": shard, "peer": "one", "url": "iscsi://192.0.2.1:3260/iqn.a/1", "transport": "tcp",
+        "selection": "2 cases (0a0b0c0d)", "patience": "45 s",
+    });
+    changes.iter().for_each(|&(key, value)| report["about"][key] = json!(value));
+    report
+}
+
+#[test]
+fn shards_of_different_suites_are_refused_with_the_difference() {
+    for (key, value) in [
+        ("peer", "another"),
+        ("url", "iscsi://192.0.2.1:3260/iqn.b/1"),
+        ("url", "iscsi://192.0.2.1:3260/iqn.a/2"),
+        ("transport", "iser"),
+        ("selection", "2 cases (0a0b0c0d) --allow-writes"),
+        ("patience", "1 s"),
+        ("injected", "a-fault"),
+        ("shard", "2/3"),
+    ] {
+        let folder = Folder::with(&[shard("1/2", &[]), shard("2/2", &[(key, value)])]);
+        for args in ["report 0.json 1.json", "report a=0.json a=1.json"] {
+            let (status, _, stderr) = folder.run(args);
+            let is_named = stderr.contains(&format!("with {key} ")) && stderr.contains(value);
+            assert!(status == 2 && is_named, "{key}: {stderr}");
+        }
+        assert_eq!(folder.run("report a=0.json b=1.json").0, 3, "{key}");
+    }
+}
+
+#[test]
+fn shards_merge_across_instances_of_a_target_and_with_other_commands() {
+    let mut models = part(&["login/plain"]);
+    models["command"] = json!("check");
+    let elsewhere = [("url", "iscsi://tester@192.0.2.7:23301/iqn.a/1")];
+    let folder = Folder::with(&[shard("1/2", &[]), shard("2/2", &elsewhere), models]);
+    assert_eq!(folder.run("report 0.json 2.json --out first").0, 3);
+    for args in ["report 0.json 1.json 2.json", "report first 1.json"] {
+        let (status, merged) = folder.json(args);
+        assert_eq!(
+            (status, &merged["summary"]["passed"], &merged["columns"]),
+            (0, &json!(3), &Value::Null)
+        );
+    }
+}
+
+#[test]
+fn a_doubled_or_empty_shard_is_not_hidden() {
+    let mut empty = shard("2/2", &[]);
+    empty["cases"] = json!([]);
+    let folder = Folder::with(&[shard("1/2", &[]), shard("2/2", &[]), empty]);
+    let (status, _, stderr) = folder.run("report 0.json 1.json 2.json");
+    assert!(status == 2 && stderr.contains("both have shard 2/2"), "{stderr}");
+    for args in ["report 0.json 2.json --out merged", "report merged"] {
+        let (status, stdout, _) = folder.run(args);
+        assert!(status == 3 && stdout.contains("no case of shard 2/2 was judged"), "{stdout}");
+    }
+}
+
+#[test]
+fn whole_reports_of_different_peers_are_not_merged() {
+    let mut other = part(&["ping/odd-length"]);
+    other["about"]["peer"] = json!("another");
+    let folder = Folder::with(&[part(&["login/plain"]), other]);
+    assert_eq!(folder.json("report 0.json 1.json").1["columns"][1]["label"], "another");
+}
+
 #[test]
 fn reports_of_the_same_cases_stand_side_by_side_and_a_label_joins_shards() {
     let mut mended = part(&["write/r2t-length"]);

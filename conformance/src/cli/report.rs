@@ -8,7 +8,8 @@ use crate::report::{BadInput, Document, Exit, Output, Part, combine};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Reports that share no case, such as shards, are merged. Others are set side by side.
+Reports of one peer that share no case, such as shards, are merged. Others are set side by side.
+Shards of different targets or selections are refused; only the target's host and port may differ.
 Reports with the same label are merged into one column.
 
 Examples:

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::bail;
 
-use super::document::{Case, Column, Document};
-use super::{BadInput, Verdict};
-
-const EVERY_SHARD: &str = "Every shard is among the reports";
+use super::BadInput;
+use super::document::{Column, Document};
+use super::shards::{self, repeated_case};
 
 /// A saved report, with the label that the user gave it.
 pub(crate) struct Part {
@@ -17,14 +16,16 @@ pub(crate) struct Part {
     pub document: Document,
 }
 
-/// Parts with the same label are merged. Without labels, all are merged if no case is in two of them.
+/// Parts with the same label are merged. Without labels, all are merged if they are of one peer and
+/// no case is in two of them.
 pub(crate) fn combine(mut parts: Vec<Part>) -> anyhow::Result<Document> {
-    // An earlier merge may have lacked a shard that is here now.
-    for part in parts.iter_mut().filter(|part| part.document.columns.is_empty()) {
-        part.document.cases.retain(|case| case.title != EVERY_SHARD);
+    shards::check(&parts)?;
+    if parts.len() > 1 {
+        parts.iter_mut().for_each(shards::note_if_empty);
     }
     let is_whole = parts.iter().all(|part| part.label.is_none())
-        && repeated_case(parts.iter().map(|part| &part.document)).is_none();
+        && repeated_case(parts.iter().map(|part| &part.document)).is_none()
+        && shards::are_of_one_peer(&parts);
     if is_whole {
         return Ok(merge(parts.into_iter().map(|part| part.document).collect()));
     }
@@ -50,37 +51,9 @@ pub(crate) fn combine(mut parts: Vec<Part>) -> anyhow::Result<Document> {
     })
 }
 
-fn repeated_case<'a>(documents: impl IntoIterator<Item = &'a Document>) -> Option<&'a str> {
-    let mut seen = BTreeSet::new();
-    let mut cases = documents.into_iter().flat_map(|document| &document.cases);
-    cases.find(|case| !seen.insert((&case.column, &case.id))).map(|case| case.id.as_str())
-}
-
-fn merge(documents: Vec<Document>) -> Document {
-    let missing = missing_shards(&documents);
-    let mut merged = concatenate(documents);
-    merged.cases.extend(missing.into_iter().map(|shard| Case {
-        id: format!("shard {shard}"),
-        column: None,
-        title: EVERY_SHARD.into(),
-        verdict: Verdict::Inconclusive,
-        reason: Some("its report was not given".into()),
-        seconds: 0.0,
-        missing_flags: Vec::new(),
-        rerun: None,
-        exchanges: Vec::new(),
-    }));
-    merged.summary = merged.cases.iter().map(|case| case.verdict).collect();
-    merged
-}
-
-/// A lost shard must not look like a clean one.
-fn missing_shards(documents: &[Document]) -> BTreeSet<String> {
-    let lists = documents.iter().filter_map(|part| part.about.get("shard"));
-    let given: BTreeSet<_> = lists.flat_map(|list| list.split(", ")).collect();
-    let counts = given.iter().filter_map(|shard| shard.split_once('/')?.1.parse::<u16>().ok());
-    let all = counts.flat_map(|count| (1..=count).map(move |index| format!("{index}/{count}")));
-    all.filter(|shard| !given.contains(shard.as_str())).collect()
+fn merge(mut documents: Vec<Document>) -> Document {
+    shards::mark_missing(&mut documents);
+    concatenate(documents)
 }
 
 fn side_by_side(groups: Vec<(String, Vec<Document>)>) -> Document {

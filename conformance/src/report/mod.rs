@@ -10,6 +10,7 @@ mod junit;
 mod ledger;
 mod output;
 mod secrets;
+mod shards;
 mod text;
 
 use std::collections::BTreeMap;
