@@ -27,6 +27,8 @@ pub(super) struct Casebook<'a> {
     /// Sightings of known symptoms.
     pub repeats: usize,
     pub results: Vec<CaseResult>,
+    /// The target served nobody in a new way, after the last inquiry into such a thing.
+    pub has_passed_over_a_wedge: bool,
     /// The shortest walk for each symptom that awaits its inquiry.
     waiting: BTreeMap<Symptom, Suspect>,
     inquiries: Vec<Symptom>,
@@ -51,6 +53,7 @@ impl<'a> Casebook<'a> {
             known,
             harmless: 0,
             repeats: 0,
+            has_passed_over_a_wedge: false,
             results,
             waiting,
             inquiries,
@@ -67,8 +70,9 @@ impl<'a> Casebook<'a> {
             let waiting = self.waiting.get(&sighting.symptom);
             if self.is_known(&sighting.symptom) {
                 self.repeats += 1;
+            } else if !self.has_room(&sighting.symptom) {
+                self.has_passed_over_a_wedge |= sighting.symptom.kind == Kind::Wedge;
             } else if !observation.steps.is_empty()
-                && self.has_room(&sighting.symptom)
                 && waiting.is_none_or(|it| sighting.after_steps < it.steps.len())
             {
                 self.waiting

@@ -29,6 +29,10 @@ impl Conversation for Player<'_> {
         self.probe(limit)
     }
 
+    fn turned_away(&self) -> Option<String> {
+        self.turned_away()
+    }
+
     fn findings(&self) -> &[Finding] {
         self.findings()
     }

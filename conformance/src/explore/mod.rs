@@ -95,6 +95,8 @@ struct Explorer<'a, S, W> {
     inquiring: Duration,
     walks: u64,
     steps: usize,
+    /// For each walk that could not go on, why.
+    cut_short: Vec<String>,
 }
 
 /// What is settled before the target is touched.
@@ -181,6 +183,7 @@ impl Plan<'_> {
             inquiring: Duration::ZERO,
             walks: 0,
             steps: 0,
+            cut_short: Vec::new(),
         };
         options.output.finish(&explorer.run(seed))
     }
@@ -199,8 +202,13 @@ impl<S: Subject, W: Walker<S>> Explorer<'_, S, W> {
         let reason = match searched.and(filed).and(self.casebook.close()) {
             Err(error) => Some(format!("{error:#}")),
             Ok(()) if was_lost => Some("the target stopped serving, which ended the walks".into()),
+            Ok(()) if interrupted() => Some("the run was interrupted".into()),
             Ok(()) if self.steps == 0 => Some("no step was made".into()),
-            Ok(()) => interrupted().then(|| "the run was interrupted".into()),
+            Ok(()) if 2 * self.cut_short.len() as u64 > self.walks => {
+                Some(format!("most walks were cut short: {}", self.cut_short[0]))
+            }
+            Ok(()) => (self.casebook.has_passed_over_a_wedge && !self.casebook.has_wedge())
+                .then(|| "there were more outages than can be followed up".into()),
         };
         self.report(seed, reason)
     }
@@ -247,7 +255,8 @@ impl<S: Subject, W: Walker<S>> Explorer<'_, S, W> {
         let mut trial = self.rig.begin(self.rig.quick);
         self.walker.walk(self.rig.subject, &mut trial, end);
         let scrutiny = Scrutiny { grace: self.rig.grace(), kernel: true, evidence: false };
-        let observation = self.rig.conclude(trial, scrutiny)?;
+        let mut observation = self.rig.conclude(trial, scrutiny)?;
+        self.cut_short.extend(observation.cut_short.take());
         (self.walks, self.steps) = (self.walks + 1, self.steps + observation.steps.len());
         self.casebook.file(observation);
         Ok(())

@@ -73,6 +73,8 @@ pub(super) struct Observation {
     /// The longest that an unrelated login waited, the one after the trial included.
     pub bystander_wait: Duration,
     pub stalled_steps: Vec<usize>,
+    /// Why the trial could not go on, if it could not.
+    pub cut_short: Option<String>,
 }
 
 impl<'a, S: Subject> Rig<'a, S> {
@@ -123,6 +125,13 @@ impl<'a, S: Subject> Rig<'a, S> {
         trial.player.reset_all();
         let start = Instant::now();
         let mut refusal = refused(&mut trial, scrutiny.grace);
+        // Only in the lab is there no administrator who may have taken our access away.
+        if refusal.is_some() && self.lab.is_none() && trial.player.turned_away().is_some() {
+            refusal = refused(&mut trial, self.outlast);
+            if let Some(cause) = trial.player.turned_away() {
+                bail!("the target no longer lets us in: {cause}");
+            }
+        }
         let is_wedged = refusal.is_some();
         if is_wedged && !self.can_restore() && start.elapsed() < self.outlast {
             refusal = refused(&mut trial, self.outlast - start.elapsed());
@@ -145,7 +154,7 @@ impl<'a, S: Subject> Rig<'a, S> {
 
         let evidence =
             if scrutiny.evidence || is_lost { trial.player.evidence() } else { Outcome::default() };
-        let Trial { steps, mut sightings, bystander_wait, stalled_steps, .. } = trial;
+        let Trial { steps, mut sightings, bystander_wait, stalled_steps, cut_short, .. } = trial;
         if is_wedged {
             // Whatever went unanswered is likely a victim.
             sightings.retain(|sighting| sighting.symptom.kind != Kind::Silence);
@@ -153,7 +162,7 @@ impl<'a, S: Subject> Rig<'a, S> {
         sightings.extend(aftermath);
         let bystander_wait = bystander_wait.max(waited);
         let mut observation =
-            Observation { steps, sightings, evidence, bystander_wait, stalled_steps };
+            Observation { steps, sightings, evidence, bystander_wait, stalled_steps, cut_short };
         if is_lost {
             let (steps, sightings) = (observation.steps.clone(), observation.sightings.clone());
             let evidence = std::mem::take(&mut observation.evidence);

@@ -214,6 +214,10 @@ impl Conversation for Player<'_> {
         self.probe(limit)
     }
 
+    fn turned_away(&self) -> Option<String> {
+        self.was_turned_away().then(|| "SRP_LOGIN_REJ".into())
+    }
+
     fn findings(&self) -> &[Finding] {
         &self.record.findings
     }

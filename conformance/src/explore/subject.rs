@@ -27,6 +27,9 @@ pub(super) trait Conversation {
     /// A fresh, unrelated login. `Refused` if it has not worked within `limit`.
     fn probe(&mut self, limit: Duration) -> Result<(), Halt>;
 
+    /// The cause, if the target turned the last login down within its rights.
+    fn turned_away(&self) -> Option<String>;
+
     /// All so far. The list only grows.
     fn findings(&self) -> &[Finding];
 

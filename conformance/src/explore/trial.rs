@@ -36,6 +36,8 @@ pub(super) struct Trial<P> {
     pub bystander_wait: Duration,
     /// The indices of the steps that were given up at the deadline.
     pub stalled_steps: Vec<usize>,
+    /// Why no further step could be judged, if so.
+    pub cut_short: Option<String>,
     deadline: Duration,
     findings_seen: usize,
 }
@@ -43,8 +45,17 @@ pub(super) struct Trial<P> {
 impl<P: Conversation> Trial<P> {
     /// A step that fails after `deadline` has stalled.
     pub fn new(player: P, deadline: Duration) -> Self {
-        let (steps, sightings, bystander_wait, stalled_steps) = Default::default();
-        Self { player, steps, sightings, bystander_wait, stalled_steps, deadline, findings_seen: 0 }
+        let (steps, sightings, bystander_wait, stalled_steps, cut_short) = Default::default();
+        Self {
+            player,
+            steps,
+            sightings,
+            bystander_wait,
+            stalled_steps,
+            cut_short,
+            deadline,
+            findings_seen: 0,
+        }
     }
 
     pub fn perform(&mut self, step: &Step) -> Went {
@@ -95,7 +106,10 @@ impl<P: Conversation> Trial<P> {
         let has_stalled = halt.is_some() && start.elapsed() >= self.deadline;
         self.stalled_steps.extend(has_stalled.then(|| self.steps.len().saturating_sub(1)));
         match halt {
-            Some(Halt::Stop(Stop::Inconclusive(_))) => Went::Over,
+            Some(Halt::Stop(Stop::Inconclusive(reason))) => {
+                self.cut_short = Some(reason);
+                Went::Over
+            }
             _ if self.stalled_steps.len() >= MOST_STALLS => Went::Over,
             _ if has_stalled => Went::Stalled,
             _ => Went::On,

@@ -32,6 +32,7 @@ impl<S: Read + Write + Send> Bystander<S> {
         let keys = Text::from_iter([
             ("InitiatorName", "iqn.2026-12.invalid.example:bystander"),
             ("TargetName", name),
+            ("SessionType", "Normal"),
             ("HeaderDigest", "None"),
             ("DataDigest", "None"),
             ("InitialR2T", "Yes"),

@@ -68,17 +68,12 @@ fn suite_and_exploration(url: &str, shard: &str) -> u64 {
     judged(&json(&run(url, &["--shard", shard, "--patience", "10"])))
 }
 
-fn random_bytes(url: &str, seed: u64, count: usize) -> Value {
+fn random_bytes(url: &str, seed: u64, jobs: &str) -> Value {
     let folder = TempDir::new().unwrap();
-    random_cases::write(
-        folder.path(),
-        seed,
-        count,
-        url.rsplit('/').next().unwrap().parse().unwrap(),
-    );
+    random_cases::write(folder.path(), seed, 600, url.rsplit('/').next().unwrap().parse().unwrap());
     json(&run(
         url,
-        &[folder.path().to_str().unwrap(), "--timeout", "0.2", "--patience", "3", "--jobs", "8"],
+        &[folder.path().to_str().unwrap(), "--timeout", "0.2", "--patience", "5", "--jobs", jobs],
     ))
 }
 
@@ -102,7 +97,7 @@ fn the_whole_suite_leaves_istgt_as_it_was() {
 
 #[test]
 fn random_bytes_leave_tgt_as_it_was() {
-    let report = assert_harmless("tgt", |url| random_bytes(url, 1, 600));
+    let report = assert_harmless("tgt", |url| random_bytes(url, 1, "8"));
     assert!(
         judged(&report) > 20 && report["summary"]["skipped"].as_u64() > Some(300),
         "{}",
@@ -113,7 +108,7 @@ fn random_bytes_leave_tgt_as_it_was() {
 #[test]
 #[ignore = "takes minutes"]
 fn random_bytes_leave_istgt_as_it_was() {
-    assert!(judged(&assert_harmless("istgt", |url| random_bytes(url, 2, 600))) > 20);
+    assert!(judged(&assert_harmless("istgt", |url| random_bytes(url, 2, "1"))) > 20);
 }
 
 fn case_file(folder: &TempDir, steps: &str) -> String {
