@@ -69,7 +69,7 @@ impl<'a> Auditor<'a> {
         let (connection, at, close) = (event.connection(), event.at(), event.closes());
         let is_first_close = close.is_some() && !self.results.sessions.is_closing(connection);
         if self.waits.is_due(at) || is_first_close {
-            self.look(at, observer, |_| End::Traffic);
+            self.look(at, observer, None);
         }
         if event.is_delivery() {
             return self.monitors.observe(&event);
@@ -87,7 +87,7 @@ impl<'a> Auditor<'a> {
         let glance = Glance::of(&event);
         let end = self.may_end_waits(&event, glance);
         if end.is_some() && !is_first_close {
-            self.look(at, observer, |_| End::Traffic);
+            self.look(at, observer, None);
         }
         self.monitors.observe(&event);
         self.cover(&event, glance);
@@ -101,10 +101,7 @@ impl<'a> Auditor<'a> {
             self.collect();
         }
         if let Some(end) = end {
-            let is_own = |wait: &Wait| {
-                matches!(end, End::LaterRequest | End::Gap) || wait.owed.connection == connection
-            };
-            self.look(at, observer, |wait| if is_own(wait) { end } else { End::Traffic });
+            self.look(at, observer, Some((connection, end)));
         }
         if glance.is_some_and(|it| matches!(it.role, Role::EndsLogin | Role::FailsLogin))
             && let Some(portal) = self.results.sessions.portal(connection)
@@ -119,7 +116,7 @@ impl<'a> Auditor<'a> {
     /// Settles what is still owed at the end of the capture.
     pub(super) fn finish(mut self, observer: &Observer) -> Results {
         self.flush_listing();
-        self.look(observer.now(), observer, |_| End::Traffic);
+        self.look(observer.now(), observer, None);
         self.collect();
         for wait in self.waits.take_all() {
             self.settle(&wait, End::Capture, observer);
@@ -144,12 +141,21 @@ impl<'a> Auditor<'a> {
         self.waits.has_any_since(event.at().checked_sub(self.hangs.prompt())?).then_some(end)
     }
 
-    fn look(&mut self, now: Duration, observer: &Observer, end: impl Fn(&Wait) -> End) {
-        let over = self.waits.look(now, &self.monitors);
+    /// `cause` is the one event since the last look, if that may have ended waits.
+    fn look(&mut self, now: Duration, observer: &Observer, cause: Option<(ConnectionId, End)>) {
+        let follows_request = matches!(cause, Some((_, End::LaterRequest)));
+        let over = self.waits.look(now, &self.monitors, follows_request);
         if !over.is_empty() {
             self.collect();
         }
-        over.iter().for_each(|wait| self.settle(wait, end(wait), observer));
+        for wait in over {
+            let end = match cause {
+                Some((_, end @ (End::LaterRequest | End::Gap))) => end,
+                Some((connection, end)) if connection == wait.owed.connection => end,
+                _ => End::Traffic,
+            };
+            self.settle(&wait, end, observer);
+        }
     }
 
     fn settle(&mut self, wait: &Wait, end: End, observer: &Observer) {

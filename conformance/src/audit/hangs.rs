@@ -55,7 +55,7 @@ impl Hangs {
     ) -> Option<Finding> {
         let (owed, length) = (&wait.owed, wait.length());
         let closed_by = |party| matches!(end, End::Close { by, .. } if by == party);
-        let is_paid = end == End::Traffic && owed.standing != Standing::Overtaken
+        let is_paid = end == End::Traffic && !wait.is_overtaken
             || owed.due == Due::Close && closed_by(owed.party);
         let is_given_up = !owed.lenient && (end == End::Capture || closed_by(owed.party.peer()));
 
@@ -66,7 +66,7 @@ impl Hangs {
             false => Duration::ZERO,
         };
         let is_overdue = length >= self.patience && self.is_nearly(proven, self.patience);
-        if is_paid && (owed.is_owed() || !is_overdue) {
+        if is_paid {
             let late = || owed.missed(format!("it only after {:.0} s", length.as_secs_f64()));
             return is_overdue.then(|| as_warning(late()));
         }

@@ -60,7 +60,9 @@ impl Outages {
             return None;
         }
         let (nothing, what, frame) = (nothing_within(length), &first.what, first.frame);
-        let got = format!("{nothing} and {logins} attempts, since it owed {what} in frame {frame}");
+        let got = format!(
+            "{nothing} of frame {frame}, when it came to owe {what}; this is attempt {logins} to log in since"
+        );
         Some(owed.missed(got))
     }
 }

@@ -23,6 +23,8 @@ pub(super) struct Wait {
     pub until: Duration,
     /// For how long it could be demanded.
     pub demanded: Duration,
+    /// A later request has taken its place, so that its end is no sign of an answer.
+    pub is_overtaken: bool,
     pub srp_credits: Option<i32>,
     pub window: Option<(u32, u32)>,
 }
@@ -42,7 +44,13 @@ impl Waits {
     }
 
     /// Takes the monitors' state to have held since the last look. Returns the waits that are over.
-    pub(super) fn look(&mut self, now: Duration, monitors: &Monitors) -> Vec<Wait> {
+    /// `follows_request` says that nothing has happened since but a request that may end others.
+    pub(super) fn look(
+        &mut self,
+        now: Duration,
+        monitors: &Monitors,
+        follows_request: bool,
+    ) -> Vec<Wait> {
         let now = now.max(self.looked);
         let mut earlier = std::mem::take(&mut self.open);
         for owed in monitors.awaited() {
@@ -50,13 +58,20 @@ impl Waits {
             if self.open.contains_key(&key) {
                 continue;
             }
-            let mut demanded = earlier.remove(&key).map_or(Duration::ZERO, |wait| wait.demanded);
+            let before = earlier.remove(&key);
+            let mut demanded = before.as_ref().map_or(Duration::ZERO, |wait| wait.demanded);
+            let gave_way = |it: Wait| it.is_overtaken || follows_request && it.owed.is_owed();
+            let is_overtaken = owed.standing == Standing::Overtaken
+                || !owed.is_owed() && before.is_some_and(gave_way);
             if matches!(owed.standing, Standing::Owed | Standing::Overtaken) {
                 demanded += now.saturating_sub(self.looked.max(owed.since));
             }
             let srp_credits = monitors.srp.credits(owed.connection);
             let window = monitors.iscsi.window(owed.connection);
-            self.open.insert(key, Wait { owed, until: now, demanded, srp_credits, window });
+            self.open.insert(
+                key,
+                Wait { owed, until: now, demanded, is_overtaken, srp_credits, window },
+            );
         }
         self.looked = now;
         self.oldest = self.open.values().map(|wait| wait.owed.since).min();

@@ -71,9 +71,13 @@ pub(super) fn is_header(header: &Header) -> bool {
 pub(super) fn could_open(header: &Header, by: Party) -> bool {
     let (is_short, is_plain) = (header[4..6] == [0; 2], header[2..4] == [0; 2]);
     let is_login = header[0] & 0x3f == iscsi::LoginRequest::OPCODE;
+    let is_own = sender(header[0]) == Some(by);
     match by {
-        Party::Initiator => is_login && (is_short || is_plain) || is_header(header),
-        Party::Target => is_short || is_plain && sender(header[0]) == Some(by),
+        Party::Initiator if is_login => is_short || is_plain,
+        Party::Initiator => {
+            is_own && is_short && is_plain && header[1] >= 0x80 || is_header(header)
+        }
+        Party::Target => is_short || is_plain && is_own,
     }
 }
 

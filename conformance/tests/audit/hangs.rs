@@ -120,6 +120,29 @@ fn an_initiator_that_shuts_its_window_cannot_complain() {
 }
 
 #[test]
+fn an_abort_that_works_excuses_a_write_only_within_the_patience() {
+    let packets = load("stuck-write-then-rst");
+    let (ping, pong) = (&packets[PING], &packets[PING + 2]);
+    // The first ping and its answer become an ABORT TASK for the write, and "function complete".
+    let (mut abort, mut done) = (ping.clone(), pong.clone());
+    let (start, write) = (ping.tcp_data().unwrap(), &packets[WRITE]);
+    abort.set_word(start, 0x4281_0000);
+    abort.data[start + 8..start + 16].copy_from_slice(&write.data[start + 8..start + 16]);
+    abort.set_word(start + 20, write.word(start + 16));
+    abort.set_word(start + 32, write.word(start + 24));
+    done.set_word(start, 0x2280_0000);
+    done.data[start + 8..start + 16].fill(0);
+    done.set_word(start + 20, 0);
+
+    for (seconds, expected) in [(30, &[][..]), (60, &["progress-command"])] {
+        let end = [&abort, &done].map(|packet| later(packet, Duration::from_secs(seconds)));
+        let report = report(&pcap(&[&packets[..=ACK], &end].concat()));
+        assert_eq!(Vec::from_iter(failures(&report)), expected);
+        assert_eq!(report["sessions"][0]["unanswered"][0]["until"], "a later request ended it");
+    }
+}
+
+#[test]
 fn a_command_that_may_take_minutes_is_only_a_warning() {
     let mut packets = load("stuck-write-then-rst");
     let opcode = packets[WRITE].tcp_data().unwrap() + 32;
@@ -133,7 +156,7 @@ fn a_hang_that_outlives_its_connections_counts_across_them() {
     let packets = load("iser-hang");
     let (status, report) = judge(&pcap(&packets), &[]);
     assert_eq!((status, accusations(&report)), (1, vec!["progress-login target".to_owned()]));
-    assert!(report["findings"][0]["got"].as_str().unwrap().contains("47 s and 9 attempts"));
+    assert!(report["findings"][0]["got"].as_str().unwrap().contains("47 s of frame 305"));
 
     // Had the target not been heard since the first disconnect, the cable might have been cut then.
     let is_targets = |packet: &Packet| packet.data[IP + 15] == 1;
