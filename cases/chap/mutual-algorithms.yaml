@@ -5,4 +5,4 @@ each:
   sha-256-first: {list: "7,6,5"}
 steps:
   - login: {chap: {algorithms: $list, mutual: true}}
-  - expect: {}
+  - expect: {keys: {CHAP_R: "*"}, or_skip: the target makes no response}

@@ -3,4 +3,4 @@ rules: [7143-C-b]
 steps:
   - login: {}
   - text: {keys: {SendTargets: All}}
-  - expect: {}
+  - expect: {any_of: [{answered: true}, {closed: true}], or_skip: the target ignores the request}

@@ -3,4 +3,5 @@ rules: [7143-C-a]
 steps:
   - login: {session: discovery}
   - text: {keys: {SendTargets: "iqn.2026-12.invalid.fabricheck:nowhere"}}
+  - expect: {success: true, or_skip: the target does not answer the query}
   - expect: {keys: {TargetName: null}}

@@ -7,4 +7,4 @@ each:
   intervals: {keys: {IFMarker: No, OFMarker: No, IFMarkInt: 1~65535, OFMarkInt: 1~65535}}
 steps:
   - login: {keys: $keys}
-  - expect: {}
+  - expect: {success: true, or_skip: the target refuses the login}

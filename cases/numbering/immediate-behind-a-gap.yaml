@@ -12,3 +12,4 @@ steps:
         - ping: {background: true}
         - tmf: {function: abort-task, set: {ref_cmd_sn: usual-1}}
         - read: {}
+        - resume: {task: later}

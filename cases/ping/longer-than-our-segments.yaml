@@ -5,4 +5,4 @@ steps:
   - login: {keys: {MaxRecvDataSegmentLength: 512}}
   - expect: {any_of: [{keys: {MaxRecvDataSegmentLength: null}}, {keys: {MaxRecvDataSegmentLength: 1024..16777215}}], or_skip: the target takes no longer segments than we do}
   - ping: {bytes: 1024}
-  - expect: {}
+  - expect: {success: true, or_skip: the target does not echo so much}

@@ -8,4 +8,4 @@ steps:
   - login: {}
   - read: {}
   - command: {cdb: $cdb, read: 512}
-  - expect: {}
+  - expect: {pdu: scsi-response, fields: {status: 2}, or_skip: the command does not end in CHECK CONDITION}

@@ -7,5 +7,6 @@ steps:
   - read: {}
   - close: {}
   - login: {as: new, replace: old}
+  - expect: {success: true, or_skip: the target does not continue the session}
   - read: {on: new}
   - logout: {on: new}

@@ -8,6 +8,6 @@ steps:
   - login: {insist: {ErrorRecoveryLevel: 1}, keys: {MaxRecvDataSegmentLength: 512}}
   - read: {as: task, blocks: 4, stop_after: status}
   - snack: {kind: data, task: task, set: $run}
-  - expect: {}
+  - expect: {pdu: data-in, or_skip: the target does not send data again}
   - ping: {}
   - expect: {}

@@ -7,5 +7,6 @@ steps:
   - write: {as: lost, blocks: 8, stop_after: r2t, set: {immediate: 1}}
   - close: {by: rst}
   - login: {as: new, replace: old}
+  - expect: {success: true, or_skip: the target does not continue the session}
   - tmf: {function: task-reassign, task: lost}
   - logout: {on: new}

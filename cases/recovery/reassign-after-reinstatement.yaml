@@ -10,6 +10,7 @@ steps:
   - login: {as: old, insist: {ErrorRecoveryLevel: 2, MaxConnections: 1}, keys: {DefaultTime2Retain: 20}}
   - $step
   - login: {as: new, replace: old}
+  - expect: {success: true, or_skip: the target does not continue the session}
   - tmf: {function: task-reassign, task: moved}
   - resume: {task: moved}
   - logout: {on: new}

@@ -7,4 +7,5 @@ steps:
   - login: {as: given-up, replace: old, stop_after: security}
   - close: {by: rst}
   - login: {as: new, replace: old}
+  - expect: {success: true, or_skip: the target does not continue the session}
   - logout: {on: new}

@@ -6,4 +6,4 @@ steps:
   - read: {}
   - command: {as: task, stop_after: status}
   - snack: {kind: status, task: task}
-  - expect: {}
+  - expect: {pdu: scsi-response, or_skip: the target does not send a status again}

@@ -7,4 +7,5 @@ steps:
   - login: {as: old, keys: {MaxConnections: 2}}
   - write: {blocks: 8, stop_after: r2t}
   - login: {as: new, replace: old}
+  - expect: {success: true, or_skip: the target does not reinstate a connection}
   - ping: {on: new}

@@ -6,5 +6,5 @@ steps:
   - text: {as: first, keys: {MaxRecvDataSegmentLength: 8192}, unfinished: true}
   - expect: {answered: false, closed: false, or_skip: the target does not negotiate over several exchanges}
   - text: {task: first, restart: true}
-  - expect: {}
+  - expect: {answered: true, or_skip: the target does not answer a fresh start}
   - read: {blocks: 16}

@@ -4,4 +4,4 @@ vary: [session]
 steps:
   - login: {}
   - text: {keys: {SendTargets: <target>}, set: {immediate: 0}}
-  - expect: {}
+  - expect: {success: true, or_skip: the target answers no such text request in full feature phase}

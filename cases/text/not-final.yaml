@@ -5,4 +5,5 @@ keep_going: true
 steps:
   - login: {}
   - text: {as: open, keys: {SendTargets: <target>}, unfinished: true}
+  - expect: {pdu: text-response, or_skip: the target answers no such text request in full feature phase}
   - resume: {task: open}

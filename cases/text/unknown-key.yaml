@@ -3,4 +3,4 @@ rules: [7143-6.2-b]
 steps:
   - login: {}
   - text: {keys: {X-invalid.fabricheck.probe: 1}}
-  - expect: {}
+  - expect: {success: true, or_skip: the target answers no such text request in full feature phase}

@@ -4,6 +4,6 @@ steps:
   - login: {}
   - read: {}
   - tmf: {function: abort-task, set: {cmd_sn: usual+1}}
-  - expect: {}
+  - expect: {pdu: tmf-response, fields: {response: 0..1}, or_skip: the target does not carry out ABORT TASK}
   - ping: {}
   - expect: {}

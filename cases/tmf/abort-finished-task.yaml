@@ -5,4 +5,4 @@ steps:
   - read: {as: done}
   - read: {}
   - tmf: {function: abort-task, task: done}
-  - expect: {}
+  - expect: {pdu: tmf-response, fields: {response: 0..1}, or_skip: the target does not carry out ABORT TASK}

@@ -12,4 +12,5 @@ steps:
   - ping: {}
   - resume: {task: held, background: true}
   - resume: {task: abort}
+  - expect: {pdu: tmf-response, fields: {response: 0..1}, or_skip: the target does not carry out ABORT TASK}
   - ping: {}

@@ -4,4 +4,5 @@ steps:
   - login: {as: bystander}
   - login: {as: resetter}
   - tmf: {function: cold-reset}
-  - expect: {}
+  - expect: {any_of: [{success: true}, {answered: false, closed: true}], or_skip: the target does not carry out a cold reset}
+  - expect: {on: bystander, closed: true}

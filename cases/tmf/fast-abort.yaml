@@ -7,4 +7,5 @@ steps:
   - write: {blocks: 8, stop_after: r2t}
   - login: {as: resetter}
   - tmf: {function: lun-reset}
+  - expect: {pdu: tmf-response, fields: {response: 0..1}, or_skip: the target does not carry out LUN RESET}
   - ping: {on: victim}

@@ -4,4 +4,5 @@ keep_going: true
 steps:
   - login: {as: old, insist: {iSCSIProtocolLevel: 2}, keys: {DefaultTime2Retain: 20}}
   - tmf: {function: nexus-reset}
+  - expect: {success: true, or_skip: the target does not confirm a nexus reset}
   - login: {replace: old}

@@ -12,3 +12,4 @@ steps:
   - ping: {}
   - resume: {task: held, background: true}
   - resume: {task: reset}
+  - expect: {pdu: tmf-response, fields: {response: 0..1}, or_skip: the target does not carry out the function}

@@ -6,6 +6,8 @@ each:
 keep_going: true
 steps:
   - login: {}
+  - tmf: {function: $function}
+  - expect: {pdu: tmf-response, fields: {response: 0..1}, or_skip: the target does not carry out the function}
   - repeat:
       times: 128
       race: true

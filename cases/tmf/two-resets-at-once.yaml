@@ -5,6 +5,8 @@ needs: [slow]
 keep_going: true
 steps:
   - login: {as: one}
+  - tmf: {function: lun-reset}
+  - expect: {pdu: tmf-response, fields: {response: 0..1}, or_skip: the target does not carry out LUN RESET}
   - login: {as: two}
   - load: {on: one, reads: true, blocks: 64, count: 8, background: true}
   - load: {on: two, reads: true, blocks: 64, count: 8, background: true}

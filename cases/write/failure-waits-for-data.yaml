@@ -7,4 +7,4 @@ steps:
   - command: {as: doomed, cdb: "8a 00 7f ff ff ff ff ff ff 00 00 00 00 02", write: 1024, stop_after: command}
   - ping: {}
   - resume: {task: doomed}
-  - expect: {}
+  - expect: {success: false, or_skip: the target carries out the write}

@@ -4,4 +4,6 @@ with: {data: solicited}
 steps:
   - login: {}
   - write: {blocks: 2, set: {cdb: usual-0x100000000000000}}
-  - expect: {}
+  - expect: {success: true, or_skip: the target turns down a command whose lengths differ}
+  # The residual is one block.
+  - expect: {pdu: scsi-response, fields: {underflow: 1, overflow: 0, residual: 16..65536}}

@@ -25,6 +25,8 @@ pub(crate) struct Record {
     pub monitors: Monitors,
     /// The list only grows.
     pub findings: Vec<Finding>,
+    /// Where our own end has broken a rule, and which. That gives the peer cause to close.
+    pub provoked: Vec<(ConnectionId, &'static Rule)>,
     /// Nothing is held against a peer that we have told to stop.
     pub judging: bool,
     start: Instant,
@@ -48,6 +50,7 @@ impl Record {
             peer,
             monitors,
             findings,
+            provoked: Vec::new(),
             judging,
             start,
             frame,
@@ -231,6 +234,8 @@ impl Record {
         for finding in self.monitors.take_findings() {
             if finding.blame != Some(self.peer.peer()) {
                 self.add(finding.into());
+            } else if !self.provoked.contains(&(finding.connection, finding.rule)) {
+                self.provoked.push((finding.connection, finding.rule));
             }
         }
     }

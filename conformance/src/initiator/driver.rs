@@ -1,11 +1,15 @@
 //! Runs whole cases against one target.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::time::Instant;
 
 use anyhow::Result;
 
+use super::control::control;
+use super::ending::is_outage;
+use super::expect::Miss;
 use super::survey::Survey;
 use super::{Endpoint, Player};
 use crate::case::{
@@ -17,8 +21,8 @@ use crate::scsi::Shares;
 use crate::suite::{Deadlines, Driver, Halt, Outcome, Stop, play_steps};
 use crate::transport::Transport;
 
-/// A target may close without answering a logout, and some do so now and then. What the answer would
-/// have shown must not depend on luck, so such a case is played up to this often.
+/// A target may now and then close without answering a logout, have no room for a login, or put off
+/// a task that was to be held. A verdict must not depend on such luck, so a case is played up to this often.
 const MOST_PLAYS: usize = 6;
 
 /// A target that has let us in once.
@@ -32,6 +36,15 @@ pub(crate) struct Tester {
     /// The command line that reaches the target again.
     pub command: Vec<String>,
     shares: Shares,
+}
+
+/// One go at the steps of a case.
+struct Play<'a> {
+    player: Player<'a>,
+    /// Those that were begun.
+    steps: Vec<Step>,
+    /// Why they ended early, if they did.
+    halt: Option<Halt>,
 }
 
 impl Tester {
@@ -50,7 +63,7 @@ impl Tester {
 
     /// Gives each worker its blocks, and has `guard` hold all writes to them.
     pub fn share_out(&mut self, shares: Shares, guard: &Guard) {
-        if let Some(disk) = self.survey.disk {
+        if let Ok(disk) = self.survey.disk {
             guard.confine_writes(WriteRange {
                 lun: self.endpoint.lun_field(),
                 disk,
@@ -62,26 +75,39 @@ impl Tester {
 
     /// A conversation to be led one step at a time.
     pub fn player(&self, deadlines: &Deadlines) -> Player<'_> {
-        Player::new(
-            &self.endpoint,
-            deadlines,
-            self.survey.disk.map(|disk| self.shares.area(disk, 0)),
-        )
+        self.player_at(&self.endpoint, &self.survey, 0, deadlines)
+    }
+
+    fn player_at<'a>(
+        &self,
+        endpoint: &'a Endpoint,
+        survey: &Survey,
+        worker: usize,
+        deadlines: &Deadlines,
+    ) -> Player<'a> {
+        let mut player = Player::new(endpoint, deadlines);
+        player.area = survey.disk.clone().map(|disk| self.shares.area(disk, worker));
+        player
     }
 
     /// Whether the target lets in an initiator name other than the usual one.
     pub fn admits_other_initiators(&self, deadlines: &Deadlines) -> bool {
-        *self.admits_others.get_or_init(|| {
-            let login = self.player(deadlines).login(&Login { initiator: 1, ..Login::default() });
+        let admits = |initiator| {
+            let login = self.player(deadlines).login(&Login { initiator, ..Login::default() });
             !matches!(login, Err(Halt::Refused(_)))
-        })
+        };
+        if let Some(&known) = self.admits_others.get() {
+            return known;
+        }
+        let admits_other = admits(1);
+        // A target that lets nobody in just now tells nothing of names, and the case will say what is wrong.
+        (!admits_other && !admits(0)) || *self.admits_others.get_or_init(|| admits_other)
     }
 
     /// A mistyped secret looks just like a target that can never prove itself.
     fn has_wrong_target_secret(&self, endpoint: &Endpoint, deadlines: &Deadlines) -> bool {
         *self.has_wrong_target_secret.get_or_init(|| {
-            let (mut player, mut login) =
-                (Player::new(endpoint, deadlines, None), Login::default());
+            let (mut player, mut login) = (Player::new(endpoint, deadlines), Login::default());
             login.chap.mutual = true;
             let _ = player.login(&login);
             player.findings().iter().any(|finding| finding.rule.id == "7143-12.1.3-d")
@@ -92,52 +118,98 @@ impl Tester {
         let mut plays = 1;
         loop {
             let start = Instant::now();
-            let (mut player, halt) = match self.play_once(case, worker, deadlines) {
-                Ok(played) => played,
+            let Play { mut player, steps, halt } = match self.play_once(case, worker, deadlines) {
+                Ok(play) => play,
                 Err(stop) => return stop.into(),
             };
             let halt = halt.or_else(|| player.wind_down().err());
-            let was_cut_short = player.has_unanswered_logout();
+            let mut refusals = player.tasks.iter().filter_map(|task| task.login_refusal());
+            let was_cut_short = player.has_unanswered_logout()
+                || player.hindrance_to_all().is_some()
+                || (halt.is_some() && refusals.any(is_outage));
+            let (halt, miss) = (player.weigh_situation(case, halt), player.miss);
+            let mut outcome = player.finish(halt, plays == 1);
+
             // An `expect` that missed the answer proves nothing yet, and any other failure does.
-            let missed = usize::from(matches!(halt, Some(Halt::Broken)));
-            let outcome = player.finish(halt);
             let failures =
                 outcome.findings.iter().filter(|it| it.verdict == Verdict::Failed).count();
             // A close that took long came from a timer, and would only come again.
             let was_luck = was_cut_short && start.elapsed() < deadlines.longest() / 4;
-            if !was_luck || plays == MOST_PLAYS || failures > missed {
+            if outcome.wedged {
+                return outcome;
+            }
+            if !was_luck || plays == MOST_PLAYS || failures > usize::from(miss.is_some()) {
+                if let Some(miss) = miss
+                    && let Some(control) = control(case, &steps, miss.was_refused)
+                {
+                    self.hold_to_control(&mut outcome, miss, &control, worker, deadlines);
+                }
                 return outcome;
             }
             plays += 1;
         }
     }
 
-    /// The player, and why its steps ended early, if they did.
+    /// Takes back the blame for a miss that also happens without the case's stimulus.
+    fn hold_to_control(
+        &self,
+        outcome: &mut Outcome,
+        miss: Miss,
+        control: &Case,
+        worker: usize,
+        deadlines: &Deadlines,
+    ) {
+        let Ok(Play { player, halt: Some(halt), .. }) = self.play_once(control, worker, deadlines)
+        else {
+            return;
+        };
+        let got = player.findings().last().and_then(|finding| finding.got.clone());
+        let why = halt.into_stop().map(|stop| stop.to_string()).or(got).unwrap_or_default();
+        outcome.findings.retain(|it| {
+            it.frame != Some(miss.frame) || (it.rule != miss.rule && it.verdict == Verdict::Failed)
+        });
+        let reason = format!("the request fails in its usual form too: {why}");
+        outcome.stop = Some(Stop::Inconclusive(reason));
+    }
+
     fn play_once(
         &self,
         case: &Case,
         worker: usize,
         deadlines: &Deadlines,
-    ) -> Result<(Player<'_>, Option<Halt>), Stop> {
-        let mut player = self.player_for(case, deadlines)?;
-        player.area = player.area.map(|disk| self.shares.area(disk, worker));
+    ) -> Result<Play<'_>, Stop> {
+        let mut player = self.player_for(case, worker, deadlines)?;
         (player.setting, player.rule) = (case.with, case.rules.first().copied());
 
-        let perform = |player: &mut Player, step: &Step, is_judged| match player.perform(step) {
-            Err(Halt::Refused(_)) if is_judged && player.latest.is_some() => Ok(()),
-            Err(Halt::Refused(_)) if !case.keep_going && is_optional_route(case, step) => {
+        let steps = RefCell::new(Vec::new());
+        let perform = |player: &mut Player, step: &Step, is_judged| {
+            steps.borrow_mut().push(step.clone());
+            let why = match player.perform(step) {
+                Err(Halt::Refused(why)) => why,
+                played => return played,
+            };
+            player.note_refusal(is_judged, &why);
+            if is_judged && player.latest.is_some() {
+                Ok(())
+            } else if !case.keep_going && is_optional_route(case, step) {
                 let route = spelling(&case.with.route);
                 let reason = format!("the target takes no login by the route {route}");
                 Err(Halt::Stop(Stop::Skipped(reason)))
+            } else {
+                Err(Halt::Refused(why))
             }
-            played => played,
         };
         let halt = play_steps(case, &mut player, Player::findings, perform);
-        Ok((player, halt))
+        Ok(Play { player, steps: steps.into_inner(), halt })
     }
 
     /// A player for the target that meets the case's needs.
-    fn player_for(&self, case: &Case, deadlines: &Deadlines) -> Result<Player<'_>, Stop> {
+    fn player_for(
+        &self,
+        case: &Case,
+        worker: usize,
+        deadlines: &Deadlines,
+    ) -> Result<Player<'_>, Stop> {
         let skip = |reason: &str| Err(Stop::Skipped(reason.into()));
         let needs_chap = case.has_need(Need::Chap) || case.has_need(Need::MutualChap);
         let (endpoint, survey) = match self.endpoint.chap_twin.as_deref().filter(|_| needs_chap) {
@@ -165,7 +237,7 @@ impl Tester {
         } else if case.has_need(Need::OtherInitiators) && !self.admits_other_initiators(deadlines) {
             skip("the target admits only one of our initiator names")
         } else {
-            Ok(Player::new(endpoint, deadlines, survey.disk))
+            Ok(self.player_at(endpoint, survey, worker, deadlines))
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use fabricheck_model::Rule;
 
 use super::player::{Played, Player, id};
-use super::state::Phase;
+use super::state::{Phase, Work};
 use crate::case::{Expect, RuleId, spelling};
 use crate::suite::{Halt, Stop};
 
@@ -16,18 +16,61 @@ struct Subject {
     task: Option<usize>,
 }
 
+/// An expectation that did not hold.
+#[derive(Clone, Copy)]
+pub(super) struct Miss {
+    pub rule: &'static Rule,
+    pub frame: u64,
+    /// The target did not grant the request that it is about.
+    pub was_refused: bool,
+}
+
 impl Player<'_> {
     pub(super) fn expect(&mut self, expect: &Expect) -> Played {
         let subject = self.subject(expect)?;
-        let Some(got) = self.weigh(expect, subject)? else { return Ok(()) };
+        if self.held_for_earlier_try(expect, subject) {
+            return Ok(());
+        }
+        let Some(got) = self.weigh(expect, subject)? else {
+            self.allow_for(expect, subject);
+            return Ok(());
+        };
 
+        if let Some(hindrance) = subject.task.and_then(|task| self.hindrance(task)) {
+            return Err(Halt::Stop(hindrance.into()));
+        }
         if let Some(reason) = &expect.or_skip {
             return Err(Halt::Stop(Stop::Skipped(reason.clone())));
         }
-        let frame = subject.task.and_then(|task| self.tasks[task].answer.as_ref());
-        let frame = self.record.frame_of(id(subject.connection), frame);
-        self.record.blame_at(frame, self.rule_of(expect), expect.warn, expect.phrase(), got);
+        let task = subject.task.map(|task| &self.tasks[task]);
+        let frame =
+            self.record.frame_of(id(subject.connection), task.and_then(|it| it.answer.as_ref()));
+        let (rule, was_refused) = (self.rule_of(expect), task.is_none_or(|it| !it.succeeded()));
+        self.miss = Some(Miss { rule, frame, was_refused });
+        self.record.blame_at(frame, rule, expect.warn, expect.phrase(), got);
         Err(Halt::Broken)
+    }
+
+    /// A case may be about the very status that led to a retry, such as a unit attention.
+    fn held_for_earlier_try(&self, expect: &Expect, subject: Subject) -> bool {
+        let earlier = |&task: &usize| match &self.tasks[task].work {
+            Work::Scsi(transfer) => transfer.earlier,
+            _ => None,
+        };
+        let mut tries = std::iter::successors(subject.task, earlier).skip(1);
+        expect.mentions(&names_a_status)
+            && tries.any(|task| self.holds(expect, Subject { task: Some(task), ..subject }))
+    }
+
+    /// A close or a failure that the case has asked for is what it is about, and no hindrance to it.
+    fn allow_for(&mut self, expect: &Expect, subject: Subject) {
+        if expect.mentions(&|it| it.closed == Some(true)) {
+            self.connections[subject.connection].hung_up = false;
+        }
+        if let Some(Work::Scsi(transfer)) = subject.task.map(|task| &mut self.tasks[task].work) {
+            transfer.is_foreseen |=
+                expect.mentions(&|it| it.success == Some(false) || names_a_status(it));
+        }
     }
 
     fn rule_of(&self, expect: &Expect) -> &'static Rule {
@@ -140,4 +183,8 @@ impl Player<'_> {
         }
         phrase
     }
+}
+
+fn names_a_status(expect: &Expect) -> bool {
+    expect.sense.is_some() || expect.fields.get("status").is_some()
 }

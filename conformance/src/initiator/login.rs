@@ -153,6 +153,7 @@ impl Player<'_> {
         }
         if response.status != 0 {
             self.connections[connection].phase = Phase::Refused;
+            self.first_rebuff.get_or_insert(self.record.frame());
         }
         // A raw PDU that was sent in place of a Login Request has its answer here too.
         let raw =

@@ -10,6 +10,8 @@ use fabricheck_model::{ConnectionId, EventKind, Party};
 use rustc_hash::FxHashMap;
 
 use super::Endpoint;
+use super::expect::Miss;
+use super::situation::Situation;
 use super::state::{Connection, Phase, Session, Task, Work};
 use crate::case::{Damage, Name, Overrides, RuleId, SessionKind, Setting, Step};
 use crate::record::Record;
@@ -26,7 +28,8 @@ pub(crate) struct Player<'a> {
     pub(super) setting: Setting,
     /// What a failed `expect` breaks, unless it says otherwise.
     pub(super) rule: Option<RuleId>,
-    pub(super) area: Option<Area>,
+    /// Our blocks, or why the LUN has none to offer.
+    pub(super) area: Result<Area, String>,
     pub(super) writes: Writes,
     pub(super) record: Record,
     pub(super) sessions: Vec<Session>,
@@ -38,6 +41,11 @@ pub(crate) struct Player<'a> {
     pub(super) latest: Option<(usize, Option<usize>)>,
     /// How many PDUs have come for no open task.
     pub(super) strays: usize,
+    pub(super) situation: Situation,
+    /// The `expect` that did not hold.
+    pub(super) miss: Option<Miss>,
+    /// The frame in which the target first closed a connection or turned a login down.
+    pub(super) first_rebuff: Option<u64>,
 }
 
 pub(super) type Played<T = ()> = Result<T, Halt>;
@@ -66,7 +74,7 @@ macro_rules! manner {
 pub(super) use manner;
 
 impl<'a> Player<'a> {
-    pub(super) fn new(endpoint: &'a Endpoint, deadlines: &Deadlines, area: Option<Area>) -> Self {
+    pub(super) fn new(endpoint: &'a Endpoint, deadlines: &Deadlines) -> Self {
         let mut record = Record::new(Party::Target);
         let monitor = &mut record.monitors.iscsi;
         let secrets = [
@@ -81,7 +89,7 @@ impl<'a> Player<'a> {
             deadlines: deadlines.clone(),
             setting: Setting::default(),
             rule: None,
-            area,
+            area: Err("the LUN has not been looked at".into()),
             writes: Writes::new(),
             record,
             sessions: Vec::new(),
@@ -91,6 +99,9 @@ impl<'a> Player<'a> {
             task_names: FxHashMap::default(),
             latest: None,
             strays: 0,
+            situation: Situation::default(),
+            miss: None,
+            first_rebuff: None,
         }
     }
 
@@ -205,6 +216,8 @@ impl<'a> Player<'a> {
             link: Some(link),
             phase: Phase::Login,
             half_closed: false,
+            hung_up: false,
+            is_provoked: false,
             session: self.sessions.len(),
             cid: 0,
             digests: Digests::NONE,
@@ -274,6 +287,7 @@ impl<'a> Player<'a> {
             text: Vec::new(),
             held: false,
             abandoned: itt == NO_TAG,
+            is_past_window: false,
         });
         if itt != NO_TAG {
             self.by_tag.insert(itt, task);
@@ -297,11 +311,17 @@ impl<'a> Player<'a> {
             self.wait_for_window(connection)?;
         }
         self.number(connection, &mut pdu, manner.set);
+        let is_out_of_place = self.session_of(connection).kind != SessionKind::Normal
+            && !matches!(work, Work::Text(_) | Work::Logout { .. });
+        self.connections[connection].is_provoked |= is_out_of_place;
 
         let write_data =
             if let Work::Scsi(it) = &work { Some((it.outgoing.clone(), it.unasked)) } else { None };
         let task = self.add_task(connection, pdu.itt(), work);
-        self.tasks[task].cmd_sn = pdu.serial("cmd_sn").unwrap_or_default();
+        let cmd_sn = pdu.serial("cmd_sn").unwrap_or_default();
+        self.tasks[task].cmd_sn = cmd_sn;
+        self.tasks[task].is_past_window =
+            takes_a_number(&pdu) && cmd_sn.is_after(self.session_of(connection).max_cmd_sn);
         self.task_names.extend(manner.name.map(|name| (name.clone(), task)));
         self.transmit(connection, pdu, manner.damage, write_data);
         Ok(task)

@@ -18,7 +18,9 @@ impl Player<'_> {
                 self.adopt(how.name.as_ref(), link).map(drop)
             }
             Iser::Header(header) => {
-                self.iser_link(&header.on)?.1.next_header = header.set.clone();
+                let (connection, link) = self.iser_link(&header.on)?;
+                link.next_header = header.set.clone();
+                self.connections[connection].is_provoked = true;
                 Ok(())
             }
             Iser::Hello(hello) => {
@@ -59,6 +61,7 @@ impl Player<'_> {
         // The link goes on to report a broken connection itself.
         let sent = link.send_message(bytes);
         self.drop_if_withheld(connection, &sent);
+        self.connections[connection].is_provoked = true;
         self.record.aside(id(connection), Party::Initiator, summary);
         Ok(())
     }

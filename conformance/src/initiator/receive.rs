@@ -51,6 +51,9 @@ impl Player<'_> {
             }
             Arrival::Closed { reset } => {
                 self.note(connection, EventKind::Closed { by, reset });
+                self.first_rebuff.get_or_insert(self.record.frame());
+                self.connections[connection].hung_up = self.connections[connection].is_logged_in()
+                    && !self.gave_cause_to_close(connection);
                 if !reset {
                     self.close(connection, Closing::Fin);
                 }

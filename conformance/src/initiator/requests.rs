@@ -132,6 +132,8 @@ impl Player<'_> {
         let itt = about.itt;
         let task = self.add_task(connection, NO_TAG, Work::Snack { itt });
         self.tasks[task].abandoned = false;
+        // In place of recovering, a target may always end the session.
+        self.connections[connection].is_provoked = true;
         self.task_names.extend(step.name.clone().map(|name| (name, task)));
         self.send(connection, Pdu::new(request), &manner!(step));
         if step.background || step.kind == SnackKind::DataAck {
@@ -144,6 +146,7 @@ impl Player<'_> {
     pub(super) fn send_raw(&mut self, step: &Raw) -> Played {
         let connection = self.pick(&step.on)?;
         self.require(connection, Connection::can_send)?;
+        self.connections[connection].is_provoked = true;
         let Some(kind) = step.pdu else {
             self.send_bytes(connection, &step.bytes.0);
             return Ok(());
@@ -213,7 +216,14 @@ impl Player<'_> {
 
         let mut outcome = Ok(());
         for task in tasks {
-            match self.await_login(task) {
+            let ended = match self.tasks[task].work {
+                Work::Scsi(_) => self.await_command(task).map(drop),
+                _ => self.await_login(task),
+            };
+            if self.is_pending(task) && self.tasks[task].is_past_window {
+                self.situation.note_small_window();
+            }
+            match ended {
                 Err(Halt::Refused(reason)) => outcome = Err(Halt::Refused(reason)),
                 other => other?,
             }

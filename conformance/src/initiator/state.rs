@@ -30,6 +30,10 @@ pub(super) struct Connection {
     pub phase: Phase,
     /// We have ended our side, and only listen.
     pub half_closed: bool,
+    /// The target closed it while it was in service, and we had given no cause.
+    pub hung_up: bool,
+    /// We have sent something on it that breaks no rule of the monitor's, but that a close is a fair answer to.
+    pub is_provoked: bool,
     /// Each connection has one from the start, so that raw PDUs have numbers to use.
     pub session: usize,
     pub cid: u16,
@@ -79,6 +83,8 @@ pub(super) struct Task {
     pub held: bool,
     /// No answer is to be expected any more.
     pub abandoned: bool,
+    /// Its CmdSN lay past the window, so the target may drop it.
+    pub is_past_window: bool,
 }
 
 pub(super) enum Work {
@@ -157,6 +163,14 @@ impl Task {
             Body::NopIn(_) | Body::TextResponse(_) | Body::R2t(_) => true,
             _ => false,
         })
+    }
+
+    /// The status of a login that the target turned down.
+    pub fn login_refusal(&self) -> Option<u16> {
+        match self.answer.as_ref()?.body() {
+            Body::LoginResponse(it) if it.status != codes::login_status::SUCCESS => Some(it.status),
+            _ => None,
+        }
     }
 
     /// The sense key, ASC and ASCQ of its status, as 0xKKAAQQ.

@@ -1,24 +1,21 @@
 //! One plain session before the cases, to learn what the target is and whether it lets us in.
 
-use anyhow::{Result, bail};
-use bytes::Bytes;
+use anyhow::{Result, bail, ensure};
 
 use super::Endpoint;
-use super::player::{Manner, Played, Player};
-use super::scsi::Transfer;
-use super::state::Work;
+use super::hindrance::{Hindrance, other_device_type};
+use super::player::Player;
 use crate::case::Login;
 use crate::scsi::{self, Area};
 use crate::suite::{Deadlines, Halt, Outcome};
 
-const NO_SUCH_LUN: u32 = 0x05_25_00;
+const SERIAL_NUMBER_PAGE: [u8; 5] = [0x12, 1, 0x80, 0, 255];
 
-#[derive(Default)]
 pub(super) struct Survey {
     /// The vendor, product and revision that the LUN reports.
     pub identity: Option<String>,
-    /// As much of the LUN as ten-byte commands reach.
-    pub disk: Option<Area>,
+    /// As much of the LUN as ten-byte commands reach, or why it cannot be used as a disk.
+    pub disk: Result<Area, String>,
     pub uses_chap: bool,
     /// The finding, if the target breaks a rule so that no login works.
     pub breakdown: Option<Outcome>,
@@ -27,8 +24,9 @@ pub(super) struct Survey {
 impl Survey {
     /// An error if the target cannot be reached, or refuses us within its rights.
     pub fn take(endpoint: &Endpoint, deadlines: &Deadlines) -> Result<Self> {
-        let mut player = Player::new(endpoint, deadlines, None);
-        let mut survey = Self::default();
+        let mut player = Player::new(endpoint, deadlines);
+        let mut survey =
+            Self { identity: None, disk: player.area.clone(), uses_chap: false, breakdown: None };
         if let Err(halt) = player.login(&Login::default()) {
             let moved = player
                 .tasks
@@ -48,20 +46,46 @@ impl Survey {
         }
         survey.uses_chap = player.tasks[0].keys().get("AuthMethod").is_some_and(|it| it == "CHAP");
         // What goes wrong from here on is for the cases to find.
-        player.deadlines = Deadlines::new(deadlines.longest(), deadlines.longest());
-        let _ = survey.look_at_lun(&mut player);
-        if player.tasks.iter().any(|task| task.sense() == Some(NO_SUCH_LUN)) {
+        let inquiry = player.query(0, &scsi::INQUIRY, 36).unwrap_or_default();
+        survey.identity = scsi::identity(&inquiry);
+        survey.disk = measure(&mut player, &inquiry);
+        if (0..player.tasks.len()).any(|task| player.hindrance(task) == Some(Hindrance::Absent)) {
             bail!("{} says that it has no LUN {}", endpoint.target, endpoint.lun);
+        }
+        if let Some(wanted) = &endpoint.serial {
+            let page = player.query(0, &SERIAL_NUMBER_PAGE, 255).unwrap_or_default();
+            let serial = String::from_utf8_lossy(page.get(4..).unwrap_or_default());
+            let serial = serial.trim_matches([' ', '\0']);
+            ensure!(
+                serial == wanted.trim(),
+                "LUN {} has the serial number {serial:?}, not the URL's force_usn",
+                endpoint.lun
+            );
         }
         Ok(survey)
     }
+}
 
-    fn look_at_lun(&mut self, player: &mut Player) -> Played {
-        player.clear_attention(0)?;
-        self.identity = scsi::identity(&player.query(&scsi::INQUIRY, 36)?);
-        self.disk = Area::whole(&player.query(&scsi::READ_CAPACITY_10, 8)?);
-        Ok(())
+fn measure(player: &mut Player, inquiry: &[u8]) -> Result<Area, String> {
+    let lun = player.endpoint.lun;
+    // TEST UNIT READY comes first. A disk that is not ready may still tell its size.
+    let capacity = match player.query(0, &[], 0) {
+        Err(halt) if last_hindrance(player).is_some() => Err(halt),
+        _ => player.query(0, &scsi::READ_CAPACITY_10, 8),
+    };
+    match (other_device_type(inquiry), capacity, last_hindrance(player)) {
+        (Some(kind), ..) => Err(format!("LUN {lun} is not a disk: its device type is {kind:#04x}")),
+        (_, Ok(capacity), _) => {
+            Area::whole(&capacity).ok_or_else(|| format!("LUN {lun} tells no usable size"))
+        }
+        (_, _, Some(hindrance)) => Err(hindrance.to_string()),
+        (_, Err(Halt::Refused(why)), _) => Err(format!("LUN {lun} does not tell its size: {why}")),
+        _ => Err(format!("LUN {lun} does not answer READ CAPACITY")),
     }
+}
+
+fn last_hindrance(player: &Player) -> Option<Hindrance> {
+    player.hindrance(player.tasks.len() - 1)
 }
 
 fn advice(reason: &str, moved_to: Option<String>) -> String {
@@ -75,17 +99,5 @@ fn advice(reason: &str, moved_to: Option<String>) -> String {
             " (no such target, or none for this --initiator-name)".into()
         }
         None => String::new(),
-    }
-}
-
-impl Player<'_> {
-    fn query(&mut self, cdb: &[u8], length: usize) -> Played<Vec<u8>> {
-        let transfer = Transfer::new(length, Bytes::new(), None);
-        let task = self.start_command(0, cdb, transfer, &Manner::USUAL)?;
-        self.await_task(task)?;
-        match &mut self.tasks[task].work {
-            Work::Scsi(transfer) => Ok(std::mem::take(&mut transfer.incoming)),
-            _ => Err(Halt::Broken),
-        }
     }
 }

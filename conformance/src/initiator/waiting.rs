@@ -17,6 +17,8 @@ const NAP: Duration = Duration::from_millis(100);
 const GRACE: Duration = Duration::from_millis(200);
 /// More PDUs than this for no open task are a flood.
 const MAX_STRAYS: usize = 10_000;
+/// A login takes several exchanges, and a slow target gets all the patience for each, up to this many.
+const MAX_ROUNDS: usize = 16;
 
 impl Player<'_> {
     /// Handles what comes until `done`, or for at most `limit`. Says whether it is done.
@@ -84,11 +86,22 @@ impl Player<'_> {
 
     /// Waits until `done`: for the timeout, and past it for as long as the target owes a move.
     pub(super) fn wait(&mut self, done: impl Fn(&Self) -> bool) -> Played<bool> {
+        for _ in 0..MAX_ROUNDS {
+            let is_done = self.wait_a_round(&done)?;
+            if is_done || self.owed().is_empty() {
+                return Ok(is_done);
+            }
+        }
+        Err(Halt::unsure("the target is slow, and never came to rest"))
+    }
+
+    /// As `wait`, for the moves that are owed by the timeout.
+    fn wait_a_round(&mut self, done: impl Fn(&Self) -> bool) -> Played<bool> {
         let start = Instant::now();
         if self.listen_for_timeout(&done)? {
             return Ok(true);
         }
-        // What arises later has not been waited for in full, and cannot keep this wait going.
+        // What arises later has not been waited for in full, and cannot keep this round going.
         let cutoff = self.record.now();
         let overdue = |player: &Self| {
             let mut owed = player.owed();
@@ -152,6 +165,7 @@ impl Player<'_> {
             !it.is_logged_in() || !session.cmd_sn.is_after(session.max_cmd_sn)
         };
         if !self.wait(has_room)? {
+            self.situation.note_small_window();
             return Err(Halt::Refused("the command window is closed".into()));
         }
         self.require(connection, Connection::can_send)

@@ -11,7 +11,7 @@ use super::url::{Url, parse_port};
 use crate::case::rdma::Srp;
 use crate::case::{Case, Command, Expect, Instance, Io, Login, Logout, Need, Ping, Step, Tmf};
 use crate::guard::{Guard, GuardedFabric, Protocol, WriteRange};
-use crate::initiator::TargetArgs;
+use crate::initiator::{TargetArgs, other_device_type};
 use crate::lab::{self, LinuxLab};
 use crate::report::BadInput;
 use crate::scsi::{self, Area, Shares};
@@ -23,7 +23,7 @@ use crate::verbs;
 pub(crate) struct Tester {
     endpoint: Endpoint,
     identity: Option<String>,
-    area: Option<Area>,
+    area: Result<Area, String>,
     /// The lab that the target is in.
     pub lab: Option<LinuxLab>,
     /// The command line that reaches the target again.
@@ -54,7 +54,8 @@ impl Tester {
 
     /// An error if the target cannot be reached, or refuses us.
     pub(super) fn new(endpoint: Endpoint, deadlines: &Deadlines) -> Result<Self> {
-        let mut player = Player::new(&endpoint, deadlines, None);
+        let mut player =
+            Player::new(&endpoint, deadlines, Err("the LUN has not been looked at".into()));
         match player.perform(&Step::Login(Box::default())) {
             Err(Halt::Refused(reason)) => {
                 bail!("cannot log in to {}: {reason}{}", endpoint.url, advice(&reason))
@@ -62,9 +63,16 @@ impl Tester {
             Err(Halt::Hang) => bail!("{} does not answer the login", endpoint.url),
             _ => {}
         }
-        let identity = player.query(&scsi::INQUIRY, 36).ok().and_then(|data| scsi::identity(&data));
-        let area =
-            player.query(&scsi::READ_CAPACITY_10, 8).ok().and_then(|data| Area::whole(&data));
+        let inquiry = player.query(&scsi::INQUIRY, 36).unwrap_or_default();
+        let identity = scsi::identity(&inquiry);
+        let area = match (other_device_type(&inquiry), player.query(&scsi::READ_CAPACITY_10, 8)) {
+            (Some(kind), _) => {
+                Err(format!("the LUN is not a disk: its device type is {kind:#04x}"))
+            }
+            (_, Err(Halt::Refused(why))) => Err(format!("the LUN does not tell its size: {why}")),
+            (_, capacity) => (capacity.ok().and_then(|data| Area::whole(&data)))
+                .ok_or_else(|| "the LUN tells no usable size".to_owned()),
+        };
         drop(player);
         Ok(Self {
             endpoint,
@@ -78,7 +86,7 @@ impl Tester {
 
     /// Takes our share of the disk, and has `guard` hold all writes to the shares.
     pub fn share_out(&mut self, shares: Shares, guard: &Guard) {
-        if let Some(disk) = self.area {
+        if let Ok(disk) = self.area {
             guard.confine_writes(WriteRange {
                 lun: self.endpoint.url.lun_field(),
                 disk,
@@ -90,7 +98,11 @@ impl Tester {
 
     /// A conversation to be led one step at a time, and ended with `finish`.
     pub fn player(&self, deadlines: &Deadlines) -> Player<'_> {
-        Player::new(&self.endpoint, deadlines, self.area.map(|disk| self.shares.area(disk, 0)))
+        Player::new(
+            &self.endpoint,
+            deadlines,
+            self.area.clone().map(|disk| self.shares.area(disk, 0)),
+        )
     }
 
     pub fn play(&self, case: &Case, deadlines: &Deadlines) -> Outcome {

@@ -15,13 +15,16 @@ mod checks;
 mod gate;
 mod harm;
 mod hostile;
+mod oddities;
 mod own_target;
 mod proxy;
 mod races;
 mod random_cases;
 mod real_targets;
 mod usage;
+mod verdicts;
 
+use std::collections::BTreeMap;
 use std::process::{Command, Output};
 
 use serde_json::Value;
@@ -52,6 +55,12 @@ fn with_accounts(url: &str) -> String {
 fn broken(report: &Value) -> Vec<&str> {
     let findings = report["findings"].as_array().unwrap();
     findings.iter().map(|finding| finding["rule"].as_str().unwrap()).collect()
+}
+
+/// The reason of each case with this verdict, by its id.
+fn cases_with<'a>(verdict: &str, report: &'a Value) -> BTreeMap<&'a str, &'a str> {
+    let cases = report["cases"].as_array().unwrap().iter().filter(|it| it["verdict"] == verdict);
+    cases.map(|it| (it["id"].as_str().unwrap(), it["reason"].as_str().unwrap_or(""))).collect()
 }
 
 fn stderr(output: &Output) -> String {

@@ -1,15 +1,17 @@
-//! A proxy that gives a good target one fault. It knows no digests.
+//! A proxy that gives a good target one fault, or one legal oddity.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use fabricheck_codec::iscsi::{Digests, Framer, Pdu};
+use fabricheck_codec::iscsi::{Body, Digests, Framer, Pdu};
 
 /// What to do with a PDU, of either direction, after any change to it.
 #[derive(PartialEq)]
 pub enum Fate {
     Pass,
+    Delay(Duration),
     Drop,
     Close,
     /// Pass it, and close every other connection.
@@ -24,6 +26,25 @@ struct Shared {
     initiators: Vec<TcpStream>,
 }
 
+/// The digests of one connection.
+#[derive(Default)]
+struct Agreement {
+    chosen: Digests,
+    in_use: Digests,
+}
+
+impl Agreement {
+    fn follow(&mut self, pdu: &Pdu) {
+        let Body::LoginResponse(response) = pdu.body() else { return };
+        let chooses = |key| pdu.text().get(key).is_some_and(|value| value == "CRC32C");
+        self.chosen.header |= chooses("HeaderDigest");
+        self.chosen.data |= chooses("DataDigest");
+        if response.transit && response.nsg == 3 {
+            self.in_use = self.chosen;
+        }
+    }
+}
+
 /// Returns `url` with the proxy in place of its portal.
 pub fn in_front_of(url: &str, fault: Fault) -> String {
     let portal = url.split('/').nth(2).unwrap().rsplit('@').next().unwrap().to_owned();
@@ -34,34 +55,48 @@ pub fn in_front_of(url: &str, fault: Fault) -> String {
         for (number, initiator) in listener.incoming().flatten().enumerate() {
             let Ok(target) = TcpStream::connect(&portal) else { return };
             shared.lock().unwrap().initiators.push(initiator.try_clone().unwrap());
+            let digests = Arc::<Mutex<Agreement>>::default();
             for (from, to) in [(&initiator, &target), (&target, &initiator)] {
                 let (from, to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
-                let shared = shared.clone();
-                std::thread::spawn(move || relay(number, from, to, &shared));
+                let (shared, digests) = (shared.clone(), digests.clone());
+                std::thread::spawn(move || relay(number, from, to, &shared, &digests));
             }
         }
     });
     url
 }
 
-fn relay(number: usize, mut from: TcpStream, mut to: TcpStream, shared: &Mutex<Shared>) {
+fn relay(
+    number: usize,
+    mut from: TcpStream,
+    mut to: TcpStream,
+    shared: &Mutex<Shared>,
+    agreement: &Mutex<Agreement>,
+) {
     to.set_nodelay(true).unwrap();
     let (mut framer, mut buffer) = (Framer::new(Framer::MAX_DATA), [0; 1 << 16]);
     'connection: while let Ok(length @ 1..) = from.read(&mut buffer) {
         framer.push(&buffer[..length]);
-        while let Ok(Some(mut pdu)) = framer.next_pdu(Digests::NONE) {
-            let mut shared = shared.lock().unwrap();
-            match (shared.fault)(number, &mut pdu) {
+        loop {
+            let digests = agreement.lock().unwrap().in_use;
+            let Ok(Some(mut pdu)) = framer.next_pdu(digests) else { break };
+            agreement.lock().unwrap().follow(&pdu);
+            let is_intact = pdu.header_digest_holds() && pdu.data_digest_holds();
+            let fate = (shared.lock().unwrap().fault)(number, &mut pdu);
+            match fate {
                 Fate::Pass => {}
+                Fate::Delay(time) => std::thread::sleep(time),
                 Fate::Drop => continue,
                 Fate::Close => break 'connection,
                 Fate::CloseOthers => {
-                    shared.initiators[..number]
+                    shared.lock().unwrap().initiators[..number]
                         .iter()
                         .for_each(|it| drop(it.shutdown(Shutdown::Both)));
                 }
             }
-            drop(shared);
+            if is_intact {
+                pdu = pdu.with_digests(digests);
+            }
             let _ = to.write_all(&pdu.to_bytes());
         }
     }

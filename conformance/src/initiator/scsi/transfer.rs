@@ -2,10 +2,12 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::rc::Rc;
 
 use bytes::Bytes;
 use fabricheck_codec::iscsi::{Body, DataIn, DataOut, NO_TAG, Pdu, Snack, codes};
 
+use super::Order;
 use crate::case::{DataFlaw, DataMode, TaskPoint};
 use crate::initiator::negotiation::Agreed;
 use crate::initiator::player::{Manner, Player};
@@ -15,6 +17,12 @@ use crate::initiator::state::Work;
 const MAX_BURSTS: usize = 4096;
 
 pub(in crate::initiator) struct Transfer {
+    /// What to send again if the LUN puts it off.
+    pub(super) order: Rc<Order>,
+    /// The task that it is a retry of.
+    pub earlier: Option<usize>,
+    /// The case has allowed for a LUN that turns it down.
+    pub is_foreseen: bool,
     pub outgoing: Bytes,
     /// How much of it goes with the command and in unsolicited Data-Out.
     pub unasked: usize,
@@ -43,8 +51,16 @@ struct Burst {
 }
 
 impl Transfer {
-    pub fn new(read_length: usize, outgoing: Bytes, stop: Option<TaskPoint>) -> Self {
+    pub(super) fn new(
+        order: Order,
+        read_length: usize,
+        outgoing: Bytes,
+        stop: Option<TaskPoint>,
+    ) -> Self {
         Self {
+            order: Rc::new(order),
+            earlier: None,
+            is_foreseen: false,
             outgoing,
             unasked: 0,
             read_length,

@@ -54,7 +54,8 @@ pub(crate) struct Player<'a> {
     last_used: Option<usize>,
     layout: Layout,
     alteration: Overrides,
-    pub(super) area: Option<Area>,
+    /// Our blocks, or why the LUN has none to offer.
+    pub(super) area: Result<Area, String>,
     /// How a `close` step closes, unless it says otherwise.
     pub(super) closing: Option<Closing>,
     writes: Writes,
@@ -99,7 +100,11 @@ enum State {
 }
 
 impl<'a> Player<'a> {
-    pub(super) fn new(endpoint: &'a Endpoint, deadlines: &Deadlines, area: Option<Area>) -> Self {
+    pub(super) fn new(
+        endpoint: &'a Endpoint,
+        deadlines: &Deadlines,
+        area: Result<Area, String>,
+    ) -> Self {
         Self {
             endpoint,
             deadlines: deadlines.clone(),
@@ -159,6 +164,12 @@ impl<'a> Player<'a> {
         let mut wedged = false;
         if !interrupted() {
             match self.probe(self.deadlines.longest()) {
+                // A prompt refusal is no hang: the administrator may have taken our access away.
+                Err(Halt::Refused(got)) if self.was_turned_away() => {
+                    self.record.findings.retain(|it| it.is_missed_deadline());
+                    let cause = format!("the target has begun to refuse our plain login: {got}");
+                    (halt, wedged) = (Some(Halt::unsure(cause)), true);
+                }
                 Err(Halt::Refused(got)) => {
                     let expected = "a fresh login to work once our channels had closed";
                     self.record.blame(Rule::named("progress-isolation"), false, expected, got);
@@ -168,6 +179,11 @@ impl<'a> Player<'a> {
             }
         }
         Outcome { wedged, ..self.record.into_outcome(halt.and_then(Halt::into_stop)) }
+    }
+
+    /// Whether the last login was answered with SRP_LOGIN_REJ.
+    pub fn was_turned_away(&self) -> bool {
+        self.lines.last().is_some_and(|line| matches!(line.answer, Some(Iu::LoginReject(_))))
     }
 
     fn wind_down(&mut self) -> Result<(), Halt> {

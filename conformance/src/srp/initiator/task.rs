@@ -9,12 +9,9 @@ use super::buffers::{Content, Offered};
 use super::{Player, State};
 use crate::case::rdma::{Format, Layout, patch};
 use crate::case::{Io, Load, Name, Overrides, Step, Tmf, TmfFunction};
+use crate::initiator::{Hindrance, Retries};
 use crate::scsi::sense_code;
 use crate::suite::{Halt, Stop};
-
-const UNIT_ATTENTION: u32 = 0x06;
-/// How many unit attentions in a row are cleared.
-const MAX_ATTENTIONS: u8 = 8;
 
 pub(super) struct Task {
     pub line: usize,
@@ -27,7 +24,7 @@ pub(super) struct Task {
     layout: Layout,
     /// Data-out and data-in, while the target may use them.
     offered: Option<[Offered; 2]>,
-    attentions: u8,
+    retries: Retries,
 }
 
 enum Work {
@@ -136,7 +133,7 @@ impl Player<'_> {
     fn load(&mut self, load: &Load) -> Result<(), Halt> {
         let line = self.ready_line(&load.on)?;
         let blocks = u32::from(load.blocks.unwrap_or(1).max(1));
-        let places = self.area.map_or(1, |area| (area.blocks / blocks).clamp(1, 64));
+        let places = self.area.as_ref().map_or(1, |area| (area.blocks / blocks).clamp(1, 64));
         let limit = self.lines[line].granted.clamp(1, 1024) as u32;
         let depth = load.depth.map_or(limit, |depth| depth.max(1).into()) as usize;
         let is_open =
@@ -184,8 +181,7 @@ impl Player<'_> {
     }
 
     fn io(&mut self, line: usize, io: &Io, is_write: bool) -> Result<Work, Halt> {
-        let skip = |reason: &str| Halt::Stop(Stop::Skipped(reason.to_owned()));
-        let area = self.area.ok_or_else(|| skip("the LUN is not a disk that tells its size"))?;
+        let area = self.area.clone().map_err(Halt::unsure)?;
         let (cdb, bytes) =
             area.command(io.block, io.blocks.unwrap_or(1), is_write).map_err(Halt::Stop)?;
         let is_plain =
@@ -233,11 +229,9 @@ impl Player<'_> {
     fn enqueue(&mut self, line: usize, name: Option<Name>, work: Work) -> u64 {
         let (tag, set, layout) =
             (self.new_tag(), std::mem::take(&mut self.alteration), self.layout);
-        let (response, data, offered, attentions) = Default::default();
-        self.tasks.insert(
-            tag,
-            Task { line, name, response, data, work, set, layout, offered, attentions },
-        );
+        let (response, data, offered, retries) = Default::default();
+        self.tasks
+            .insert(tag, Task { line, name, response, data, work, set, layout, offered, retries });
         self.lines[line].queue.push_back(tag);
         if let Some(before) = self.lines[line].last_task.replace(tag) {
             self.forget_if_done(before);
@@ -359,12 +353,20 @@ impl Player<'_> {
                 );
             }
         }
-        if task.sense().is_some_and(|sense| sense >> 16 == UNIT_ATTENTION)
-            && task.attentions < MAX_ATTENTIONS
+        let hindrance = Hindrance::of(status, task.sense());
+        if hindrance.is_some_and(Hindrance::is_temporary)
+            && let Some(pause) = task.retries.next_pause(self.deadlines.timeout)
         {
-            (task.attentions, task.response) = (task.attentions + 1, None);
+            std::thread::sleep(pause);
+            task.response = None;
             self.lines[line].queue.push_back(tag);
             return Ok(());
+        }
+        // What a `command` step gets is for its case to weigh.
+        if let Some(hindrance) = hindrance
+            && matches!(task.work, Work::Command { blocks: Some(_), .. })
+        {
+            return Err(Halt::Stop(hindrance.into()));
         }
 
         match task.work {
@@ -380,8 +382,7 @@ impl Player<'_> {
             }
             _ => {}
         }
-        // A full queue is the target's way to ask for less.
-        if ![scsi_status::GOOD, scsi_status::BUSY, scsi_status::TASK_SET_FULL].contains(&status) {
+        if status != scsi_status::GOOD {
             self.lines[line].bad_status = Some(status);
         }
         self.forget_if_done(tag);
