@@ -61,10 +61,12 @@ impl Hangs {
 
         // Where no message was read, nothing shows that the protocol is ours.
         let is_ours = owed.due == Due::Login || !sessions.coverage(owed.connection).is_silent();
-        let proven = match is_ours && self.is_nearly(wait.demanded, self.prompt()) {
-            true => wait.demanded.min(observer.free_time(owed, wait.until, self.patience)),
-            false => Duration::ZERO,
-        };
+        // The move may be what the gap hides, and may have been made at any time.
+        let proven =
+            match is_ours && end != End::Gap && self.is_nearly(wait.demanded, self.prompt()) {
+                true => wait.demanded.min(observer.free_time(owed, wait.until, self.patience)),
+                false => Duration::ZERO,
+            };
         let is_overdue = length >= self.patience && self.is_nearly(proven, self.patience);
         if is_paid {
             let late = || owed.missed(format!("it only after {:.0} s", length.as_secs_f64()));

@@ -28,6 +28,11 @@ fn reset(packets: &[Packet]) -> Packet {
     bare(&packets[PING], 0x14, MINUTE)
 }
 
+/// Whether it is RoCE, and for queue pair 1.
+fn is_cm(packet: &Packet) -> bool {
+    packet.data.len() > 300 && packet.tcp_data().is_none() && packet.word(TRANSPORT + 12) == 1
+}
+
 fn failures(report: &Value) -> BTreeSet<String> {
     let findings = report["findings"].as_array().unwrap().iter();
     let failed = findings.filter(|finding| finding["verdict"] == "failed");
@@ -160,7 +165,7 @@ fn a_hang_that_outlives_its_connections_counts_across_them() {
 
     // Had the target not been heard since the first disconnect, the cable might have been cut then.
     let is_targets = |packet: &Packet| packet.data[IP + 15] == 1;
-    let rest = packets[346..].iter().filter(|it| !is_targets(it) && it.word(TRANSPORT + 12) == 1);
+    let rest = packets[346..].iter().filter(|it| !is_targets(it) && is_cm(it));
     assert_eq!(
         status_without_blame(&Vec::from_iter(packets[..346].iter().chain(rest).cloned())),
         3
@@ -193,6 +198,23 @@ fn each_kind_of_request_fails_if_the_target_stops_after_it() {
         }
         assert!(expected.iter().all(|&rule| found.contains(rule)), "{name}: {found:?}");
     }
+}
+
+#[test]
+fn an_answer_that_the_capture_lost_is_no_hang() {
+    let mut wrong = Vec::new();
+    for name in RECORDINGS {
+        let packets = load(name);
+        let known = failures(&report(&pcap(&packets)));
+        // The CM would have sent its message again long before a minute was over.
+        for pause in (1..packets.len()).filter(|&lost| !is_cm(&packets[lost])) {
+            let rest = packets[pause + 1..].iter().map(|packet| later(packet, MINUTE));
+            let capture = Vec::from_iter(packets[..pause].iter().cloned().chain(rest));
+            let found = &failures(&report(&pcap(&capture))) - &known;
+            wrong.extend((!found.is_empty()).then_some((name, pause + 1, found)));
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:?}");
 }
 
 #[test]

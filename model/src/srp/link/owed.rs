@@ -4,7 +4,7 @@ use super::Link;
 use crate::srp::Debt;
 use crate::srp::tasks::{State, Task, Work};
 use crate::verdicts::Moment;
-use crate::{Due, Obligation, Rule, Standing};
+use crate::{Due, Obligation, Party, Rule, Standing};
 
 impl Link {
     pub(in crate::srp) fn awaited(&self, owed: &mut Vec<Obligation>) {
@@ -26,7 +26,7 @@ impl Link {
             let its_own = matches!(debt, Debt::Credit | Debt::DisconnectReplaced);
             owed.extend(self.obligations(debt).into_iter().map(|debt| {
                 let is_known = its_own || debt.frame <= self.delivered[party as usize];
-                Obligation { standing: Standing::on_delivery(is_known), ..debt }
+                if is_known { debt } else { Obligation { standing: Standing::Undelivered, ..debt } }
             }));
         }
     }
@@ -36,13 +36,22 @@ impl Link {
         let what = match debt {
             Debt::Responses => {
                 let open = self.tasks.iter().filter(|task| task.state != State::Aborted);
+                let managing =
+                    self.tasks.iter().filter(|it| matches!(it.work, Work::Management(_)));
+                let managed = managing.map(|task| task.sent.frame).min();
                 let answer = |task: &Task| match task.work {
                     Work::Command(_) => {
                         let what = format!("SRP_RSP to the command with tag {:#x}", task.tag);
-                        Obligation {
-                            lenient: task.state == State::Aborting || task.may_take_long,
-                            ..owe(task.sent, what)
-                        }
+                        let is_aborting = task.state == State::Aborting;
+                        let standing = match managed.filter(|_| is_aborting) {
+                            Some(frame) if frame <= self.delivered[Party::Target as usize] => {
+                                Standing::Overtaken
+                            }
+                            Some(_) => Standing::HeldUp,
+                            None => Standing::Owed,
+                        };
+                        let lenient = task.may_take_long || is_aborting && managed.is_none();
+                        Obligation { lenient, standing, ..owe(task.sent, what) }
                     }
                     Work::Management(_) => {
                         let what = format!("SRP_RSP to SRP_TSK_MGMT with tag {:#x}", task.tag);
