@@ -7,4 +7,4 @@ steps:
   - write: {on: leaving, blocks: 8, stop_after: r2t}
   - logout: {on: leaving, reason: connection}
   - command: {on: staying}
-  - expect: {}
+  - expect: {sense: 0x060000..0x06ffff, or_skip: the command gets no unit attention}

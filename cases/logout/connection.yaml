@@ -7,4 +7,5 @@ each:
 steps:
   - login: {cid: $cid}
   - logout: {reason: connection}
-  - expect: {rule: 7143-11.15.1-a, any_of: [{pdu: logout-response, fields: {response: 0|2..3}}, {answered: false, closed: true}]}
+  - expect: {answered: true, or_skip: the target closes with no answer}
+  - expect: {rule: 7143-11.15.1-a, pdu: logout-response, fields: {response: 0|2..3}}

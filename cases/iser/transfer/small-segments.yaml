@@ -5,4 +5,3 @@ needs: [slow]
 steps:
   - login: {insist: {InitialR2T: "No", ImmediateData: "No", TargetRecvDataSegmentLength: 512}}
   - write: {blocks: 4}
-  - expect: {}

@@ -91,7 +91,9 @@ impl Player<'_> {
         }
         let hindrance = self.lasting_hindrance().or_else(|| self.hindrance_to_all());
         let gap = match halt {
-            None => hindrance.map(Stop::from).or_else(|| self.hang_up()),
+            None => hindrance.map(Stop::from).or_else(|| self.hang_up(|_| true)),
+            // The RFC has a response for a function that a target lacks, so a close is no sign of that.
+            Some(Halt::Stop(Stop::Skipped(_))) => self.hang_up(|it| matches!(it, Work::Tmf { .. })),
             Some(Halt::Refused(_)) => hindrance.map(Stop::from),
             Some(_) => return halt,
         };
@@ -116,10 +118,10 @@ impl Player<'_> {
         hindrances.find(|it| !it.is_temporary())
     }
 
-    fn hang_up(&self) -> Option<Stop> {
+    fn hang_up(&self, counts: fn(&Work) -> bool) -> Option<Stop> {
         let is_cut_off =
             |task: &&Task| !task.is_over() && self.connections[task.connection].hung_up;
-        let task = self.tasks.iter().rfind(is_cut_off)?;
+        let task = self.tasks.iter().filter(is_cut_off).rfind(|task| counts(&task.work))?;
         let request = match task.work {
             Work::Logout { .. } => "logout",
             Work::Text(_) => "text request",

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -15,6 +15,7 @@ use super::initiator::Endpoint;
 use super::target::Server;
 use super::url::Url;
 use crate::case::{self, Against};
+use crate::report::Verdict;
 use crate::suite::{Deadlines, Outcome};
 use crate::transport::{self, Transport};
 use crate::verbs::simulated::{Simulated, Traffic};
@@ -181,4 +182,21 @@ fn a_variation_chooses_how_a_channel_closes() {
     let outcomes = run(file.path().to_str().unwrap(), Simulated::new(|_| {}), |fabric| fabric);
     let was_held = |way| outcomes.iter().find(|it| it.0.ends_with(way)).unwrap().1.stop.is_none();
     assert_eq!([was_held("fin"), was_held("silence")], [false, true]);
+}
+
+#[test]
+fn a_command_that_gets_busy_is_sent_again_but_not_for_ever() {
+    for (period, verdict) in [(2, Verdict::Passed), (1, Verdict::Inconclusive)] {
+        let responses = AtomicUsize::new(0);
+        let busy = changing(move |iu| {
+            if let Iu::Response(response) = iu
+                && responses.fetch_add(1, Ordering::Relaxed).is_multiple_of(period)
+            {
+                response.status = fabricheck_codec::iscsi::codes::scsi_status::BUSY;
+            }
+        });
+        for (id, outcome) in run("srp/descriptor/direct", Simulated::new(busy), |fabric| fabric) {
+            assert_eq!(outcome.verdict(), verdict, "{id}: {:?}", outcome.stop);
+        }
+    }
 }

@@ -46,7 +46,7 @@ impl Player<'_> {
         }
         match self.holds(expect, subject) {
             true => Ok(()),
-            false => Err(self.fail(stakes, self.describe(line, task))),
+            false => Err(self.fail_unless_hindered(task, stakes, self.describe(line, task))),
         }
     }
 
@@ -85,7 +85,7 @@ impl Player<'_> {
                 holds = false;
             }
         }
-        if holds { Ok(()) } else { Err(self.fail(stakes, got)) }
+        if holds { Ok(()) } else { Err(self.fail_unless_hindered(task, stakes, got)) }
     }
 
     fn expect_full_credit(&mut self, line: usize, mut stakes: Stakes) -> Result<(), Halt> {
@@ -103,6 +103,13 @@ impl Player<'_> {
         let Line { credits, granted, .. } = self.lines[line];
         stakes.phrase = format!("all {granted} credits back once nothing is in flight");
         if is_full(self) { Ok(()) } else { Err(self.fail(stakes, credits.to_string())) }
+    }
+
+    fn fail_unless_hindered(&mut self, task: Option<u64>, stakes: Stakes, got: String) -> Halt {
+        match task.and_then(|tag| self.tasks[&tag].hindrance()) {
+            Some(hindrance) => Halt::Stop(hindrance.into()),
+            None => self.fail(stakes, got),
+        }
     }
 
     fn subject(&self, on: &Option<Name>, task: &Option<Name>) -> Result<Subject, Halt> {

@@ -53,6 +53,10 @@ impl Task {
         self.response.as_ref()?.data().ok()?.0.get(3).copied()
     }
 
+    pub fn hindrance(&self) -> Option<Hindrance> {
+        Hindrance::of(self.response.as_ref()?.status, self.sense())
+    }
+
     pub fn sense(&self) -> Option<u32> {
         sense_code(self.response.as_ref()?.data().ok()?.1)
     }
@@ -353,8 +357,10 @@ impl Player<'_> {
                 );
             }
         }
-        let hindrance = Hindrance::of(status, task.sense());
+        let hindrance = task.hindrance();
+        // Any status answers the closing check, whose timeout is all our patience.
         if hindrance.is_some_and(Hindrance::is_temporary)
+            && !self.is_probing
             && let Some(pause) = task.retries.next_pause(self.deadlines.timeout)
         {
             std::thread::sleep(pause);
