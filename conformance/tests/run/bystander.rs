@@ -40,8 +40,20 @@ impl<S: Read + Write + Send> Bystander<S> {
         ]);
         let login =
             LoginRequest { immediate: true, transit: true, csg, nsg, isid, ..Default::default() };
-        it.send(Pdu::new(login).with_data(keys));
-        let response = it.receive();
+        it.send(Pdu::new(login).with_data(keys.clone()));
+        let mut response = it.receive();
+        if response.get("transit") == Some(0) {
+            // The target has offers of its own, and we take them all.
+            let (offers, mut answers) = (response.text(), Text::default());
+            for offer in offers
+                .pairs()
+                .filter(|it| !it.key.starts_with("Target") && keys.get(&it.key).is_none())
+            {
+                answers.push(&offer.key, &offer.value.unwrap());
+            }
+            it.send(Pdu::new(login).with_data(answers));
+            response = it.receive();
+        }
         assert_eq!(
             (response.get("status"), response.get("transit")),
             (Some(0), Some(1)),
