@@ -65,10 +65,14 @@ fn hosts_file([initiator, target]: [u16; 2], rest: &str) -> String {
 }
 
 fn pair(folder: &Path, file: &str, args: &[&str]) -> Command {
+    pair_over("tcp", folder, file, args)
+}
+
+fn pair_over(transport: &str, folder: &Path, file: &str, args: &[&str]) -> Command {
     fs::write(folder.join("hosts.yaml"), file).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_fabricheck"));
     command
-        .args(["pair", "--transport", "tcp", "--hosts"])
+        .args(["pair", "--transport", transport, "--hosts"])
         .arg(folder.join("hosts.yaml"))
         .args(args);
     command
@@ -98,6 +102,10 @@ struct Hosts {
 
 impl Hosts {
     fn start() -> Self {
+        Self::start_with(|_| {})
+    }
+
+    fn start_with(adjust: fn(&mut Config)) -> Self {
         let kernel = Kernel::find("linux-image-amd64").unwrap();
         let mut config = Config::new(kernel, env!("CARGO_BIN_EXE_fabricheck").into(), &["agent"]);
         let modules = "crc32c_generic configfs target_core_mod iscsi_target_mod iscsi_tcp sd_mod";
@@ -111,6 +119,7 @@ impl Hosts {
         config.programs = programs.map(|(name, package)| Program::new(name, package)).into();
         config.initiator_setup = [SSH_SERVER, include_str!("../src/lab/initiator.sh")].concat();
         config.target_setup = [SSH_SERVER, TARGETS].concat();
+        adjust(&mut config);
         let lab = Lab::start(&config).unwrap();
 
         let folder = TempDir::new().unwrap();
@@ -292,6 +301,78 @@ fn the_link_comes_back_however_the_run_ends(hosts: &Hosts) {
     let output = hosts.pair("", &["pair/clean-life"]).output().unwrap();
     assert!(stderr(&output).contains("already has a session"), "{}", stderr(&output));
     assert_eq!(hosts.sessions().lines().collect::<Vec<_>>(), [BYSTANDER, NAME]);
+}
+
+#[test]
+#[ignore = "boots guests with RDMA as well"]
+fn over_rdma_our_traffic_and_resources_are_judged_and_others_are_not() {
+    const GUID: &str = "505400fffe000001";
+    let _turn = guests::turn();
+    let hosts = Hosts::start_with(|config| {
+        let modules = "crc32_generic rdma_rxe ib_isert ib_iser ib_srpt ib_srp";
+        config.modules.extend(modules.split(' ').map(String::from));
+        config.programs.push(Program::new("rdma", "iproute2"));
+        let device = "\nrdma link add rxe0 type rxe netdev eth0\n";
+        let targets = include_str!("../src/lab/rdma-targets.sh").replace("0/disk", "0/given");
+        config.initiator_setup += device;
+        config.target_setup += &[device, "portal=$1:3260 lun=0 srp_port=5555\n", &targets].concat();
+    });
+    let folder = hosts.folder.path();
+    let case = folder.join("case.yaml");
+    let run = |transport, rest: &str, steps: &str| {
+        let mut file = hosts_file(hosts.ports, rest).replace("port, 3260", "ip");
+        if transport == "srp" {
+            file = file.replace(NAME, GUID).replace(":3260'", ":5555'");
+        }
+        fs::write(&case, format!("title: t\ntransports: [tcp, iser, srp]\nsteps: [{steps}]"))
+            .unwrap();
+        let mut command = pair_over(transport, folder, &file, &[case.to_str().unwrap(), "--out"]);
+        command
+            .arg(folder)
+            .args("--json --allow-writes --allow-disruptive --patience 12".split(' '));
+        command.output().unwrap()
+    };
+
+    // Somebody logs in to another target in mid-case, and stays.
+    let node = format!("iscsiadm -m node -T {BYSTANDER} -p 192.0.2.1:3260");
+    let login =
+        format!("{node} -o new; {node} -o update -n iface.transport_name -v iser; {node} -l");
+    let link =
+        format!("link: {{on: initiator, cut: [sh, -ec, {login:?}], restore: [sync], seconds: 0}}");
+    let verdict = verdicts(&run("iser", &link, CUT_THEN_WRITE)).remove(0);
+    assert!(verdict.starts_with("inconclusive RDMA resources went up"), "{verdict}");
+
+    for transport in ["iser", "srp"] {
+        let output = run(transport, CAPTURE, "login: {}, write: {blocks: 8}");
+        assert_eq!(output.status.code(), Some(0), "{}", stderr(&output));
+        assert_eq!(hosts.sessions(), BYSTANDER);
+    }
+
+    // Data that changes under the case is a failure, which saves our traffic and nobody else's.
+    let spoil = "dd if=/dev/urandom of=/dev/sda bs=4096 count=1 oflag=direct";
+    let link =
+        format!("link: {{on: initiator, cut: [sh, -c, {spoil}], restore: [sync], seconds: 0}}");
+    for transport in ["tcp", "iser", "srp"] {
+        let steps = "login: {}, write: {blocks: 8}, cut: {}, restore: {}, read: {blocks: 8}";
+        let output = run(transport, &[&link, CAPTURE].concat(), steps);
+        let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert_eq!(report["findings"][0]["rule"], "data-integrity", "{report:#}");
+        let mut audit = Command::new(env!("CARGO_BIN_EXE_fabricheck"));
+        audit
+            .args(["audit", "--json"])
+            .arg(folder.join(report["findings"][0]["files"][1].as_str().unwrap()));
+        let audit = audit.output().unwrap();
+        assert_eq!(verdicts(&audit), ["passed"], "{transport}: {}", stderr(&audit));
+    }
+
+    let target = format!("id_ext={GUID},ioc_guid={GUID},dest=192.0.2.1:5555,src=192.0.2.2");
+    hosts.ask(
+        Side::Initiator,
+        &format!("cd /sys/class/infiniband_srp/*; echo {target} >add_target"),
+    );
+    let output = run("srp", "", "login: {}");
+    assert!(stderr(&output).contains("already has a session"), "{}", stderr(&output));
+    hosts.ask(Side::Initiator, &format!("grep -q {GUID} /sys/class/scsi_host/*/ioc_guid"));
 }
 
 #[test]

@@ -109,6 +109,17 @@ fn a_trigger_that_never_fires_is_inconclusive_and_a_scripted_step_is_skipped() {
 }
 
 #[test]
+fn a_fault_that_the_steps_never_reach_is_inconclusive() {
+    let folder = TempDir::new().unwrap();
+    // With no session, the write fails.
+    let case = "title: t\nsteps: [cut: {milliseconds: 1}, write: {}, cut: {}]";
+    fs::write(folder.path().join("late.yaml"), case).unwrap();
+    let (status, report) = pair(&folder, &["--transport", "tcp", "late.yaml"]);
+    let reason = report["cases"][0]["reason"].as_str().unwrap_or_default();
+    assert!(status == 3 && reason.contains("never reached"), "{report:#}");
+}
+
+#[test]
 #[ignore = "waits out a removal"]
 fn a_removal_that_waits_for_a_reconnect_over_our_cut_accuses_nobody() {
     let point = "pair/clean-life@fault=remove-initiator-device,at=1.cm-req.1";

@@ -202,3 +202,26 @@ fn is_rdma_ack(frame: &[u8]) -> bool {
     udp.destination_port() == roce::UDP_PORT
         && udp.payload().first() == Some(&roce::Opcode::ACKNOWLEDGE.0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_connection_whose_start_was_missed_is_reported_as_unjudged() {
+        let mut ping = [0; 48];
+        (ping[0], ping[1]) = (0x40, 0x80);
+        let mut frame = Vec::new();
+        etherparse::PacketBuilder::ethernet2([2; 6], [4; 6])
+            .ipv4([192, 0, 2, 2], [192, 0, 2, 1], 64)
+            .tcp(40_000, 3260, 7, 1000)
+            .ack(9)
+            .write(&mut frame, &ping)
+            .unwrap();
+
+        let mut tap = Wiretap::new();
+        assert!(tap.finish().unjudged.is_empty());
+        tap.carry(Side::Initiator, &frame);
+        assert!(tap.finish().unjudged.contains(crate::wire::Blindness::MissedStart.reason()));
+    }
+}

@@ -1,6 +1,6 @@
 //! The user's capture command, whose output is judged as it comes.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::io::{BufRead, BufReader, Read};
 use std::ops::ControlFlow;
 use std::process::Child;
@@ -96,12 +96,25 @@ fn judge(input: impl Read + Send, target: String) -> Result<(Traffic, OwnConnect
     let (mut observer, mut monitors) = (Observer::for_capture(), Monitors::partial_view());
     let (mut traffic, mut exchanges) = (Traffic::default(), VecDeque::new());
     let mut own = OwnConnections::new(target);
+    // The opening of each connection, until its login says that it is ours.
+    let mut openings = HashMap::new();
     let mut drain = |observer: &mut Observer| {
-        for event in std::iter::from_fn(|| observer.next_event()).filter(|it| own.admit(it)) {
+        while let Some(event) = observer.next_event() {
+            let connection = event.connection();
+            if !own.admit(&event) {
+                openings.remove(&connection);
+                continue;
+            }
             monitors.observe(&event);
-            exchanges.extend(event.exchange());
+            if !own.has(connection) {
+                openings.entry(connection).or_insert(event);
+                continue;
+            }
+            for event in openings.remove(&connection).into_iter().chain([event]) {
+                exchanges.extend(event.exchange());
+                record(event, &mut traffic.recording);
+            }
             exchanges.drain(..exchanges.len().saturating_sub(EXCHANGES));
-            record(event, &mut traffic.recording);
         }
         monitors.take_notes();
         traffic.unjudged.extend(monitors.take_unjudged().into_iter().map(String::from));

@@ -56,6 +56,10 @@ impl OwnConnections {
         true
     }
 
+    pub fn has(&self, connection: ConnectionId) -> bool {
+        matches!(self.known.get(&connection), Some(Owner::Us(_)))
+    }
+
     pub fn saw_any(&self) -> bool {
         self.known.values().any(|owner| matches!(owner, Owner::Us(_)))
     }
