@@ -40,6 +40,8 @@ impl Player<'_> {
             return Err(Halt::Stop(hindrance.into()));
         }
         if let Some(reason) = &expect.or_skip {
+            // What the target owes by now, such as the close after a refusal, it owes all the same.
+            self.settle()?;
             return Err(Halt::Stop(Stop::Skipped(reason.clone())));
         }
         let task = subject.task.map(|task| &self.tasks[task]);
