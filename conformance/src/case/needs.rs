@@ -91,12 +91,21 @@ impl Case {
         };
         let joins_what_may_be_closing =
             logins().any(|login| login.join.is_some()) && steps.iter().any(ends_a_connection);
+        let leaves_a_teardown_open = |step: &&Step| {
+            matches!(
+                step,
+                Step::Logout(Logout { background: true, .. })
+                    | Step::Tmf(Tmf { background: true, .. })
+            )
+        };
+        let mut after_open_teardown = steps.iter().skip_while(|step| !leaves_a_teardown_open(step));
         let has_scsi_in_discovery = logins().any(is_discovery) && steps.iter().any(is_scsi);
 
         (0..steps.len()).any(|index| leaves_a_login_unfinished(&steps[index..]))
             || logins().any(|login| login.replace.is_some())
             || (self.runs_over_iscsi() && joins_what_may_be_closing)
             || has_scsi_in_discovery
+            || after_open_teardown.any(|step| matches!(step, Step::Close(_)))
     }
 
     fn runs_over_iscsi(&self) -> bool {
@@ -110,7 +119,12 @@ fn leaves_a_login_unfinished(steps: &[&Step]) -> bool {
         Step::Login(login) => {
             let is_cut_short =
                 matches!(login.damage, Some(Damage::HalfHeader | Damage::Unfinished));
-            return login.stop_after.is_some() || is_cut_short;
+            // A target may never end a login that gets its stages wrong, and then we give it up.
+            let mixes_up_stages = !login.first_keys.0.is_empty()
+                || ["csg", "nsg", "transit", "continues"]
+                    .iter()
+                    .any(|it| login.set.get(it).is_some());
+            return login.stop_after.is_some() || is_cut_short || mixes_up_stages;
         }
         Step::Connect(it) => &it.name,
         Step::Iser(Iser::Connect(it)) => &it.name,

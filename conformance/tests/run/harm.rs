@@ -14,7 +14,11 @@ use crate::random_cases;
 use crate::support::{Target, fabricheck, json};
 
 const LIMIT: Duration = Duration::from_secs(120);
-const KNOWN_KILLERS: [&str; 4] = [
+const KNOWN_KILLERS: [&str; 8] = [
+    "login/illegal-stages",
+    "keys/operational-key-too-early",
+    "exit/logout-in-flight",
+    "exit/abort-in-flight",
     "login/opens-with-another-pdu",
     "exit/during-login",
     "reinstatement/given-up-midway",
@@ -273,7 +277,7 @@ mod linux {
                 "{scheme}: {} and of the random cases {}",
                 suite["summary"], random["summary"]
             );
-            assert!(judged(&random) > 0);
+            assert!(judged(&random) > 0 && suite["go_on"].is_null(), "{}", suite["shortfalls"]);
             judged(&suite)
         });
         let disk = watcher.read_disk();
