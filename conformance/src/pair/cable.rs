@@ -211,12 +211,13 @@ mod tests {
     fn a_connection_whose_start_was_missed_is_reported_as_unjudged() {
         let mut ping = [0; 48];
         (ping[0], ping[1]) = (0x40, 0x80);
+        ping[20..24].fill(0xff);
         let mut frame = Vec::new();
         etherparse::PacketBuilder::ethernet2([2; 6], [4; 6])
             .ipv4([192, 0, 2, 2], [192, 0, 2, 1], 64)
             .tcp(40_000, 3260, 7, 1000)
             .ack(9)
-            .write(&mut frame, &ping)
+            .write(&mut frame, &ping.repeat(3))
             .unwrap();
 
         let mut tap = Wiretap::new();
