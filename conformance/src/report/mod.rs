@@ -28,6 +28,9 @@ pub(crate) use ledger::Ledger;
 pub(crate) use output::{Output, Progress, complain, print};
 pub(crate) use secrets::without_urls;
 
+/// The id under which a peer is reported that lets no case run.
+pub(crate) const FIRST_LOGIN: &str = "first-login";
+
 /// How a command ends.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Exit {

@@ -8,10 +8,7 @@ use fabricheck_model::{Party, Rule};
 
 use super::{Driver, Outcome, Stop, Suite, interrupted};
 use crate::case::{Instance, Need};
-use crate::report::{CaseResult, Finding, Report, Verdict};
-
-/// The id under which a peer is reported that lets no case run.
-const FIRST_LOGIN: &str = "first-login";
+use crate::report::{CaseResult, FIRST_LOGIN, Finding, Report, Verdict};
 
 /// What may wedge a peer comes last and runs alone, so that it costs no other case its verdict.
 pub(super) fn runs_last(run: &Instance) -> bool {
@@ -117,7 +114,7 @@ impl<D: Driver> Schedule<'_, D> {
         }
         suspects.sort_by_key(|it| (it.outcome.verdict() != Verdict::Failed, it.index));
 
-        let Some(reason) = self.restore(&self.ids(&suspects)) else {
+        let Some(reason) = self.restore(&suspects) else {
             let again: Vec<_> = suspects.into_iter().chain(latecomers).collect();
             let ids = self.ids(&again).join(", ");
             let news = format!("The peer was restored, and these will run again alone: {ids}");
@@ -138,14 +135,13 @@ impl<D: Driver> Schedule<'_, D> {
         let Some(mut witness) = self.play(index, 0) else { return };
         if witness.outcome.found_peer_gone {
             let mut culprits = self.blame_latest(&witness.outcome);
-            self.restore(&self.ids(&culprits));
+            self.restore(&culprits);
             culprits.drain(..).take(1).for_each(|culprit| self.record(culprit));
             let Some(second_try) = self.play(index, 0) else { return };
             witness = second_try;
         }
-        let id = self.suite.runs[index].id.as_str();
+        self.restore(std::slice::from_ref(&witness));
         self.record(witness);
-        self.restore(&[id]);
     }
 
     /// Runs a case and records it, unless it saw the peer stop serving: then that is the caller's to do.
@@ -199,13 +195,17 @@ impl<D: Driver> Schedule<'_, D> {
     }
 
     /// Restores the peer, or halts the suite and says why.
-    fn restore(&self, culprits: &[&str]) -> Option<String> {
-        let since = match culprits {
+    fn restore(&self, culprits: &[Attempt]) -> Option<String> {
+        let since = match &self.ids(culprits)[..] {
             [] => "the first login".to_owned(),
             [id] => (*id).to_owned(),
             ids => format!("one of {} (--jobs 1 tells which)", ids.join(", ")),
         };
-        let wedged = format!("the peer has served nobody since {since}");
+        let wedged = match culprits.first().map(|it| (it.outcome.verdict(), &it.outcome.stop)) {
+            // It is not at fault, as when our access was taken away.
+            Some((Verdict::Inconclusive, Some(cause))) => format!("since {since}, {cause}"),
+            _ => format!("the peer has served nobody since {since}"),
+        };
         let halted = match self.driver.restore() {
             Ok(true) => None,
             Ok(false) => Some(wedged),
