@@ -159,6 +159,11 @@ impl Record {
         self.add(owed.missed(nothing_within(waited)).into());
     }
 
+    /// Why some of the traffic could not be judged, if so.
+    pub fn unjudged(&self) -> Option<Stop> {
+        self.unjudged.map(Stop::unjudged)
+    }
+
     /// Takes note if a send failed because the guard kept it back. True if so: the sender must then
     /// drop the connection, and what follows in this step is no fault of the peer's.
     pub fn was_withheld(&mut self, sent: &io::Result<()>) -> bool {

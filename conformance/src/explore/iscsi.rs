@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::subject::{Conversation, Subject};
 use crate::case::Step;
 use crate::initiator::{Hazard, Player, Tester};
-use crate::report::Finding;
-use crate::suite::{Deadlines, Halt, Outcome};
+use crate::record::Record;
+use crate::suite::{Deadlines, Halt};
 
 impl Subject for Tester {
     type Player<'a> = Player<'a>;
@@ -33,8 +33,8 @@ impl Conversation for Player<'_> {
         self.turned_away()
     }
 
-    fn findings(&self) -> &[Finding] {
-        self.findings()
+    fn record(&self) -> &Record {
+        &self.record
     }
 
     fn hazards(&self) -> Vec<Hazard> {
@@ -43,9 +43,5 @@ impl Conversation for Player<'_> {
 
     fn reset_all(&mut self) {
         self.reset_all()
-    }
-
-    fn evidence(&self) -> Outcome {
-        self.evidence()
     }
 }

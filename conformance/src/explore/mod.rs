@@ -97,6 +97,8 @@ struct Explorer<'a, S, W> {
     steps: usize,
     /// For each walk that could not go on, why.
     cut_short: Vec<String>,
+    /// Why some traffic of a walk could not be judged.
+    unjudged: Option<Stop>,
 }
 
 /// What is settled before the target is touched.
@@ -184,6 +186,7 @@ impl Plan<'_> {
             walks: 0,
             steps: 0,
             cut_short: Vec::new(),
+            unjudged: None,
         };
         options.output.finish(&explorer.run(seed))
     }
@@ -203,6 +206,7 @@ impl<S: Subject, W: Walker<S>> Explorer<'_, S, W> {
             Err(error) => Some(format!("{error:#}")),
             Ok(()) if was_lost => Some("the target stopped serving, which ended the walks".into()),
             Ok(()) if interrupted() => Some("the run was interrupted".into()),
+            Ok(()) if self.unjudged.is_some() => self.unjudged.as_ref().map(Stop::to_string),
             Ok(()) if self.steps == 0 => Some("no step was made".into()),
             Ok(()) if 2 * self.cut_short.len() as u64 > self.walks => {
                 Some(format!("most walks were cut short: {}", self.cut_short[0]))
@@ -257,6 +261,7 @@ impl<S: Subject, W: Walker<S>> Explorer<'_, S, W> {
         let scrutiny = Scrutiny { grace: self.rig.grace(), kernel: true, evidence: false };
         let mut observation = self.rig.conclude(trial, scrutiny)?;
         self.cut_short.extend(observation.cut_short.take());
+        self.unjudged = self.unjudged.take().or(observation.unjudged.take());
         (self.walks, self.steps) = (self.walks + 1, self.steps + observation.steps.len());
         self.casebook.file(observation);
         Ok(())

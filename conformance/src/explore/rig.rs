@@ -15,7 +15,7 @@ use super::trial::Trial;
 use crate::case::Step;
 use crate::lab::LinuxLab;
 use crate::report::Finding;
-use crate::suite::{Deadlines, Halt, Outcome, interrupted};
+use crate::suite::{Deadlines, Halt, Outcome, Stop, interrupted};
 
 /// A walk suspects a hang after this long, and some times as long as a login takes.
 const QUICK: Duration = Duration::from_millis(200);
@@ -75,6 +75,7 @@ pub(super) struct Observation {
     pub stalled_steps: Vec<usize>,
     /// Why the trial could not go on, if it could not.
     pub cut_short: Option<String>,
+    pub unjudged: Option<Stop>,
 }
 
 impl<'a, S: Subject> Rig<'a, S> {
@@ -152,8 +153,12 @@ impl<'a, S: Subject> Rig<'a, S> {
             self.restore()?;
         }
 
-        let evidence =
-            if scrutiny.evidence || is_lost { trial.player.evidence() } else { Outcome::default() };
+        let evidence = if scrutiny.evidence || is_lost {
+            trial.player.record().evidence()
+        } else {
+            Outcome::default()
+        };
+        let unjudged = trial.player.record().unjudged();
         let Trial { steps, mut sightings, bystander_wait, stalled_steps, cut_short, .. } = trial;
         if is_wedged {
             // Whatever went unanswered is likely a victim.
@@ -161,8 +166,15 @@ impl<'a, S: Subject> Rig<'a, S> {
         }
         sightings.extend(aftermath);
         let bystander_wait = bystander_wait.max(waited);
-        let mut observation =
-            Observation { steps, sightings, evidence, bystander_wait, stalled_steps, cut_short };
+        let mut observation = Observation {
+            steps,
+            sightings,
+            evidence,
+            bystander_wait,
+            stalled_steps,
+            cut_short,
+            unjudged,
+        };
         if is_lost {
             let (steps, sightings) = (observation.steps.clone(), observation.sightings.clone());
             let evidence = std::mem::take(&mut observation.evidence);

@@ -11,9 +11,9 @@ use super::subject::{Conversation, Subject, Walker};
 use super::trial::{Trial, Went};
 use crate::case::{Close, Io, Load, Login, Logout, Name, Ping, Step, Tmf, TmfFunction};
 use crate::initiator::Hazard;
-use crate::report::Finding;
+use crate::record::Record;
 use crate::srp::{Player, Tester};
-use crate::suite::{Deadlines, Halt, Outcome};
+use crate::suite::{Deadlines, Halt};
 use crate::transport::Closing;
 
 /// Each channel takes queue pairs and buffers at both ends, so a walk opens no more than this.
@@ -218,8 +218,8 @@ impl Conversation for Player<'_> {
         self.was_turned_away().then(|| "SRP_LOGIN_REJ".into())
     }
 
-    fn findings(&self) -> &[Finding] {
-        &self.record.findings
+    fn record(&self) -> &Record {
+        &self.record
     }
 
     /// An SRP initiator can leave no login or task half done.
@@ -229,9 +229,5 @@ impl Conversation for Player<'_> {
 
     fn reset_all(&mut self) {
         self.close_all(Closing::Rst);
-    }
-
-    fn evidence(&self) -> Outcome {
-        self.record.evidence()
     }
 }

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use super::trial::Trial;
 use crate::case::Step;
 use crate::initiator::Hazard;
-use crate::report::Finding;
-use crate::suite::{Deadlines, Driver, Halt, Outcome};
+use crate::record::Record;
+use crate::suite::{Deadlines, Driver, Halt};
 
 /// A target that we can talk to.
 pub(super) trait Subject: Driver {
@@ -30,16 +30,12 @@ pub(super) trait Conversation {
     /// The cause, if the target turned the last login down within its rights.
     fn turned_away(&self) -> Option<String>;
 
-    /// All so far. The list only grows.
-    fn findings(&self) -> &[Finding];
+    fn record(&self) -> &Record;
 
     fn hazards(&self) -> Vec<Hazard>;
 
     /// Ends every connection in a way that the target sees.
     fn reset_all(&mut self);
-
-    /// What was said, for a report. Only the exchanges and the recording are used.
-    fn evidence(&self) -> Outcome;
 }
 
 /// Chooses the steps of walks.

@@ -88,7 +88,7 @@ impl<P: Conversation> Trial<P> {
         let (start, hazards) = (Instant::now(), self.player.hazards());
         let halt = action(&mut self.player).err();
 
-        for finding in &self.player.findings()[self.findings_seen..] {
+        for finding in &self.player.record().findings[self.findings_seen..] {
             // What rests on our short deadline is confirmed only with the user's.
             let (kind, marks) = match finding.is_missed_deadline() {
                 true => {
@@ -101,7 +101,7 @@ impl<P: Conversation> Trial<P> {
             };
             self.sightings.push(Sighting::new(kind, marks, finding.clone(), self.steps.len()));
         }
-        self.findings_seen = self.player.findings().len();
+        self.findings_seen = self.player.record().findings.len();
 
         let has_stalled = halt.is_some() && start.elapsed() >= self.deadline;
         self.stalled_steps.extend(has_stalled.then(|| self.steps.len().saturating_sub(1)));

@@ -31,7 +31,7 @@ pub(crate) struct Player<'a> {
     /// Our blocks, or why the LUN has none to offer.
     pub(super) area: Result<Area, String>,
     pub(super) writes: Writes,
-    pub(super) record: Record,
+    pub record: Record,
     pub(super) sessions: Vec<Session>,
     pub(super) connections: Vec<Connection>,
     pub(super) tasks: Vec<Task>,

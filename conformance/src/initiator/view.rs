@@ -6,7 +6,7 @@ use fabricheck_model::{Monitor, Rule};
 
 use super::player::Player;
 use super::state::{Connection, Phase, Work};
-use crate::suite::{Halt, Outcome};
+use crate::suite::Halt;
 use crate::transport::Closing;
 
 /// How a connection stands, as far as we can tell.
@@ -99,11 +99,6 @@ impl Player<'_> {
 
     pub fn monitor(&mut self) -> &mut Monitor {
         &mut self.record.monitors.iscsi
-    }
-
-    /// What was said, whatever the verdict.
-    pub fn evidence(&self) -> Outcome {
-        self.record.evidence()
     }
 }
 

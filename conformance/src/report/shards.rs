@@ -7,11 +7,9 @@ use std::collections::BTreeSet;
 use anyhow::bail;
 
 use super::document::{Case, Document};
-use super::{BadInput, Part, Verdict};
+use super::{BadInput, FIRST_LOGIN, Part, Verdict};
 
 const EVERY_SHARD: &str = "Every shard is among the reports";
-/// A case that is about the whole run, so that each shard may have it.
-const FIRST_LOGIN: &str = "first-login";
 /// The entries of `about` that say who was judged, and those that say how.
 const PEER: [&str; 5] = ["peer", "url", "transport", "kernel", "injected"];
 const METHOD: [&str; 3] = ["selection", "timeout", "patience"];
