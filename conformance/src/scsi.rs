@@ -1,7 +1,6 @@
 //! The few SCSI commands that the scripted initiators send, and the blocks that a case may use.
 
 use crate::harm::Extent;
-use crate::suite::Stop;
 
 pub(crate) const INQUIRY: [u8; 5] = [0x12, 0, 0, 0, 36];
 pub(crate) const READ_CAPACITY_10: [u8; 1] = [0x25];
@@ -27,21 +26,21 @@ impl Area {
         is_sane.then_some(Self { first: 0, blocks, block_size })
     }
 
-    /// The CDB that reads or writes some of its blocks, and their bytes on the LUN.
+    /// The CDB that reads or writes some of its blocks, and their bytes on the LUN; or why there is none.
     pub fn command(
         self,
         block: u32,
         blocks: u16,
         is_write: bool,
-    ) -> Result<(Vec<u8>, std::ops::Range<u64>), Stop> {
+    ) -> Result<(Vec<u8>, std::ops::Range<u64>), String> {
         let length = u64::from(blocks) * u64::from(self.block_size);
         if u64::from(block) + u64::from(blocks) > self.blocks.into() {
             let reason =
                 format!("it reaches past the {} blocks that this job has of the LUN", self.blocks);
-            return Err(Stop::Skipped(reason));
+            return Err(reason);
         }
         if length > MAX_TRANSFER {
-            return Err(Stop::Skipped("one command moves at most 32 MiB".into()));
+            return Err("one command moves at most 32 MiB".into());
         }
         let lba = self.first + block;
         let offset = u64::from(lba) * u64::from(self.block_size);

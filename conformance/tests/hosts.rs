@@ -117,7 +117,8 @@ impl Hosts {
             ("tcpdump", "tcpdump"),
         ];
         config.programs = programs.map(|(name, package)| Program::new(name, package)).into();
-        config.initiator_setup = [SSH_SERVER, include_str!("../src/lab/initiator.sh")].concat();
+        config.initiator_setup =
+            [SSH_SERVER, include_str!("../src/stands/lab/initiator.sh")].concat();
         config.target_setup = [SSH_SERVER, TARGETS].concat();
         adjust(&mut config);
         let lab = Lab::start(&config).unwrap();
@@ -313,7 +314,8 @@ fn over_rdma_our_traffic_and_resources_are_judged_and_others_are_not() {
         config.modules.extend(modules.split(' ').map(String::from));
         config.programs.push(Program::new("rdma", "iproute2"));
         let device = "\nrdma link add rxe0 type rxe netdev eth0\n";
-        let targets = include_str!("../src/lab/rdma-targets.sh").replace("0/disk", "0/given");
+        let targets =
+            include_str!("../src/stands/lab/rdma-targets.sh").replace("0/disk", "0/given");
         config.initiator_setup += device;
         config.target_setup += &[device, "portal=$1:3260 lun=0 srp_port=5555\n", &targets].concat();
     });

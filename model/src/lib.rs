@@ -3,22 +3,17 @@
 //! Nothing here opens a socket or reads a clock: events come in, findings go out.
 #![forbid(unsafe_code)]
 
-pub mod checker;
-mod event;
+pub mod check;
 pub mod explain;
-mod finding;
+pub mod iscsi;
 pub mod iser;
-pub mod keys;
+mod judge;
+pub mod linux;
 pub mod models;
-mod monitor;
-mod rdma;
-mod rule;
-pub mod spec;
 pub mod srp;
-pub mod teardown;
-mod verdicts;
 
-pub use event::{ConnectionId, Event, EventKind, Party, Transport};
-pub use finding::{Due, Finding, Note, Obligation, Standing};
-pub use monitor::Monitor;
-pub use rule::{Judge, Level, Rule};
+pub use iscsi::Monitor;
+pub use judge::{
+    ConnectionId, Due, Event, EventKind, Finding, Judge, Level, Note, Obligation, Party, Rule,
+    Standing, Transport,
+};

@@ -35,7 +35,7 @@ options! {
     Close {
         on: Option<Name>,
         /// As the case's `close` setting, if left out, or else by FIN.
-        by: Option<crate::transport::Closing>,
+        by: Option<Closing>,
     }
 }
 

@@ -39,6 +39,7 @@ pub(crate) mod rdma;
 mod select;
 pub(crate) mod serving;
 mod step;
+mod transport;
 mod value;
 mod variation;
 
@@ -51,10 +52,9 @@ pub(crate) use login::*;
 pub(crate) use raw::*;
 pub(crate) use select::{built_in, each_once, select, select_apart};
 pub(crate) use step::*;
+pub(crate) use transport::*;
 pub(crate) use value::*;
 pub(crate) use variation::*;
-
-use crate::transport::Transport;
 
 /// A conversation, and the rules that it is about.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, schemars::JsonSchema)]

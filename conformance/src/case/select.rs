@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::load::instances;
-use super::{Against, Instance, read_text};
-use crate::transport::Transport;
+use super::{Against, Instance, Transport, read_text};
 
 /// Every run of every case that ships with the tool.
 pub(crate) fn built_in() -> Result<Vec<Instance>> {

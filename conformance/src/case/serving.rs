@@ -5,7 +5,7 @@
 
 use std::num::{NonZeroU16, NonZeroU32};
 
-use fabricheck_model::keys::Key;
+use fabricheck_model::iscsi::keys::Key;
 
 use super::*;
 

@@ -1,7 +1,6 @@
 //! The paths of which a bug may hide behind just one.
 
 use super::*;
-use crate::transport::Closing;
 
 /// Named rows of values for `$name`.
 pub(crate) type Rows = Ordered<Ordered<serde_yaml::Value>>;

@@ -2,6 +2,7 @@
 //!
 //! Only an acknowledgement proves delivery, so a frame that the cable drops is observed like any other.
 
+pub(crate) mod capture;
 mod guess;
 mod monitors;
 mod observed;

@@ -8,12 +8,12 @@ use std::process::Command;
 
 use fabricheck_codec::iscsi::Pdu;
 use fabricheck_codec::{iser, srp};
+use fabricheck_model::iscsi::spec::Spec;
 use fabricheck_model::iser::{Message, enclosed_pdu};
-use fabricheck_model::spec::Spec;
 use fabricheck_model::{Event, EventKind, Monitor};
 
 use super::*;
-use crate::capture::Capture;
+use crate::wire::capture::Capture;
 
 /// tshark's name for each of our fields.
 const FIELDS: [(&str, &str); 24] = [

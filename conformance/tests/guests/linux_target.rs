@@ -28,8 +28,8 @@ pub fn lab() -> Lab {
     config.target_setup = [
         SETTINGS,
         SOFT_ROCE,
-        include_str!("../../src/lab/target.sh"),
-        include_str!("../../src/lab/rdma-targets.sh"),
+        include_str!("../../src/stands/lab/target.sh"),
+        include_str!("../../src/stands/lab/rdma-targets.sh"),
     ]
     .concat();
     Lab::start(&config).unwrap()

@@ -1,9 +1,9 @@
 //! How well the endings of each fault match the stacks.
 
 use super::{Candidate, Messages, Stack};
-use crate::checker::{Counterexample, Outside, Place, Search, Stay};
+use crate::check::{Counterexample, Outside, Place, Search, Stay};
+use crate::linux::{Fault, History};
 use crate::models::{Bound, Entry, Setup};
-use crate::teardown::{Fault, History};
 
 /// An old connection and a new one reach every ending; a third only adds retries.
 const CONNECTIONS: u8 = 2;

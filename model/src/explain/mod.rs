@@ -5,7 +5,7 @@
 //!
 //! ```
 //! use fabricheck_model::explain::{Conclusion, diagnose};
-//! use fabricheck_model::teardown::Fault;
+//! use fabricheck_model::linux::Fault;
 //!
 //! let diagnosis = diagnose("[<0>] mcast_remove_one+0x8c/0xc0\n[<0>] ib_unregister_device+0x4f/0x100");
 //! assert_eq!(diagnosis.conclusion, Conclusion::Fits);
@@ -19,9 +19,9 @@ mod stacks;
 use self::fit::Fit;
 use self::messages::{DISK_TROUBLE, Messages, TRANSPORT_TROUBLE};
 pub use self::stacks::{Condition, Stack, stacks};
-use crate::checker::{Counterexample, Place};
+use crate::check::{Counterexample, Place};
+use crate::linux::{Fault, History};
 use crate::models::Entry;
-use crate::teardown::{Fault, History};
 
 /// Where a connection's closer waits for its commands, whatever holds them up.
 const AWAITS_COMMANDS: &str = "target_wait_for_cmds";

@@ -5,7 +5,7 @@
 
 use serde::Serialize;
 
-use crate::checker::{Place, Stay};
+use crate::check::{Place, Stay};
 
 /// More frames than any kernel stack has.
 const MAX_FRAMES: usize = 256;

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use fabricheck_codec::iscsi::{HEADER_LENGTH, Pdu};
 use fabricheck_codec::iser::{Control, Header, HelloReply, OPCODE_MASK};
 
-use crate::verdicts::{Breach, require};
+use crate::judge::verdicts::{Breach, require};
 
 /// RFC 7145 writes its version as "10" and names no base.
 const VERSIONS: [u8; 2] = [0xa, 0x2];

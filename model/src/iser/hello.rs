@@ -3,8 +3,8 @@
 use fabricheck_codec::iser::{Header, Hello, HelloReply};
 
 use super::login::HelloTerms;
-use crate::Party;
-use crate::verdicts::{Breach, Moment, require};
+use crate::judge::Party;
+use crate::judge::verdicts::{Breach, Moment, require};
 
 #[derive(Debug, Default)]
 pub(super) struct Greeting {

@@ -11,8 +11,8 @@ use super::login::{HelloTerms, Login, Progress, Terms};
 use super::tasks::Tasks;
 use super::unexpected::Unexpected;
 use super::{enclosed_pdu, header};
-use crate::verdicts::{Breach, Moment, Verdicts, require};
-use crate::{Due, EventKind, Obligation, Party, Rule, Standing};
+use crate::judge::verdicts::{Breach, Moment, Verdicts, require};
+use crate::judge::{Due, EventKind, Obligation, Party, Rule, Standing};
 
 /// The most PDUs for which a Reject is awaited.
 const MAX_REJECTS: usize = 16;

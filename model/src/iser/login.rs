@@ -4,8 +4,8 @@ use fabricheck_codec::iscsi::codes::{login_status, stage};
 use fabricheck_codec::iscsi::text::number;
 use fabricheck_codec::iscsi::{Body, NO_TAG, Pdu, Text};
 
-use crate::Party;
-use crate::verdicts::{Breach, Moment, Verdicts, require};
+use crate::judge::Party;
+use crate::judge::verdicts::{Breach, Moment, Verdicts, require};
 
 const RDMA: &str = "RDMAExtensions";
 const UNEXPECTED: &str = "MaxOutstandingUnexpectedPDUs";

@@ -1,7 +1,7 @@
 //! The rules that iSER (RFC 7145) adds to iSCSI.
 //!
 //! The [`Monitor`] here judges the iSER layer alone, and hands back the enclosed PDUs for the
-//! [iSCSI monitor](crate::Monitor).
+//! [iSCSI monitor](crate::iscsi::Monitor).
 //!
 //! ```
 //! use fabricheck_model::{ConnectionId, Event, EventKind, Party, Transport, iser};
@@ -25,4 +25,4 @@ mod unexpected;
 pub use header::enclosed_pdu;
 pub use monitor::Monitor;
 
-pub use crate::rdma::Message;
+pub use crate::judge::rdma::Message;

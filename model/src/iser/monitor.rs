@@ -7,10 +7,10 @@ use fabricheck_codec::iscsi::Pdu;
 
 use super::Message;
 use super::link::Link;
-use crate::verdicts::{Moment, Verdicts};
-use crate::{ConnectionId, Event, EventKind, Finding, Obligation, Party};
+use crate::judge::verdicts::{Moment, Verdicts};
+use crate::judge::{ConnectionId, Event, EventKind, Finding, Obligation, Party};
 
-/// Applies the rules of RFC 7145. Those of RFC 7143 are the [iSCSI monitor](crate::Monitor)'s.
+/// Applies the rules of RFC 7145. Those of RFC 7143 are the [iSCSI monitor](crate::iscsi::Monitor)'s.
 #[derive(Debug, Default)]
 pub struct Monitor {
     links: BTreeMap<ConnectionId, Link>,

@@ -5,8 +5,8 @@ use fabricheck_codec::iser::{Control, Region};
 use fabricheck_codec::roce::Reth;
 use rustc_hash::FxHashMap;
 
-use crate::rdma::{describe, lies_within};
-use crate::verdicts::{Breach, require};
+use crate::judge::rdma::{describe, lies_within};
+use crate::judge::verdicts::{Breach, require};
 
 /// Far above any command window in use.
 const MAX_TASKS: usize = 4096;

@@ -3,8 +3,8 @@
 use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::{Body, NO_TAG, Pdu};
 
-use crate::Party;
-use crate::verdicts::{Breach, require};
+use crate::judge::Party;
+use crate::judge::verdicts::{Breach, require};
 
 /// Limits above this are not followed.
 const MAX_COUNTED: usize = 4096;

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::setup::{Runnable, Setup};
 use super::{iscsi, srp};
-use crate::Party;
-use crate::checker::Place;
-use crate::teardown::{Fault, credits, initiator, removal, target};
+use crate::check::Place;
+use crate::judge::Party;
+use crate::linux::{Fault, credits, initiator, removal, target};
 
 /// A quantity that makes a model finite.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]

@@ -7,12 +7,13 @@
 
 use stateright::{Model, Property};
 
-use crate::checker::{self, Invariant, Obligation, Step, System, Wait};
-use crate::spec::{
+use crate::check;
+use crate::check::{Invariant, Obligation, Step, System, Wait};
+use crate::iscsi::spec::{
     Connection, ConnectionEvent as Event, ConnectionState as Phase, Limits, Move, Nexus, Reply,
     Request, Seen, SessionState, Spec, Tsih,
 };
-use crate::{ConnectionId, Due, Party};
+use crate::judge::{ConnectionId, Due, Party};
 
 pub(super) const MAX_CONNECTIONS: u8 = 4;
 /// The negotiated MaxConnections, and the number of CIDs in use.
@@ -303,7 +304,7 @@ impl Model for Lifecycle {
     }
 
     fn properties(&self) -> Vec<Property<Self>> {
-        checker::properties(self)
+        check::properties(self)
     }
 }
 

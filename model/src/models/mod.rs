@@ -1,9 +1,9 @@
 //! The models that `fabricheck check` knows, with their bounds and faults.
 //!
 //! ```
-//! use fabricheck_model::checker::Search;
+//! use fabricheck_model::check::Search;
 //! use fabricheck_model::models::Setup;
-//! use fabricheck_model::teardown::{Fault, Fix};
+//! use fabricheck_model::linux::{Fault, Fix};
 //!
 //! let starved = Setup::of_fault(Fault::CreditStarvation);
 //! let outcome = starved.check(&mut Search::default());

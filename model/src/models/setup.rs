@@ -5,9 +5,10 @@ use std::fmt::Debug;
 use std::net::{Ipv4Addr, SocketAddr};
 
 use super::{Bound, Entry};
-use crate::checker::{self, Counterexample, Outcome, Replay, Search, System};
-use crate::spec::Spec;
-use crate::teardown::{Fault, Fix};
+use crate::check;
+use crate::check::{Counterexample, Outcome, Replay, Search, System};
+use crate::iscsi::spec::Spec;
+use crate::linux::{Fault, Fix};
 
 /// A model that is ready to be checked.
 #[derive(Clone, Debug)]
@@ -102,17 +103,17 @@ impl Setup {
         &self.spec
     }
 
-    /// See [`checker::check`].
+    /// See [`check::check`].
     pub fn check(&self, search: &mut Search) -> Outcome {
         self.build().check(search)
     }
 
-    /// See [`checker::replay`].
+    /// See [`check::replay`].
     pub fn replay(&self, moves: &[String], search: &mut Search) -> Replay {
         self.build().replay(moves, search)
     }
 
-    /// See [`checker::endings`].
+    /// See [`check::endings`].
     pub fn endings(&self, search: &mut Search) -> Vec<Counterexample> {
         self.build().endings(search)
     }
@@ -148,15 +149,15 @@ where
     M::Action: PartialEq + Send + Sync,
 {
     fn check(&self, search: &mut Search) -> Outcome {
-        checker::check(self, search)
+        check::check(self, search)
     }
 
     fn replay(&self, moves: &[String], search: &mut Search) -> Replay {
-        checker::replay(self, moves, search)
+        check::replay(self, moves, search)
     }
 
     fn endings(&self, search: &mut Search) -> Vec<Counterexample> {
-        checker::endings(self, search)
+        check::endings(self, search)
     }
 
     fn explore(self: Box<Self>, address: SocketAddr) {

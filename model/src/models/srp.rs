@@ -6,8 +6,9 @@
 
 use stateright::{Model, Property};
 
-use crate::Party::{self, Initiator, Target};
-use crate::checker::{self, Fifo, Invariant, Obligation, Step, System};
+use crate::check;
+use crate::check::{Fifo, Invariant, Obligation, Step, System};
+use crate::judge::Party::{self, Initiator, Target};
 use crate::srp::{Channel, Debt, Step as Message, Violation};
 
 pub(super) const MAX_CREDITS: u8 = 8;
@@ -180,7 +181,7 @@ impl Model for Lifecycle {
     }
 
     fn properties(&self) -> Vec<Property<Self>> {
-        checker::properties(self)
+        check::properties(self)
     }
 }
 
@@ -216,7 +217,7 @@ impl System for Lifecycle {
                 |_, state, _| state.owes(|debt| debt == Debt::InitiatorResponses),
             ),
             Obligation::<Self>::new("progress-close", "both ends disconnect", 1, |_, state, _| {
-                state.owes(|debt| debt.due() == crate::Due::Close)
+                state.owes(|debt| debt.due() == crate::judge::Due::Close)
             }),
         ]
     }

@@ -1,8 +1,8 @@
 use super::*;
-use crate::Rule;
-use crate::checker::{Counterexample, Search};
-use crate::spec::{ConnectionEvent, ConnectionState, SessionState, Spec};
-use crate::teardown::{Fault, Fix};
+use crate::check::{Counterexample, Search};
+use crate::iscsi::spec::{ConnectionEvent, ConnectionState, SessionState, Spec};
+use crate::judge::Rule;
+use crate::linux::{Fault, Fix};
 
 /// The model with two connections and one failure, which is enough for every fault.
 fn small(setup: Setup) -> Setup {

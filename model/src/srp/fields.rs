@@ -6,7 +6,7 @@ use fabricheck_codec::srp::{
     Response,
 };
 
-use crate::verdicts::{Breach, require};
+use crate::judge::verdicts::{Breach, require};
 
 /// Reads the private data of a connect request.
 pub(super) fn login_request(data: &[u8], rdma_cm: bool) -> Result<LoginRequest, Breach> {

@@ -15,6 +15,6 @@ mod monitor;
 mod spec;
 mod tasks;
 
-pub use crate::rdma::Message;
+pub use crate::judge::rdma::Message;
 pub use monitor::Monitor;
 pub use spec::{Channel, Debt, Phase, Step, Violation};

@@ -7,9 +7,9 @@ use fabricheck_codec::srp::TaskManagement;
 
 use super::Step;
 use super::link::{Effect, Link};
-use crate::rdma::Message;
-use crate::verdicts::{Moment, Verdicts};
-use crate::{ConnectionId, Event, EventKind, Finding, Note, Obligation};
+use crate::judge::rdma::Message;
+use crate::judge::verdicts::{Moment, Verdicts};
+use crate::judge::{ConnectionId, Event, EventKind, Finding, Note, Obligation};
 
 /// Runs the specification and the field rules over the events of any number of channels.
 #[derive(Debug, Default)]

@@ -5,7 +5,7 @@
 //! only once it has answered. Left out: tags, lengths and descriptors, which the monitor checks
 //! beside this, and what a request asks for, since every request costs the same credit.
 
-use crate::{Due, Party, Rule};
+use crate::judge::{Due, Party, Rule};
 
 /// One channel. Nothing in it only grows, so a bounded request limit gives finitely many states.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]

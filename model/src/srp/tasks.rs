@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use fabricheck_codec::roce::Reth;
 use fabricheck_codec::srp::{Buffer, Descriptor, TaskManagement};
 
-use crate::rdma::lies_within;
-use crate::verdicts::Moment;
+use crate::judge::rdma::lies_within;
+use crate::judge::verdicts::Moment;
 
 #[derive(Debug)]
 pub(super) struct Task {

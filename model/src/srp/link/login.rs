@@ -3,9 +3,9 @@
 use fabricheck_codec::srp::LoginRequest;
 
 use super::{Effect, Link};
-use crate::Party;
+use crate::judge::Party;
+use crate::judge::verdicts::{Moment, Verdicts};
 use crate::srp::{Phase, Step, fields};
-use crate::verdicts::{Moment, Verdicts};
 
 impl Link {
     pub(super) fn connect(&mut self, now: Moment, out: &mut Verdicts) {

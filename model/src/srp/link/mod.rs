@@ -8,10 +8,10 @@ use fabricheck_codec::srp::{Iu, LoginRequest, LoginResponse, Response, TaskManag
 
 use super::tasks::{State, Task, Tasks, Work};
 use super::{Channel, Phase, Step, Violation, fields};
-use crate::Party;
-use crate::finding::may_take_long;
-use crate::rdma::{self, Message};
-use crate::verdicts::{Breach, Moment, Verdicts, require};
+use crate::judge::Party;
+use crate::judge::finding::may_take_long;
+use crate::judge::rdma::{self, Message};
+use crate::judge::verdicts::{Breach, Moment, Verdicts, require};
 
 /// How many times a channel may fall idle without the credit of aborted commands, before it counts as lost.
 const CHANCES_TO_RETURN_CREDIT: u32 = 4;

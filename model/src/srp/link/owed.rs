@@ -1,10 +1,10 @@
 //! The moves that the ends of a channel still owe.
 
 use super::Link;
+use crate::judge::verdicts::Moment;
+use crate::judge::{Due, Obligation, Party, Rule, Standing};
 use crate::srp::Debt;
 use crate::srp::tasks::{State, Task, Work};
-use crate::verdicts::Moment;
-use crate::{Due, Obligation, Party, Rule, Standing};
 
 impl Link {
     pub(in crate::srp) fn awaited(&self, owed: &mut Vec<Obligation>) {

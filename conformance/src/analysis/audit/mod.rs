@@ -1,0 +1,105 @@
+//! Judges both ends of every storage conversation in a capture.
+
+mod account;
+mod auditor;
+mod coverage;
+mod glance;
+mod hangs;
+mod outages;
+mod sessions;
+mod waits;
+
+use std::io::Read;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+
+use crate::interrupt::interrupted;
+use crate::report::{BadInput, Output, Progress, Report};
+use crate::wire::capture::{Capture, Ending};
+use crate::wire::{Blindness, Observer};
+use account::Account;
+use auditor::Auditor;
+
+/// How many frames pass between two looks at the terminal and at Ctrl-C.
+const BREATH: u64 = 1 << 12;
+
+pub(crate) struct Options {
+    pub decode: bool,
+    pub patience: Duration,
+}
+
+/// Prints the timelines, and returns the report. `name` is what to call the input.
+pub(crate) fn audit(
+    name: &str,
+    input: impl Read + Send,
+    options: &Options,
+    output: &Output,
+) -> anyhow::Result<Report> {
+    let capture = Capture::open(input).with_context(|| BadInput(format!("cannot read {name}")))?;
+    let progress = Progress::new("auditing");
+    // A live run sends garbage on purpose, and to a peer that is known to speak iSCSI.
+    let mut observer =
+        if capture.is_whole_run { Observer::for_capture() } else { Observer::among_strangers() };
+    let mut auditor = Auditor::new(options, output, capture.is_whole_run);
+    let contents = capture.read(|frame| {
+        auditor.start_at(frame.at);
+        observer.see(frame);
+        while let Some(event) = observer.next_event() {
+            auditor.observe(event, &observer);
+        }
+        if frame.number.is_multiple_of(BREATH) {
+            progress.set(format_args!("frame {}", frame.number));
+            if interrupted() {
+                return ControlFlow::Break(());
+            }
+        }
+        ControlFlow::Continue(())
+    });
+    observer.finish();
+    while let Some(event) = observer.next_event() {
+        auditor.observe(event, &observer);
+    }
+    drop(progress);
+
+    if contents.frames > 0 && contents.unread.values().sum::<u64>() == contents.frames {
+        let types: Vec<_> = contents.unread.into_keys().collect();
+        bail!(BadInput(format!(
+            "{name} has link type {}, which fabricheck does not read; \
+             it reads Ethernet, Linux cooked v1 and v2, loopback and raw IP",
+            types.join(" and ")
+        )));
+    }
+
+    let mut account = Account::new(auditor.finish(&observer), contents.frames);
+    for (blindness, &count) in observer.blindness() {
+        account.cannot_judge(blindness.reason().to_owned(), count, blindness.hides_traffic());
+        if *blindness == Blindness::CutShort {
+            account.doubt_missed_starts(blindness.reason());
+        }
+    }
+    for (link_type, &count) in &contents.unread {
+        account.cannot_judge(
+            format!("a frame has link type {link_type}, which is not read"),
+            count,
+            true,
+        );
+    }
+    account.quote(contents.remarks);
+    let after = format!("after frame {}", contents.frames);
+    match if interrupted() { Ending::Stopped } else { contents.ending } {
+        Ending::Whole => {}
+        Ending::CutOff => account.cannot_judge(format!("the file is cut off {after}"), 1, false),
+        Ending::Damaged => {
+            let reason =
+                format!("the file is damaged {after}, or has a record of over 16 MiB there");
+            account.cannot_judge(reason, 1, true);
+        }
+        Ending::Stopped => {
+            account.cannot_judge(format!("the audit was interrupted {after}"), 1, true)
+        }
+    }
+    output.say(&account);
+    Ok(account.into_report(name))
+}

@@ -1,0 +1,257 @@
+//! Runs the model checker, and hands over what it finds.
+
+mod account;
+mod case;
+mod mermaid;
+mod prediction;
+mod saved;
+
+use std::collections::BTreeMap;
+use std::io::{IsTerminal, Write};
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use fabricheck_model::check::{Counterexample, Outcome, Search};
+use fabricheck_model::models::Setup;
+use fabricheck_model::{Rule, check};
+use serde_json::{Value, json};
+
+pub(crate) use self::account::Steps;
+pub(crate) use self::prediction::{Prediction, predict};
+pub(crate) use self::saved::Saved;
+use crate::report::{CaseResult, Finding, Output, Progress, Verdict};
+
+/// How often a long search says where it is, when there is no terminal for a spinner.
+const LOG_INTERVAL: Duration = Duration::from_secs(5);
+
+/// Where each search must stop.
+#[derive(Clone, Copy, Debug, clap::Args)]
+#[command(next_help_heading = "Limits (a search that hits one is inconclusive)")]
+pub(crate) struct Limits {
+    /// Stop a search after this many states
+    #[arg(long, value_name = "N", default_value_t = check::MAX_STATES)]
+    max_states: usize,
+    /// Stop a search before its tables pass this size
+    #[arg(long, value_name = "MIB", default_value_t = 4096)]
+    max_memory: usize,
+    /// Stop a search after this long
+    #[arg(long, value_name = "SECONDS")]
+    time: Option<u64>,
+}
+
+/// One search to make.
+pub(crate) struct Job {
+    /// Its name in the report.
+    pub id: String,
+    pub setup: Setup,
+    /// The rows that were taken out of the specification.
+    pub without: Vec<String>,
+    /// The moves of a saved trace, to be followed first.
+    pub replay: Option<Vec<String>>,
+    /// The same without the cure. Unless that breaks, a pass says nothing of the cure.
+    pub control: Option<Setup>,
+}
+
+impl Limits {
+    fn search(self, label: &str) -> Search<'_> {
+        let (started, spinner) = (Instant::now(), Progress::new(label));
+        let mut next_line = LOG_INTERVAL;
+        let mut search = Search::default();
+        search.max_states = self.max_states;
+        search.max_bytes = self.max_memory.saturating_mul(1 << 20);
+        search.watcher = Box::new(move |status| {
+            let (elapsed, mebibytes) = (started.elapsed(), status.bytes >> 20);
+            let text = format!("{} states, depth {}, {mebibytes} MiB", status.states, status.depth);
+            if elapsed >= next_line && !std::io::stderr().is_terminal() {
+                next_line = elapsed + LOG_INTERVAL;
+                let _ = writeln!(std::io::stderr(), "{label}: {text}");
+            }
+            spinner.set(text);
+            match self.time {
+                _ if crate::interrupt::interrupted() => ControlFlow::Break(()),
+                Some(seconds) if elapsed.as_secs() >= seconds => ControlFlow::Break(()),
+                _ => ControlFlow::Continue(()),
+            }
+        });
+        search
+    }
+}
+
+impl Job {
+    /// Makes the search, and tells and saves what it finds. The JSON has its figures and properties.
+    pub(crate) fn run(
+        &self,
+        limits: Limits,
+        output: &Output,
+    ) -> anyhow::Result<(CaseResult, Value)> {
+        let started = Instant::now();
+        let (outcome, followed) = match &self.replay {
+            Some(moves) => {
+                let replay = self.setup.replay(moves, &mut limits.search(&self.id));
+                (replay.outcome, Some((replay.followed, moves.len())))
+            }
+            None => (self.setup.check(&mut limits.search(&self.id)), None),
+        };
+
+        let mut findings = self.findings(&outcome);
+        let doubt = || self.doubt(&outcome).or_else(|| self.idle_fault(limits));
+        let reason = findings.is_empty().then(doubt).flatten();
+        let mut result = CaseResult {
+            id: self.id.clone(),
+            title: format!("{} states; {}", outcome.status.states, self.conditions()),
+            verdict: match (findings.is_empty(), &reason) {
+                (false, _) => Verdict::Failed,
+                (true, Some(_)) => Verdict::Inconclusive,
+                (true, None) => Verdict::Passed,
+            },
+            reason,
+            seconds: started.elapsed().as_secs_f64(),
+            findings: Vec::new(),
+            rerun: Some(self.command()),
+            exchanges: Vec::new(),
+        };
+        output.progress(&result);
+        if let Some((followed, all)) = followed {
+            output.say(account::replay(followed, all, result.verdict));
+        }
+        if let Some(first) = outcome.counterexamples().next() {
+            output.say(account::Account(first, &self.setup));
+            if output.out.is_some() {
+                findings[0].extra.insert("files".into(), self.save(first, output)?.into());
+            }
+        }
+        result.findings = findings;
+        Ok((result, self.figures(&outcome)))
+    }
+
+    /// Why nothing is verified, although nothing may be broken.
+    fn doubt(&self, outcome: &Outcome) -> Option<String> {
+        let conditions = self.conditions();
+        if let Some(limit) = outcome.limit {
+            if crate::interrupt::interrupted() {
+                return Some(crate::engine::Stop::interrupted().to_string());
+            }
+            let states = outcome.status.states;
+            return Some(format!("hit its {limit} limit after {states} states; {conditions}"));
+        }
+        // What can follow one trace need not put every property to the test.
+        let properties = outcome.properties.iter().filter(|_| self.replay.is_none());
+        properties.into_iter().find_map(|it| match it.verdict {
+            check::Verdict::Vacuous(situation) => Some(format!(
+                "\"{}\" is not put to the test, as in no state {situation}; {conditions}",
+                it.claim
+            )),
+            _ => None,
+        })
+    }
+
+    /// Why a search that broke nothing has not met the fault that it is about.
+    fn idle_fault(&self, limits: Limits) -> Option<String> {
+        let reason = match &self.control {
+            Some(control) => {
+                let search = &mut limits.search(&self.id);
+                let outcome = match &self.replay {
+                    Some(moves) => control.replay(moves, search).outcome,
+                    None => control.check(search),
+                };
+                if outcome.counterexamples().next().is_some() {
+                    return None;
+                }
+                "nothing was seen to break without the change either"
+            }
+            None if self.setup.fault().is_some() && self.setup.fix().is_none() => {
+                "the fault breaks nothing within these bounds"
+            }
+            None => return None,
+        };
+        Some(format!("{reason}; {}", self.conditions()))
+    }
+
+    fn options(&self) -> Vec<(String, String)> {
+        let fault = self.setup.fault().map(|fault| ("fault".to_owned(), fault.name().to_owned()));
+        let fix = self.setup.fix().map(|fix| ("fix".to_owned(), fix.name().to_owned()));
+        let rows = self.without.iter().map(|row| ("without".to_owned(), row.clone()));
+        let bounds = self.setup.bounds().iter().map(|(it, n)| (it.to_string(), n.to_string()));
+        fault.into_iter().chain(fix).chain(rows).chain(bounds).collect()
+    }
+
+    fn conditions(&self) -> String {
+        let options = self.options().into_iter().map(|(name, value)| format!("{name} {value}"));
+        options.collect::<Vec<_>>().join(", ")
+    }
+
+    fn command(&self) -> String {
+        let flags = self.options().into_iter().map(|(name, value)| format!(" --{name} {value}"));
+        format!("fabricheck check {}{}", self.setup.entry().name, flags.collect::<String>())
+    }
+
+    /// One for each trace. A hang often breaks several properties at once.
+    fn findings(&self, outcome: &Outcome) -> Vec<Finding> {
+        let mut groups: Vec<Vec<&Counterexample>> = Vec::new();
+        for found in outcome.counterexamples() {
+            match groups.iter_mut().find(|group| group[0].steps == found.steps) {
+                Some(group) => group.push(found),
+                None => groups.push(vec![found]),
+            }
+        }
+        groups.iter().map(|group| self.finding(group[0], &group[1..])).collect()
+    }
+
+    fn finding(&self, found: &Counterexample, alike: &[&Counterexample]) -> Finding {
+        let Value::Object(mut members) = json!(found) else { unreachable!("it is a struct") };
+        members.remove("rule");
+        if !alike.is_empty() {
+            let lines: Vec<_> =
+                alike.iter().map(|it| format!("also breaks: {}", it.property)).collect();
+            members.insert("details".into(), lines.join("\n").into());
+        }
+        let steps = found.lead_up().len();
+        let kind = if found.is_hang { "progress" } else { "safety" };
+        Finding {
+            rule: Rule::named(found.rule),
+            verdict: Verdict::Failed,
+            blame: self.setup.entry().subject,
+            message: format!("\"{}\" ({kind}) is broken after {steps} steps", found.property),
+            expected: None,
+            got: None,
+            frame: None,
+            extra: BTreeMap::from_iter(members),
+        }
+    }
+
+    /// Returns the names of the files.
+    fn save(&self, found: &Counterexample, output: &Output) -> anyhow::Result<Vec<String>> {
+        let stem = self.setup.fault().map_or(self.setup.entry().name, |fault| fault.name());
+        let mut files = vec![
+            (format!("{stem}.trace.json"), Saved::text(self, found)?),
+            (format!("{stem}.mmd"), mermaid::Diagram(found).to_string()),
+        ];
+        match case::derive(found, &self.setup) {
+            Ok(case) => files.push((format!("{stem}.yaml"), case)),
+            Err(reason) => output.say(format!("\nNo case is written, since {reason}.")),
+        }
+        files.into_iter().map(|(name, text)| output.save(&name, text).map(|()| name)).collect()
+    }
+
+    fn figures(&self, outcome: &Outcome) -> Value {
+        let properties = outcome.properties.iter().map(|it| {
+            let verdict = match it.verdict {
+                check::Verdict::Verified => "verified",
+                check::Verdict::Broken(_) => "broken",
+                check::Verdict::Vacuous(_) => "vacuous",
+                _ => "undecided",
+            };
+            json!({"property": it.claim, "verdict": verdict})
+        });
+        json!({
+            "case": self.id,
+            "bounds": self.setup.bounds(),
+            "fault": self.setup.fault().map(|fault| fault.name()),
+            "fix": self.setup.fix().map(|fix| fix.name()),
+            "states": outcome.status.states,
+            "transitions": outcome.status.transitions,
+            "depth": outcome.status.depth,
+            "properties": properties.collect::<Vec<_>>(),
+        })
+    }
+}

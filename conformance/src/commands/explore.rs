@@ -1,0 +1,22 @@
+//! `fabricheck explore`.
+
+use crate::report::Exit;
+use crate::search::explore::{Options, explore};
+use crate::stands::address::TargetArgs;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  fabricheck explore lab:tcp --time 300 --out found
+  fabricheck explore iscsi://127.0.0.1/iqn.2001-04.com.example:disk/1 --allow-writes --allow-disruptive \\
+      --restore 'systemctl restart tgt'")]
+pub(super) struct Args {
+    #[command(flatten)]
+    pub options: Options,
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
+    explore(&args.target, &args.options)
+}

@@ -1,0 +1,34 @@
+//! Why a scripted peer's steps may end early.
+
+use super::Stop;
+
+/// Why a step did not do what it set out to do.
+#[derive(Debug)]
+pub(crate) enum Halt {
+    /// The peer turned it down, or an earlier step left it nothing to act on. The player can go on.
+    Refused(String),
+    /// The peer missed a move that it owed. The finding is recorded.
+    Hang,
+    /// An `expect` did not hold. The finding is recorded.
+    Broken,
+    Stop(Stop),
+}
+
+impl Halt {
+    pub fn skip(reason: impl ToString) -> Self {
+        Self::Stop(Stop::Skipped(reason.to_string()))
+    }
+
+    pub fn unsure(reason: impl ToString) -> Self {
+        Self::Stop(Stop::Inconclusive(reason.to_string()))
+    }
+
+    /// Why the case ended early, unless a finding says it all.
+    pub fn into_stop(self) -> Option<Stop> {
+        match self {
+            Self::Refused(reason) => Some(Stop::Inconclusive(reason)),
+            Self::Stop(stop) => Some(stop),
+            Self::Hang | Self::Broken => None,
+        }
+    }
+}

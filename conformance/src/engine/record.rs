@@ -1,0 +1,318 @@
+//! A scripted peer's conversation: the monitors read along, and a report gets what led up to each finding.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::time::{Duration, Instant};
+
+use fabricheck_codec::iscsi::Pdu;
+use fabricheck_model::srp::Message;
+use fabricheck_model::{ConnectionId, Event, EventKind, Obligation, Party, Rule};
+
+use crate::engine::{Deadlines, Halt, Outcome, Stop};
+use crate::net::guard::Withheld;
+use crate::report::{Exchange, Finding, Verdict, nothing_within};
+use crate::wire::capture::Recording;
+use crate::wire::{Monitors, Observed};
+
+/// How many events are kept around each finding, and from the end. A report shows fewer.
+const BEFORE: u64 = 60;
+const AFTER: u64 = 10;
+const MOST_ASIDES: usize = 300;
+
+pub(crate) struct Record {
+    /// Who is being tested. Findings against the other end are our own doing.
+    pub peer: Party,
+    pub monitors: Monitors,
+    /// The list only grows.
+    pub findings: Vec<Finding>,
+    /// Where our own end has broken a rule, and which. That gives the peer cause to close.
+    pub provoked: Vec<(ConnectionId, &'static Rule)>,
+    /// Nothing is held against a peer that we have told to stop.
+    pub judging: bool,
+    start: Instant,
+    frame: u64,
+    names: Vec<String>,
+    recording: Recording,
+    /// What led up to the findings, since a long recording loses its middle.
+    history: BTreeMap<u64, Observed>,
+    asides: Vec<Exchange>,
+    /// Why the first piece of traffic that could not be judged was passed over.
+    unjudged: Option<&'static str>,
+    withheld: Option<Withheld>,
+}
+
+impl Record {
+    pub fn new(peer: Party) -> Self {
+        let (monitors, findings, names, recording, history, asides, unjudged, withheld) =
+            Default::default();
+        let (judging, start, frame) = (true, Instant::now(), 0);
+        Self {
+            peer,
+            monitors,
+            findings,
+            provoked: Vec::new(),
+            judging,
+            start,
+            frame,
+            names,
+            recording,
+            history,
+            asides,
+            unjudged,
+            withheld,
+        }
+    }
+
+    /// The id of a new connection, which reports call by `name`.
+    pub fn name_next(&mut self, name: Option<&str>) -> ConnectionId {
+        let id = ConnectionId(self.names.len() as u32);
+        self.names.push(name.map_or_else(|| format!("#{}", id.0 + 1), str::to_owned));
+        id
+    }
+
+    /// The number of the last event.
+    pub fn frame(&self) -> u64 {
+        self.frame
+    }
+
+    pub fn now(&self) -> Duration {
+        self.start.elapsed()
+    }
+
+    pub fn iscsi(&mut self, connection: ConnectionId, kind: EventKind<Pdu>) {
+        self.see(connection, kind, |monitors, it| monitors.iscsi.observe(it), Recording::iscsi);
+    }
+
+    pub fn srp(&mut self, connection: ConnectionId, kind: EventKind<Message>) {
+        self.see(connection, kind, |monitors, it| monitors.srp.observe(it), Recording::srp);
+    }
+
+    /// Records a message of the transport's own, which no monitor reads.
+    pub fn aside(&mut self, connection: ConnectionId, from: Party, summary: String) {
+        self.frame += 1;
+        if self.asides.len() < MOST_ASIDES {
+            self.asides.push(Exchange::bare(self.frame, self.name(connection), from, summary));
+        }
+    }
+
+    /// Counts a repeat, and drops a warning under a rule that has failed. True if the finding is new.
+    pub fn add(&mut self, mut finding: Finding) -> bool {
+        if self.withheld.is_some() {
+            return false;
+        }
+        let covers = |it: &&mut Finding| it.rule == finding.rule && it.verdict >= finding.verdict;
+        if let Some(known) = self.findings.iter_mut().find(covers) {
+            if known.verdict == finding.verdict {
+                let count = known.extra.entry("count".to_owned()).or_insert(1.into());
+                *count = (count.as_u64().unwrap_or(1) + 1).into();
+            }
+            return false;
+        }
+        let frame = *finding.frame.get_or_insert(self.frame);
+        self.history.extend(around(&self.recording, frame));
+        self.findings.push(finding);
+        true
+    }
+
+    /// Holds something against the peer that no monitor can know. True if the finding is new.
+    pub fn blame(
+        &mut self,
+        rule: &'static Rule,
+        only_warns: bool,
+        expected: impl Into<String>,
+        got: impl Into<String>,
+    ) -> bool {
+        self.blame_at(self.frame, rule, only_warns, expected.into(), got.into())
+    }
+
+    pub fn blame_at(
+        &mut self,
+        frame: u64,
+        rule: &'static Rule,
+        only_warns: bool,
+        expected: String,
+        got: String,
+    ) -> bool {
+        let finding = Finding::breach(rule, self.peer, expected, got);
+        let verdict = if only_warns { Verdict::Warned } else { finding.verdict };
+        self.add(Finding { frame: Some(frame), verdict, ..finding })
+    }
+
+    /// The moves that the peer owes, oldest first.
+    pub fn owed(&self) -> Vec<Obligation> {
+        let mut owed = self.monitors.owed();
+        owed.retain(|it| it.party == self.peer);
+        owed
+    }
+
+    /// The oldest move that has been waited for long enough, and for how long.
+    pub fn overdue(&self, deadlines: &Deadlines) -> Option<(Obligation, Duration)> {
+        let aged = |owed: Obligation| {
+            let waited = self.now().saturating_sub(owed.since);
+            (self.judging && waited > deadlines.longest()).then_some((owed, waited))
+        };
+        self.owed().into_iter().find_map(aged)
+    }
+
+    /// Gives up on an overdue move, which is a finding.
+    pub fn give_up(&mut self, owed: &Obligation, waited: Duration) {
+        self.add(owed.missed(nothing_within(waited)).into());
+    }
+
+    /// Why some of the traffic could not be judged, if so.
+    pub fn unjudged(&self) -> Option<Stop> {
+        self.unjudged.map(Stop::unjudged)
+    }
+
+    /// Takes note if a send failed because the guard kept it back. True if so: the sender must then
+    /// drop the connection, and what follows in this step is no fault of the peer's.
+    pub fn was_withheld(&mut self, sent: &io::Result<()>) -> bool {
+        let withheld = Withheld::of(sent);
+        self.withheld = self.withheld.or(withheld);
+        withheld.is_some()
+    }
+
+    /// How a step ends: as it was `played`, unless the guard kept a part of it back.
+    pub fn end_step(&mut self, played: Result<(), Halt>) -> Result<(), Halt> {
+        self.withheld.take().map_or(played, |why| Err(Halt::Stop(Stop::Skipped(why.to_string()))))
+    }
+
+    /// Notes that a monitor had to pass over some of the traffic, so that the case cannot pass.
+    pub fn cannot_judge(&mut self, reason: &'static str) {
+        self.unjudged.get_or_insert(reason);
+    }
+
+    /// The frame of `pdu`, or else of the peer's close, or else of the connection's last event.
+    pub fn frame_of(&self, connection: ConnectionId, pdu: Option<&Pdu>) -> u64 {
+        let is_it = |event: &Observed| match (event, pdu) {
+            (Observed::Tcp(Event { kind: EventKind::Sent { message, .. }, .. }), Some(pdu)) => {
+                message.header == pdu.header
+            }
+            _ => pdu.is_none() && event.closes().is_some_and(|(by, _)| by == self.peer),
+        };
+        let events = || self.recording.events(..).rev().filter(|it| it.connection() == connection);
+        events().find(is_it).or_else(|| events().next()).map_or(self.frame, |event| event.frame())
+    }
+
+    /// What was said, with no verdict.
+    pub fn evidence(&self) -> Outcome {
+        let (exchanges, recording) = (self.exchanges(), self.recording.clone());
+        Outcome { exchanges, recording, ..Outcome::default() }
+    }
+
+    pub fn into_outcome(self, stop: Option<Stop>) -> Outcome {
+        let exchanges = self.exchanges();
+        let Self { mut findings, recording, unjudged, withheld, .. } = self;
+        let stop = withheld.map(|why| Stop::Skipped(why.to_string())).or(stop);
+        let stop = stop.or(unjudged.map(Stop::unjudged));
+        let failures = findings.iter().filter(|it| it.verdict == Verdict::Failed);
+        let broken: Vec<_> = failures.map(|it| it.rule).collect();
+        findings.retain(|it| it.verdict == Verdict::Failed || !broken.contains(&it.rule));
+        Outcome { findings, stop, exchanges, recording, ..Outcome::default() }
+    }
+
+    fn see<M>(
+        &mut self,
+        connection: ConnectionId,
+        kind: EventKind<M>,
+        observe: fn(&mut Monitors, &Event<M>),
+        keep: fn(&mut Recording, Event<M>),
+    ) {
+        if !self.judging {
+            return;
+        }
+        self.frame += 1;
+        let (frame, at) = (self.frame, self.now());
+        let event = Event { connection, frame, at, kind };
+        observe(&mut self.monitors, &event);
+        // Nothing is lost on an open link, so what either end sends or closes has reached the other.
+        if let EventKind::Sent { by, .. } | EventKind::Closed { by, .. } = event.kind {
+            let kind = EventKind::Delivered { to: by.peer(), through: frame };
+            observe(&mut self.monitors, &Event { connection, frame, at, kind });
+        }
+        keep(&mut self.recording, event);
+
+        self.monitors.take_notes();
+        for reason in self.monitors.take_unjudged() {
+            self.cannot_judge(reason);
+        }
+        for finding in self.monitors.take_findings() {
+            if finding.blame != Some(self.peer.peer()) {
+                self.add(finding.into());
+            } else if !self.provoked.contains(&(finding.connection, finding.rule)) {
+                self.provoked.push((finding.connection, finding.rule));
+            }
+        }
+    }
+
+    fn exchanges(&self) -> Vec<Exchange> {
+        let mut shown = self.history.clone();
+        for frame in self.findings.iter().filter_map(|it| it.frame).chain([self.frame]) {
+            shown.extend(around(&self.recording, frame));
+        }
+        let arrows = shown.values().filter_map(|event| self.exchange(event));
+        let mut exchanges: Vec<_> = arrows.chain(self.asides.iter().cloned()).collect();
+        exchanges.sort_by_key(|exchange| exchange.frame);
+        exchanges
+    }
+
+    /// A script also knows of what no frame shows.
+    fn exchange(&self, event: &Observed) -> Option<Exchange> {
+        let connection = self.name(event.connection());
+        let Observed::Tcp(Event { kind, frame, .. }) = event else {
+            return Some(Exchange { connection, ..event.exchange()? });
+        };
+        let (from, summary) = match kind {
+            EventKind::Opened { .. } => (Party::Initiator, "connect"),
+            EventKind::Closed { by, reset } => (*by, if *reset { "reset" } else { "close" }),
+            EventKind::Gap { by } if *by == self.peer => (by.peer(), "(falls silent)"),
+            EventKind::Garbled { by, reason } => (*by, reason.as_str()),
+            _ => return Some(Exchange { connection, ..event.exchange()? }),
+        };
+        Some(Exchange::bare(*frame, connection, from, summary))
+    }
+
+    fn name(&self, ConnectionId(id): ConnectionId) -> String {
+        self.names.get(id as usize).cloned().unwrap_or_else(|| format!("#{id}"))
+    }
+}
+
+fn around(recording: &Recording, frame: u64) -> impl Iterator<Item = (u64, Observed)> {
+    let events = recording.events(frame.saturating_sub(BEFORE)..=frame + AFTER);
+    events.map(|event| (event.frame(), event.without_bulk()))
+}
+
+#[cfg(test)]
+mod tests {
+    use fabricheck_codec::iscsi::DataIn;
+
+    use super::*;
+
+    #[test]
+    fn a_rule_has_one_finding_which_is_its_gravest_and_is_counted() {
+        let (mut record, rule) = (Record::new(Party::Target), Rule::named("data-integrity"));
+        let news = [true, false, false, true].map(|warns| record.blame(rule, warns, "a", "b"));
+        assert_eq!(news, [true, true, false, false]);
+
+        let [finding] = &record.into_outcome(None).findings[..] else { panic!("not one") };
+        assert_eq!((finding.verdict, &finding.extra["count"]), (Verdict::Failed, &2.into()));
+    }
+
+    #[test]
+    fn what_led_up_to_a_finding_outlasts_the_recording() {
+        let mut record = Record::new(Party::Target);
+        let id = record.name_next(Some("a"));
+        let message = Pdu::new(DataIn::default()).with_data(vec![0; 32 << 10]);
+        for frame in 1..=1200 {
+            record.iscsi(id, EventKind::Sent { by: Party::Initiator, message: message.clone() });
+            if frame == 600 {
+                record.blame(Rule::named("data-integrity"), false, "a", "b");
+            }
+        }
+        assert_eq!(record.recording.events(600..=600).count(), 0);
+
+        let exchanges = record.into_outcome(None).exchanges;
+        let frames: Vec<_> = exchanges.iter().map(|exchange| exchange.frame).collect();
+        assert_eq!(frames, (540..=600).chain(1140..=1200).collect::<Vec<_>>());
+    }
+}

@@ -1,0 +1,258 @@
+//! The initiator's end: it advertises a guarded buffer with each command.
+
+use std::io;
+use std::net::SocketAddr;
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use fabricheck_codec::iscsi::{Ahs, Body, Digests, Pdu, ScsiCommand};
+use fabricheck_codec::iser::{Control, Header, HelloReply, PrivateData, Region};
+use fabricheck_model::{Party, Rule};
+
+use super::messages::{Messages, Received, SEGMENT_LENGTH, offer};
+use crate::case::rdma::{IserConnect, patch};
+use crate::case::{Closing, Overrides, Transport};
+use crate::net::verbs::{Answer, Channel, Fabric, Guarded};
+use crate::net::{Arrival, Connector, Link};
+use crate::report::Finding;
+
+const SOLICITED_ONLY: &str = "TaggedBufferForSolicitedDataOnly";
+/// A command that claims more than this is given a shorter buffer.
+const LONGEST_BUFFER: u32 = 32 << 20;
+
+pub(crate) struct IserConnector {
+    fabric: Arc<dyn Fabric>,
+    address: SocketAddr,
+    /// Linux takes a write's base offset for that of its first solicited byte. We declare that we
+    /// mean the same, except to a target that has said that it does not know the key.
+    knows_key: Arc<AtomicBool>,
+}
+
+pub(crate) struct InitiatorLink {
+    messages: Messages,
+    knows_key: Arc<AtomicBool>,
+    /// The case has said that a write's base offset is that of its first byte.
+    whole_buffer: bool,
+    /// Oldest first.
+    tasks: Vec<Task>,
+    notes: Notes,
+    /// Fields to set in the next header.
+    pub next_header: Overrides,
+}
+
+struct Task {
+    itt: u32,
+    source: Option<Guarded>,
+    sink: Option<Guarded>,
+}
+
+/// What a link has seen that no PDU shows.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Notes {
+    pub accept_flags: u8,
+    pub lacks_keys: bool,
+    pub hello_reply: Option<HelloReply>,
+    /// Whether the last SCSI Response came in a Send with Invalidate.
+    pub invalidated: bool,
+}
+
+impl IserConnector {
+    pub fn new(fabric: Arc<dyn Fabric>, address: SocketAddr) -> Self {
+        Self { fabric, address, knows_key: Arc::new(true.into()) }
+    }
+}
+
+impl Connector for IserConnector {
+    fn transport(&self) -> Transport {
+        Transport::Iser
+    }
+
+    fn portal(&self) -> String {
+        self.address.to_string()
+    }
+
+    fn keys(&self) -> Vec<(&'static str, String)> {
+        let mut keys = vec![
+            ("RDMAExtensions", "Yes".to_owned()),
+            ("TargetRecvDataSegmentLength", SEGMENT_LENGTH.to_string()),
+            ("InitiatorRecvDataSegmentLength", SEGMENT_LENGTH.to_string()),
+        ];
+        keys.extend(
+            self.knows_key.load(Ordering::Relaxed).then(|| (SOLICITED_ONLY, "Yes".to_owned())),
+        );
+        keys
+    }
+
+    fn connect(&self, timeout: Duration) -> io::Result<Box<dyn Link>> {
+        self.connect_iser(&IserConnect::default(), timeout)
+    }
+
+    fn connect_iser(&self, how: &IserConnect, timeout: Duration) -> io::Result<Box<dyn Link>> {
+        let declined = if how.invalidate { 0 } else { PrivateData::NO_SEND_WITH_INVALIDATE };
+        let flags = PrivateData::NO_ZERO_BASED_ADDRESSES | declined;
+        let usual = || PrivateData { flags, ..PrivateData::default() }.encode();
+        let request = Bytes::from(how.private_data.clone().map_or_else(usual, |given| given.0));
+        match self.fabric.connect(self.address, &offer(request, how.invalidate), timeout)? {
+            Answer::Accepted { channel, private_data } => {
+                let mut link = InitiatorLink {
+                    messages: Messages::new(channel, Party::Target),
+                    knows_key: Arc::clone(&self.knows_key),
+                    whole_buffer: how.whole_buffer,
+                    tasks: Vec::new(),
+                    notes: Notes::default(),
+                    next_header: Overrides::default(),
+                };
+                link.note(|notes| {
+                    notes.accept_flags = private_data.first().copied().unwrap_or(0);
+                    notes.lacks_keys = !self.knows_key.load(Ordering::Relaxed);
+                });
+                Ok(Box::new(link))
+            }
+            Answer::Rejected { reason, .. } => {
+                let words = format!("the RDMA connection was refused (CM reason {reason})");
+                Err(io::Error::new(io::ErrorKind::ConnectionRefused, words))
+            }
+        }
+    }
+}
+
+impl InitiatorLink {
+    /// One Send of exactly these bytes.
+    pub fn send_message(&mut self, message: Vec<u8>) -> io::Result<()> {
+        self.messages.send(message, None)
+    }
+
+    fn advertise(
+        &mut self,
+        command: &ScsiCommand,
+        pdu: &Pdu,
+        data: &[u8],
+        unasked: usize,
+    ) -> io::Result<Control> {
+        let length = command.expected_length.min(LONGEST_BUFFER) as usize;
+        let first = if self.whole_buffer { 0 } else { unasked };
+        let channel = self.messages.channel()?;
+        let source = (command.write && unasked < length).then(|| {
+            let mut data = data.to_vec();
+            data.resize(length, 0);
+            Guarded::source(channel, &data[first..])
+        });
+        let source = source.transpose()?;
+        let read_length = if command.write { bidirectional_length(pdu) } else { length };
+        let sink = (command.read && read_length > 0).then(|| Guarded::sink(channel, read_length));
+        let task = Task { itt: command.itt, source, sink: sink.transpose()? };
+
+        let region =
+            |buffer: &Guarded| Region { stag: buffer.span().key, base: buffer.span().address };
+        let header = Control::new(task.source.as_ref().map(region), task.sink.as_ref().map(region));
+        self.tasks.push(task);
+        Ok(header)
+    }
+
+    fn take(&mut self, Received { header, pdu, invalidated }: Received) {
+        if let Header::HelloReply(reply) = header {
+            self.note(|notes| notes.hello_reply = Some(reply));
+        }
+        let Some(pdu) = pdu else { return };
+        match pdu.body() {
+            Body::LoginResponse(_)
+                if pdu.text().get(SOLICITED_ONLY).is_some_and(|it| it == "NotUnderstood") =>
+            {
+                self.knows_key.store(false, Ordering::Relaxed);
+            }
+            Body::ScsiResponse(response) => {
+                self.note(|notes| notes.invalidated = invalidated.is_some());
+                if self.end_task(response.itt).is_err() {
+                    // The link is gone, and a status without its data must not be taken for the target's fault.
+                    self.messages.close(Closing::Rst);
+                    return self.messages.arrivals.push_back(Arrival::Closed { reset: true });
+                }
+            }
+            _ => {}
+        }
+        self.messages.arrivals.push_back(Arrival::Pdu(pdu));
+    }
+
+    fn end_task(&mut self, itt: u32) -> io::Result<()> {
+        let Some(index) = self.tasks.iter().position(|task| task.itt == itt) else { return Ok(()) };
+        let Task { source, sink, .. } = self.tasks.remove(index);
+        let channel: &mut dyn Channel = self.messages.channel()?;
+        source.map(|source| source.withdraw(channel)).transpose()?;
+        let Some(returned) = sink.map(|sink| sink.withdraw(channel)).transpose()? else {
+            return Ok(());
+        };
+        if let Some(offset) = returned.stray_write {
+            let (rule, length) = (Rule::named("7145-7.3.5-a"), returned.data.len());
+            let expected = format!("RDMA Writes within the buffer's {length} bytes");
+            let finding =
+                Finding::breach(rule, Party::Target, expected, format!("one at offset {offset}"));
+            self.messages.arrivals.push_back(Arrival::Breach(Box::new(finding)));
+        }
+        self.messages.arrivals.push_back(Arrival::Placed { itt, data: returned.data });
+        Ok(())
+    }
+
+    fn note(&mut self, change: impl FnOnce(&mut Notes)) {
+        let before = self.notes.clone();
+        change(&mut self.notes);
+        if self.notes != before {
+            self.messages.arrivals.push_back(Arrival::Iser(self.notes.clone()));
+        }
+    }
+}
+
+impl Link for InitiatorLink {
+    fn send(&mut self, pdu: &Pdu) -> io::Result<()> {
+        self.send_command(pdu, &pdu.data, pdu.data.len())
+    }
+
+    fn send_command(&mut self, pdu: &Pdu, write_data: &Bytes, unasked: usize) -> io::Result<()> {
+        let header = match pdu.body() {
+            Body::ScsiCommand(command) => self.advertise(&command, pdu, write_data, unasked)?,
+            Body::LoginRequest(_) => {
+                self.whole_buffer |= pdu.text().get(SOLICITED_ONLY).is_some_and(|it| it == "No");
+                Control::default()
+            }
+            _ => Control::default(),
+        };
+        let mut message = header.encode();
+        patch(&mut message, Control::FIELDS, &std::mem::take(&mut self.next_header));
+        message.extend_from_slice(&pdu.to_bytes());
+        self.send_message(message)
+    }
+
+    fn send_bytes(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.send_message([&Control::default().encode(), bytes].concat())
+    }
+
+    fn receive(&mut self, _: Digests) -> Option<Arrival> {
+        while self.messages.arrivals.is_empty()
+            && let Some(received) = self.messages.next()
+        {
+            self.take(received);
+        }
+        self.messages.arrivals.pop_front()
+    }
+
+    fn wakers(&self) -> Vec<BorrowedFd<'_>> {
+        self.messages.wakers()
+    }
+
+    fn close(&mut self, how: Closing) {
+        self.messages.close(how);
+    }
+
+    fn as_iser(&mut self) -> Option<&mut InitiatorLink> {
+        Some(self)
+    }
+}
+
+fn bidirectional_length(pdu: &Pdu) -> usize {
+    let segments = Ahs::parse_all(&pdu.ahs).unwrap_or_default();
+    let segment = segments.iter().find(|segment| segment.kind == Ahs::READ_LENGTH);
+    let length = segment.and_then(|segment| segment.content.last_chunk().copied());
+    length.map_or(0, u32::from_be_bytes).min(LONGEST_BUFFER) as usize
+}

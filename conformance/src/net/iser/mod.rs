@@ -1,0 +1,10 @@
+//! iSER: iSCSI links over RDMA connections, for the scripted initiator and the scripted target.
+//!
+//! As in Linux, the RDMA connection comes first, and the login travels in Sends.
+
+mod initiator;
+mod messages;
+mod target;
+
+pub(crate) use initiator::{InitiatorLink, IserConnector, Notes};
+pub(crate) use target::{IserPortal, crosses_the_wire, lacking_as_target};

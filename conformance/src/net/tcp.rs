@@ -1,0 +1,97 @@
+//! Links over this host's TCP.
+
+use std::io;
+use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::time::Duration;
+
+use socket2::SockRef;
+
+use super::{Closing, Connector, Link, Stream, StreamLink, Transport};
+
+pub(crate) struct TcpConnector(pub SocketAddr);
+
+impl Connector for TcpConnector {
+    fn transport(&self) -> Transport {
+        Transport::Tcp
+    }
+
+    fn portal(&self) -> String {
+        self.0.to_string()
+    }
+
+    fn connect(&self, timeout: Duration) -> io::Result<Box<dyn Link>> {
+        Ok(Box::new(StreamLink::over_tcp(TcpStream::connect_timeout(&self.0, timeout)?, timeout)?))
+    }
+}
+
+impl StreamLink<TcpStream> {
+    /// A link over a socket that was connected or accepted.
+    pub fn over_tcp(socket: TcpStream, send_timeout: Duration) -> io::Result<Self> {
+        socket.set_nodelay(true)?;
+        socket.set_nonblocking(true)?;
+        Ok(Self::new(socket, send_timeout))
+    }
+}
+
+impl Stream for TcpStream {
+    fn close(&mut self, how: Closing) {
+        // These fail only if the peer has already reset the connection.
+        let _ = match how {
+            Closing::Fin => self.shutdown(Shutdown::Write),
+            Closing::Rst => SockRef::from(&*self).set_linger(Some(Duration::ZERO)),
+            // The host's TCP still acknowledges segments, as that of a frozen process does.
+            Closing::Silence => Ok(()),
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+    use std::time::Instant;
+
+    use fabricheck_codec::iscsi::{Digests, NopOut, Pdu};
+
+    use super::*;
+    use crate::net::{Arrival, wait};
+
+    const LIMIT: Duration = Duration::from_secs(60);
+
+    fn ends() -> (Box<dyn Link>, StreamLink<TcpStream>) {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let near = TcpConnector(listener.local_addr().unwrap()).connect(LIMIT).unwrap();
+        (near, StreamLink::over_tcp(listener.accept().unwrap().0, LIMIT).unwrap())
+    }
+
+    fn next(link: &mut dyn Link) -> Arrival {
+        let start = Instant::now();
+        while start.elapsed() < LIMIT {
+            if let Some(arrival) = link.receive(Digests::NONE) {
+                return arrival;
+            }
+            wait(link.wakers(), LIMIT);
+        }
+        panic!("nothing came");
+    }
+
+    #[test]
+    fn the_peer_can_tell_fin_from_rst() {
+        for (how, is_reset) in [(Closing::Fin, false), (Closing::Rst, true)] {
+            let (mut near, mut far) = ends();
+            let ping = Pdu::new(NopOut::default()).with_data(&b"odd"[..]);
+            near.send(&ping).unwrap();
+            assert!(matches!(next(&mut far), Arrival::Pdu(pdu) if pdu == ping));
+            near.close(how);
+            assert!(matches!(next(&mut far), Arrival::Closed { reset } if reset == is_reset));
+        }
+    }
+
+    #[test]
+    fn silence_shows_only_when_the_link_is_dropped() {
+        let (mut near, mut far) = ends();
+        near.close(Closing::Silence);
+        assert!(far.receive(Digests::NONE).is_none());
+        drop(near);
+        assert!(matches!(next(&mut far), Arrival::Closed { .. }));
+    }
+}

@@ -1,0 +1,114 @@
+//! The `iser` steps.
+
+use fabricheck_codec::iser::{Hello, HelloReply};
+use fabricheck_model::Party;
+
+use super::player::{Played, Player, id};
+use super::state::Connection;
+use crate::case::rdma::{HelloAnswer, Iser, IserExpect, patch};
+use crate::case::{Name, spelling};
+use crate::engine::{Halt, Stop};
+use crate::net::iser::{InitiatorLink, Notes};
+
+impl Player<'_> {
+    pub(super) fn iser(&mut self, step: &Iser) -> Played {
+        match step {
+            Iser::Connect(how) => {
+                let link = self.endpoint.connector.connect_iser(how, self.deadlines.longest());
+                self.adopt(how.name.as_ref(), link).map(drop)
+            }
+            Iser::Header(header) => {
+                let (connection, link) = self.iser_link(&header.on)?;
+                link.next_header = header.set.clone();
+                self.connections[connection].is_provoked = true;
+                Ok(())
+            }
+            Iser::Hello(hello) => {
+                let mut bytes = Hello { ird: 1, ..Hello::default() }.encode();
+                patch(&mut bytes, Hello::FIELDS, &hello.set);
+                bytes.resize(hello.length.map_or(Hello::LENGTH, usize::from), 0);
+                self.send_message(&hello.on, "iSER Hello", bytes)
+            }
+            Iser::Send(message) => self.send_message(&message.on, "Send", message.bytes.0.clone()),
+            Iser::Expect(expect) => self.expect_notes(expect),
+        }
+    }
+
+    pub(super) fn on_notes(&mut self, connection: usize, notes: Notes) {
+        let before = std::mem::replace(&mut self.connections[connection].iser, notes.clone());
+        if let Some(reply) = notes.hello_reply.filter(|it| Some(it) != before.hello_reply.as_ref())
+        {
+            let summary = format!("iSER HelloReply {}", hex::encode(&reply.encode()[..4]));
+            self.record.aside(id(connection), Party::Target, summary);
+        }
+    }
+
+    fn iser_link(&mut self, name: &Option<Name>) -> Played<(usize, &mut InitiatorLink)> {
+        let connection = self.pick(name)?;
+        self.require(connection, Connection::can_send)?;
+        let link = self.connections[connection].link.as_mut().and_then(|link| link.as_iser());
+        link.map(|link| (connection, link))
+            .ok_or_else(|| Halt::Stop(Stop::Skipped("needs iSER".into())))
+    }
+
+    fn send_message(&mut self, on: &Option<Name>, kind: &str, bytes: Vec<u8>) -> Played {
+        let summary = format!(
+            "{kind} of {} bytes: {}",
+            bytes.len(),
+            hex::encode(&bytes[..bytes.len().min(4)])
+        );
+        let (connection, link) = self.iser_link(on)?;
+        // The link goes on to report a broken connection itself.
+        let sent = link.send_message(bytes);
+        self.drop_if_withheld(connection, &sent);
+        self.connections[connection].is_provoked = true;
+        self.record.aside(id(connection), Party::Initiator, summary);
+        Ok(())
+    }
+
+    fn expect_notes(&mut self, expect: &IserExpect) -> Played {
+        let connection = self.pick(&expect.on)?;
+        let rule = self.rule_or_usual(expect.rule);
+        let phrase =
+            spelling(&IserExpect { on: None, rule: None, or_skip: None, ..expect.clone() });
+        let is_decided = |player: &Self| {
+            let it = &player.connections[connection];
+            expect.hello_reply.is_none() || it.iser.hello_reply.is_some() || !it.is_open()
+        };
+        self.listen(self.deadlines.longest(), is_decided)?;
+
+        let it = &self.connections[connection];
+        let Notes { accept_flags, lacks_keys, hello_reply, invalidated } = &it.iser;
+        let answer = hello_reply.as_ref().map(|reply| match reply.flags & HelloReply::REJECT {
+            0 => HelloAnswer::Accepts,
+            _ => HelloAnswer::Rejects,
+        });
+        let got = if expect
+            .accept_flags
+            .as_ref()
+            .is_some_and(|it| !it.contains((*accept_flags).into()))
+        {
+            format!("an accept with flags {accept_flags:#04x}")
+        } else if expect.knows_keys && *lacks_keys {
+            "NotUnderstood".to_owned()
+        } else if expect.invalidated.is_some_and(|wanted| wanted != *invalidated) {
+            format!(
+                "a SCSI Response in a Send {} Invalidate",
+                if *invalidated { "with" } else { "without" }
+            )
+        } else if expect.hello_reply.is_none_or(|wanted| Some(wanted) == answer) {
+            return Ok(());
+        } else if let Some(answer) = answer {
+            format!("a HelloReply that {}", spelling(&answer))
+        } else if it.is_open() {
+            self.nothing_in_time()
+        } else {
+            "a close with no HelloReply".to_owned()
+        };
+        if let Some(reason) = &expect.or_skip {
+            return Err(Halt::Stop(Stop::Skipped(reason.clone())));
+        }
+        self.record.blame(rule, false, phrase, got);
+        Err(Halt::Broken)
+    }
+}

@@ -1,0 +1,266 @@
+//! The steps that start SCSI tasks.
+
+mod transfer;
+
+use bytes::Bytes;
+use fabricheck_codec::iscsi::{Ahs, Body, Pdu, ScsiCommand};
+
+pub(super) use transfer::Transfer;
+
+use super::hindrance::{Hindrance, Retries};
+use super::player::{Manner, Played, Player, manner};
+use super::state::{Connection, Task, Work};
+use crate::case::{Command, FieldValue, Hex, Io, Load, TaskPoint};
+use crate::engine::{Halt, Stop};
+use crate::scsi::Area;
+
+const SIMPLE: u8 = 1;
+
+/// The step behind a task.
+#[derive(Clone)]
+enum Order {
+    Read(Io),
+    Write(Io),
+    Command(Command),
+}
+
+impl Order {
+    /// For a retry, which takes the next number and is held only if the first try was still to be.
+    fn again(&self, stop: Option<TaskPoint>) -> Self {
+        let mut order = self.clone();
+        let (Self::Read(Io { set, stop_after, .. })
+        | Self::Write(Io { set, stop_after, .. })
+        | Self::Command(Command { set, stop_after, .. })) = &mut order;
+        set.0.retain(|(name, _)| name != "cmd_sn");
+        *stop_after = stop;
+        order
+    }
+}
+
+impl Player<'_> {
+    pub(super) fn command(&mut self, step: &Command) -> Played {
+        let connection = self.pick_logged_in(&step.on)?;
+        let task = self.issue(connection, &Order::Command(step.clone()))?;
+        self.see_through(task, step.background)
+    }
+
+    pub(super) fn read_or_write(&mut self, step: &Io, is_write: bool) -> Played {
+        let connection = self.pick_logged_in(&step.on)?;
+        self.usable_area()?;
+        self.clear_attention(connection)?;
+        let task = self.start_io(connection, step, is_write)?;
+        self.see_through(task, step.background)
+    }
+
+    pub(super) fn load(&mut self, step: &Load) -> Played {
+        let connection = self.pick_logged_in(&step.on)?;
+        let blocks = u32::from(step.blocks.unwrap_or(1).max(1));
+        let places = (self.usable_area()?.blocks / blocks).clamp(1, 64);
+        let depth = step.depth.map_or(usize::MAX, |depth| depth.max(1).into());
+        self.clear_attention(connection)?;
+
+        let mut open = Vec::new();
+        let mut refusal = None;
+        let mut reap = |player: &mut Self, open: &mut Vec<usize>, most: usize| {
+            while open.len() > most {
+                match player.await_command(open.remove(0)) {
+                    Err(Halt::Refused(reason)) if player.connections[connection].is_open() => {
+                        refusal.get_or_insert(reason);
+                    }
+                    outcome => drop(outcome?),
+                }
+            }
+            Ok(())
+        };
+        for number in 0..step.count.unwrap_or(64) {
+            reap(self, &mut open, depth - 1)?;
+            let io = Io { block: number % places * blocks, blocks: step.blocks, ..Io::default() };
+            open.push(self.start_io(connection, &io, !step.reads)?);
+        }
+        if step.background {
+            self.situation.background.extend(open);
+        } else {
+            reap(self, &mut open, 0)?;
+        }
+        refusal.map_or(Ok(()), |reason| Err(Halt::Refused(reason)))
+    }
+
+    /// What the LUN returns for a command that no step has asked for.
+    pub(super) fn query(&mut self, connection: usize, cdb: &[u8], read: u32) -> Played<Vec<u8>> {
+        let command = Command { cdb: Hex(cdb.to_vec()), read, ..Command::default() };
+        let task = self.issue(connection, &Order::Command(command))?;
+        let task = self.await_command(task)?;
+        Ok(std::mem::take(&mut self.transfer(task).incoming))
+    }
+
+    /// Takes a step's task as far as the step goes.
+    fn see_through(&mut self, task: usize, in_background: bool) -> Played {
+        let task = if in_background { task } else { self.await_command(task)? };
+        if self.transfer(task).stop.is_some() {
+            self.situation.held.push(task);
+        } else if in_background {
+            self.situation.background.push(task);
+        }
+        Ok(())
+    }
+
+    /// As `await_task`, but a command that the LUN puts off is sent again. Returns the last try.
+    pub(super) fn await_command(&mut self, mut task: usize) -> Played<usize> {
+        let (connection, mut retries) = (self.tasks[task].connection, Retries::default());
+        loop {
+            let ended = self.await_transfer(task);
+            let hindrance = self.hindrance(task).filter(|it| it.is_temporary());
+            let (Some(hindrance), Err(Halt::Refused(_))) = (hindrance, &ended) else {
+                return ended.map(|()| task);
+            };
+            let Some(pause) = retries.next_pause(self.deadlines.timeout) else {
+                return Err(Halt::Stop(hindrance.into()));
+            };
+            let transfer = self.transfer(task);
+            let order = transfer.order.again(transfer.stop);
+            self.resume_transfer(task);
+            self.listen(pause, |_| false)?;
+
+            let earlier = std::mem::replace(&mut task, self.issue(connection, &order)?);
+            self.transfer(task).earlier = Some(earlier);
+        }
+    }
+
+    /// Why the LUN did not carry the task out, if that is the LUN's own affair.
+    pub(super) fn hindrance(&self, task: usize) -> Option<Hindrance> {
+        let it = &self.tasks[task];
+        match it.answer.as_ref()?.body() {
+            Body::ScsiResponse(answer) if answer.response == 0 => {
+                Hindrance::of(answer.status, it.sense())
+            }
+            _ => None,
+        }
+    }
+
+    fn transfer(&mut self, task: usize) -> &mut Transfer {
+        match &mut self.tasks[task].work {
+            Work::Scsi(transfer) => transfer,
+            _ => unreachable!("only the tasks of SCSI commands come here"),
+        }
+    }
+
+    fn usable_area(&self) -> Played<Area> {
+        self.area.clone().map_err(Halt::unsure)
+    }
+
+    fn issue(&mut self, connection: usize, order: &Order) -> Played<usize> {
+        let step = match order {
+            Order::Read(io) => return self.start_io(connection, io, false),
+            Order::Write(io) => return self.start_io(connection, io, true),
+            Order::Command(step) => step,
+        };
+        self.require(connection, Connection::is_logged_in)?;
+        if step.may_write() {
+            self.writes.forget_all();
+        }
+        let outgoing = Bytes::from(vec![0; step.write as usize]);
+        let transfer = Transfer::new(order.clone(), step.read as usize, outgoing, step.stop_after);
+        self.start_command(connection, &step.cdb.0, transfer, &manner!(step))
+    }
+
+    fn start_io(&mut self, connection: usize, step: &Io, is_write: bool) -> Played<usize> {
+        self.require(connection, Connection::is_logged_in)?;
+        let command = self.usable_area()?.command(step.block, step.blocks.unwrap_or(1), is_write);
+        let (cdb, bytes) = command.map_err(Halt::skip)?;
+
+        let is_harmless =
+            |(name, _): (&str, _)| matches!(name, "immediate" | "attribute" | "cmd_sn");
+        let is_plain = step.set.iter().all(is_harmless)
+            && step.data_out.iter().all(|flaw| !flaw.omit && flaw.set.0.is_empty());
+        let now = self.record.frame();
+        let mut transfer;
+        if is_write {
+            let session = self.session_of(connection);
+            let nexus = (session.initiator.clone(), session.isid);
+            let (number, data) = self.writes.begin(bytes, nexus, now + 1);
+            transfer = Transfer::new(Order::Write(step.clone()), 0, data, step.stop_after);
+            (transfer.write, transfer.flaw, transfer.mode) =
+                (Some(number), step.data_out.clone(), step.data);
+            if !is_plain {
+                self.writes.make_wild(number);
+            }
+        } else {
+            transfer = Transfer::new(
+                Order::Read(step.clone()),
+                (bytes.end - bytes.start) as usize,
+                Bytes::new(),
+                step.stop_after,
+            );
+            transfer.read = is_plain.then_some((bytes.start, now + 1));
+        }
+        self.start_command(connection, &cdb, transfer, &manner!(step))
+    }
+
+    fn start_command(
+        &mut self,
+        connection: usize,
+        cdb: &[u8],
+        mut transfer: Transfer,
+        manner: &Manner,
+    ) -> Played<usize> {
+        let it = &self.connections[connection];
+        let immediate_data = transfer.plan(&self.sessions[it.session].agreed, it.segment_limit);
+        transfer.is_immediate = manner.set.get("immediate") == Some(&FieldValue::Fixed(1));
+        transfer.is_foreseen = manner.set.get("lun").is_some();
+
+        let (read, write) = (transfer.read_length, transfer.outgoing.len());
+        let mut command = ScsiCommand {
+            is_final: !transfer.has_unsolicited(),
+            read: read > 0,
+            write: write > 0,
+            attribute: SIMPLE,
+            lun: self.endpoint.lun_field(),
+            itt: self.next_tag(),
+            expected_length: if write > 0 { write } else { read } as u32,
+            ..Default::default()
+        };
+        let (head, tail) = cdb.split_at(cdb.len().min(16));
+        command.cdb[..head.len()].copy_from_slice(head);
+        let mut segments = Vec::new();
+        segments.extend((!tail.is_empty()).then(|| Ahs::extended_cdb(tail)));
+        segments.extend((read > 0 && write > 0).then(|| Ahs::read_length(read as u32)));
+
+        let pdu = Pdu::new(command).with_ahs(&segments).with_data(immediate_data);
+        let task = self.start(connection, pdu, Work::Scsi(Box::new(transfer)), manner)?;
+        self.on_command_sent(task);
+        Ok(task)
+    }
+
+    /// As `await_task`; a task that ends before its `stop_after` has not done what the step is for.
+    fn await_transfer(&mut self, task: usize) -> Played {
+        self.await_task(task)?;
+        match &self.tasks[task].work {
+            Work::Scsi(transfer) if transfer.stop.is_some() && !self.tasks[task].held => {
+                let reason = "the task ended before its `stop_after`";
+                self.situation.note_gap(Stop::Inconclusive(reason.into()));
+                Err(Halt::Refused(reason.into()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Sends TEST UNIT READY until no unit attention is left. Behind an open task it might wait for ever.
+    pub(super) fn clear_attention(&mut self, connection: usize) -> Played {
+        if !std::mem::take(&mut self.session_of(connection).may_need_attention) {
+            return Ok(());
+        }
+        let is_open = |it: &Task| it.connection == connection && (it.held || !it.is_over());
+        if self.tasks.iter().any(is_open) {
+            return Ok(());
+        }
+        // Whatever else the LUN has to say, it says again to the step's own command.
+        match self.query(connection, &[], 0) {
+            Ok(_) | Err(Halt::Refused(_)) => {}
+            Err(halt) => return Err(halt),
+        }
+        if let Some((_, Some(task))) = self.latest.replace((connection, None)) {
+            self.transfer(task).is_foreseen = true;
+        }
+        Ok(())
+    }
+}

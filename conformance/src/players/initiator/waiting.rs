@@ -1,0 +1,197 @@
+//! Every wait of the initiator. The monitor says whether the target owes anything meanwhile.
+
+use std::time::{Duration, Instant};
+
+use fabricheck_model::{Due, Obligation};
+
+use super::player::{Played, Player};
+use super::state::{Connection, Phase};
+use crate::case::Pause;
+use crate::engine::{Halt, Stop};
+use crate::interrupt::interrupted;
+use crate::net;
+use crate::report::nothing_within;
+
+/// A signal may go to another thread, so no sleep is longer than this.
+const NAP: Duration = Duration::from_millis(100);
+/// How long a close that is due gets to itself, before a request shows whether the connection still serves.
+const GRACE: Duration = Duration::from_millis(200);
+/// More PDUs than this for no open task are a flood.
+const MAX_STRAYS: usize = 10_000;
+/// A login takes several exchanges, and a slow target gets all the patience for each, up to this many.
+const MAX_ROUNDS: usize = 16;
+
+impl Player<'_> {
+    /// Handles what comes until `done`, or for at most `limit`. Says whether it is done.
+    pub(super) fn listen(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) -> Played<bool> {
+        let start = Instant::now();
+        // The last round began past the limit, so a pause of this process never counts against the target.
+        let mut is_late = false;
+        while !done(self) {
+            if interrupted() {
+                return Err(Halt::Stop(Stop::interrupted()));
+            }
+            if self.strays > MAX_STRAYS {
+                let flood = format!("the target sent over {MAX_STRAYS} PDUs that nobody asked for");
+                return Err(Halt::Stop(Stop::Inconclusive(flood)));
+            }
+            if is_late {
+                return Ok(false);
+            }
+            let left = limit.saturating_sub(start.elapsed());
+            is_late = left.is_zero();
+            if !self.pump() {
+                let open = self.connections.iter().filter(|it| it.is_open());
+                let links = open.filter_map(|it| it.link.as_ref());
+                net::wait(links.flat_map(|link| link.wakers()), left.min(NAP));
+            }
+        }
+        Ok(true)
+    }
+
+    /// Listens for the timeout. A connection that is due to close meanwhile gets a request: if that
+    /// is answered, the close is missed, and no patience need be spent on it.
+    pub(super) fn listen_for_timeout(&mut self, done: impl Fn(&Self) -> bool) -> Played<bool> {
+        let grace = GRACE.min(self.deadlines.timeout);
+        if self.listen(grace, &done)? {
+            return Ok(true);
+        }
+        for close in self.owed().into_iter().filter(|it| it.due == Due::Close) {
+            let connection = close.connection.0 as usize;
+            let it = &self.connections[connection];
+            let could_serve =
+                matches!(it.phase, Phase::FullFeature | Phase::LoggedOut | Phase::Refused);
+            if could_serve && it.can_send() && it.nudge.is_none() {
+                self.connections[connection].nudge = Some((self.send_marker(connection)?, close));
+            }
+        }
+        self.listen(self.deadlines.timeout - grace, done)
+    }
+
+    /// Whether the connection has answered a request that was sent when it was due to close.
+    pub(super) fn still_serves(&self, connection: usize) -> bool {
+        let it = &self.connections[connection];
+        it.nudge.as_ref().map(|(task, _)| &self.tasks[*task]).is_some_and(|task| {
+            task.succeeded() || (it.phase == Phase::Refused && task.answer.is_some())
+        })
+    }
+
+    pub(super) fn judge_nudge(&mut self, connection: usize, answered: usize) {
+        if let Some((task, close)) = &self.connections[connection].nudge
+            && *task == answered
+            && self.still_serves(connection)
+        {
+            self.record.add(close.missed("a connection that still answers").into());
+        }
+    }
+
+    /// Waits until `done`: for the timeout, and past it for as long as the target owes a move.
+    pub(super) fn wait(&mut self, done: impl Fn(&Self) -> bool) -> Played<bool> {
+        for _ in 0..MAX_ROUNDS {
+            let is_done = self.wait_a_round(&done)?;
+            if is_done || self.owed().is_empty() {
+                return Ok(is_done);
+            }
+        }
+        Err(Halt::unsure("the target is slow, and never came to rest"))
+    }
+
+    /// As `wait`, for the moves that are owed by the timeout.
+    fn wait_a_round(&mut self, done: impl Fn(&Self) -> bool) -> Played<bool> {
+        let start = Instant::now();
+        if self.listen_for_timeout(&done)? {
+            return Ok(true);
+        }
+        // What arises later has not been waited for in full, and cannot keep this round going.
+        let cutoff = self.record.now();
+        let overdue = |player: &Self| {
+            let mut owed = player.owed();
+            owed.retain(|it| it.since <= cutoff);
+            owed
+        };
+        let limit =
+            if overdue(self).is_empty() { Duration::ZERO } else { self.deadlines.longest() };
+        let left = limit.saturating_sub(start.elapsed());
+        if self.listen(left, |player| done(player) || overdue(player).is_empty())? {
+            // The move that was owed may have let others follow.
+            return self.listen(left.min(self.deadlines.timeout), &done);
+        }
+        // Later obligations may only be stuck behind the first, so that one alone is reported.
+        self.record.add(overdue(self)[0].missed(self.nothing_in_time()).into());
+        Err(Halt::Hang)
+    }
+
+    /// Waits until the target owes nothing.
+    pub fn settle(&mut self) -> Result<(), Halt> {
+        self.pump();
+        self.wait(|player| player.owed().is_empty()).map(drop)
+    }
+
+    /// What the target owes on the connections where we would see it.
+    pub(super) fn owed(&self) -> Vec<Obligation> {
+        let mut owed = self.record.owed();
+        let is_seen = |it: &Obligation| self.connections[it.connection.0 as usize].is_open();
+        let is_judged = |it: &Obligation| {
+            let is_known = self.findings().iter().any(|finding| finding.rule == it.rule);
+            it.due == Due::Close && (is_known || self.still_serves(it.connection.0 as usize))
+        };
+        owed.retain(|it| is_seen(it) && !is_judged(it));
+        owed
+    }
+
+    pub(super) fn nothing_in_time(&self) -> String {
+        nothing_within(self.deadlines.longest())
+    }
+
+    /// Waits until the task is over or held, and says so if the target did not grant it.
+    pub(super) fn await_task(&mut self, task: usize) -> Played {
+        self.wait(|player| !player.is_pending(task))?;
+        let it = &self.tasks[task];
+        self.latest = Some((it.connection, Some(task)));
+        if it.succeeded() || (it.held && it.answer.is_none()) {
+            return Ok(());
+        }
+        Err(Halt::Refused(format!("the request got {}", self.describe(it.connection, Some(task)))))
+    }
+
+    pub(super) fn is_pending(&self, task: usize) -> bool {
+        let it = &self.tasks[task];
+        !it.is_over() && !it.held && self.connections[it.connection].is_open()
+    }
+
+    pub(super) fn wait_for_window(&mut self, connection: usize) -> Played {
+        let has_room = |player: &Self| {
+            let it = &player.connections[connection];
+            let session = &player.sessions[it.session];
+            !it.is_logged_in() || !session.cmd_sn.is_after(session.max_cmd_sn)
+        };
+        if !self.wait(has_room)? {
+            self.situation.note_small_window();
+            return Err(Halt::Refused("the command window is closed".into()));
+        }
+        self.require(connection, Connection::can_send)
+    }
+
+    pub(super) fn pause(&mut self, pause: &Pause) -> Played {
+        self.listen(Duration::from_millis(pause.milliseconds.into()), |_| false).map(drop)
+    }
+
+    /// What became of a request, or else of its connection, as a phrase.
+    pub(super) fn describe(&self, connection: usize, task: Option<usize>) -> String {
+        let is_closed = self.connections[connection].phase == Phase::ClosedByTarget;
+        let Some(task) = task.map(|task| &self.tasks[task]) else {
+            return if is_closed { "a close" } else { "a connection that stays open" }.into();
+        };
+        let Some(pdu) = task.answer.as_ref().or(task.interim.as_ref()) else {
+            return if is_closed { "a close with no answer" } else { "no answer" }.into();
+        };
+        // Tags and numbers differ from run to run, and the report shows the PDU anyway.
+        let codes = ["response", "status", "reason"].into_iter().filter_map(|name| {
+            let digits = 2 + 2 * pdu.field(name)?.range().len();
+            Some(format!(" {name}={:#0digits$x}", pdu.get(name)?))
+        });
+        let sense = task.sense().map(|sense| format!(" sense={sense:#08x}"));
+        let close = is_closed.then(|| ", then a close".to_owned());
+        [pdu.name().to_owned()].into_iter().chain(codes).chain(sense).chain(close).collect()
+    }
+}

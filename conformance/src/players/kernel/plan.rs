@@ -1,0 +1,70 @@
+//! What a kernel initiator can do of the step language.
+
+use super::Rig;
+use crate::case::{Case, Io, Load, Login, Logout, Need, Resume, Setting, Step, Transport};
+use crate::stands::lab::KernelSession;
+
+/// Why the case cannot run on this rig.
+pub(crate) fn obstacle(case: &Case, rig: &dyn Rig) -> Option<String> {
+    let transport = rig.destination().transport;
+    if let Some(need) = [Need::Chap, Need::MutualChap, Need::OtherInitiators]
+        .into_iter()
+        .find(|&it| case.has_need(it))
+    {
+        return Some(format!("pair does not offer `{}`", crate::case::spelling(&need)));
+    }
+    if case.has_need(Need::Cable) && !rig.is_disposable() {
+        return Some("needs the lab's cable".into());
+    }
+    let Setting { data, digests, .. } = case.with;
+    if case.with != (Setting { data, digests, ..Setting::default() }) {
+        return Some("a kernel initiator can vary only `data` and `digests`".into());
+    }
+    Step::walk(&case.steps).find_map(|step| match step {
+        Step::Cut(_) | Step::Restore(_) | Step::Fault(_) => rig.cannot(step),
+        Step::Login(login) if is_intent(step) => settings(case, login, transport).err(),
+        _ if is_intent(step) => None,
+        _ => Some(format!("a kernel initiator cannot do `{step}`")),
+    })
+}
+
+/// Whether the step asks for nothing that only a scripted peer can do. There is one session, so names do no harm.
+fn is_intent(step: &Step) -> bool {
+    match step.clone() {
+        Step::Login(login) => {
+            Login { name: None, keys: Default::default(), ..*login } == Login::default()
+        }
+        Step::Logout(logout) => Logout { on: None, ..logout } == Logout::default(),
+        Step::Read(io) | Step::Write(io) => {
+            Io { on: None, name: None, block: 0, blocks: None, background: false, ..io }
+                == Io::default()
+        }
+        Step::Resume(resume) => Resume { on: None, task: None, ..resume } == Resume::default(),
+        Step::Load(Load { .. }) | Step::Pause(_) | Step::Repeat(_) => true,
+        _ => false,
+    }
+}
+
+/// The initiator's settings for the keys that a login asks for.
+pub(crate) fn settings(
+    case: &Case,
+    login: &Login,
+    transport: Transport,
+) -> Result<Vec<(String, String)>, String> {
+    let varied = case
+        .with
+        .data
+        .map(|mode| mode.keys())
+        .into_iter()
+        .chain(case.with.digests.map(|choice| choice.keys()));
+    let asked =
+        login.keys.iter().map(|(key, value)| (key, value.as_ref().map(|value| value.0.as_str())));
+    let keys = varied.flatten().map(|(key, value)| (key, Some(value))).chain(asked);
+    keys.map(|(key, value)| {
+        let setting = KernelSession::setting(key).filter(|_| transport != Transport::Srp);
+        setting
+            .zip(value.map(str::to_owned))
+            .ok_or_else(|| format!("Linux's {transport} initiator cannot set {key} so"))
+    })
+    .collect()
+}

@@ -1,0 +1,164 @@
+//! The end of a case: the hosts' health, the moves still owed, and who is to blame for a hang.
+
+use std::time::{Duration, Instant};
+
+use fabricheck_lab::{Problem, Thread, Watch};
+use fabricheck_model::{Party, Rule};
+
+use super::play::{Halt, PARTIES, Play};
+use crate::analysis::check::Prediction;
+use crate::engine::{Outcome, Stop};
+use crate::report::{Finding, Verdict, complain, nothing_within};
+
+/// How much of each kernel's log goes with a hang.
+const LOG_LINES: usize = 12;
+
+impl Play<'_> {
+    pub fn verdict(
+        &mut self,
+        ending: Result<(), Halt>,
+        prediction: Option<&Prediction>,
+    ) -> Outcome {
+        let ending = ending.and_then(|()| self.settle());
+        let (hung, mut outcome) = (matches!(ending, Err(Halt::Hang(..))), Outcome::default());
+        if ending.is_err() && !crate::interrupt::interrupted() {
+            // The case already has its verdict, and this only adds to it.
+            let _ = self.look();
+        }
+        let status = self.bench.status();
+        let late = status
+            .owed
+            .iter()
+            .filter(|(_, age)| *age >= self.patience && !matches!(ending, Err(Halt::Stop(_))));
+        let mut missed: Vec<Finding> =
+            late.map(|(owed, age)| owed.missed(nothing_within(*age)).into()).collect();
+        missed.sort_by_key(|finding| finding.rule.id);
+        missed.dedup_by_key(|finding| finding.rule.id);
+
+        let stuck_after = match hung {
+            true => self.patience / 2,
+            // A thread may rightly wait for a link that we have cut.
+            false if status.apart => Duration::MAX,
+            false => self.patience,
+        };
+        let health = self.health(stuck_after, ending.is_ok());
+        let suspect = health.iter().rev().chain(&missed).find_map(|finding| finding.blame);
+        match ending {
+            Ok(()) => {
+                let never =
+                    |step| Stop::Inconclusive(format!("the trigger of `{step}` never fired"));
+                let unreached = (self.unreached.as_ref())
+                    .map(|step| format!("an earlier step failed, so `{step}` was never reached"));
+                let unclear = self.watches.iter().any(may_have_leaked).then(|| {
+                    "RDMA resources went up, but so did the connections, which may be others'"
+                        .into()
+                });
+                outcome.stop = (status.never_struck.first().map(never))
+                    .or(unreached.or(unclear).map(Stop::Inconclusive))
+                    .or(status.mishap.clone().map(Stop::Inconclusive));
+            }
+            Err(Halt::Stop(stop)) => outcome.stop = Some(stop),
+            Err(Halt::Broken(rule, message)) => outcome.findings.push(failure(rule, None, message)),
+            Err(Halt::Hang(rule, message)) => {
+                let mut finding = failure(rule, suspect, message);
+                finding.extra.insert("details".into(), self.evidence(prediction).into());
+                outcome.findings.push(finding);
+            }
+        }
+        outcome.findings.extend(health.into_iter().chain(missed));
+        for (party, watch) in PARTIES.into_iter().zip(&self.watches) {
+            for warning in watch.other_warnings() {
+                let line = warning.lines().next().unwrap_or_default();
+                complain(format_args!(
+                    "outside the storage code, the {party}'s kernel logged: {line}"
+                ));
+            }
+        }
+        outcome.wedged = hung;
+        outcome
+    }
+
+    /// Waits until both hosts are as they were and nothing is owed, or until waiting longer would prove nothing.
+    fn settle(&mut self) -> Result<(), Halt> {
+        let start = Instant::now();
+        loop {
+            self.look()?;
+            let owing = self.bench.status().owed.iter().any(|(_, age)| *age < self.patience);
+            let settled = self.watches.iter().all(|watch| watch.is_settled());
+            if (settled && !owing) || start.elapsed() >= self.longest_timer() {
+                return Ok(());
+            }
+            let nap =
+                (start.elapsed() / 4).clamp(Duration::from_millis(500), Duration::from_secs(4));
+            self.idle_while(nap, |_| true)?;
+        }
+    }
+
+    /// The initiator's problems, then the target's. Resources count only once the sessions are `closed`.
+    fn health(&self, stuck_after: Duration, closed: bool) -> Vec<Finding> {
+        let [mut initiator, mut target] =
+            self.watches.each_ref().map(|watch| watch.problems(stuck_after));
+        for (problems, watch) in [&mut initiator, &mut target].into_iter().zip(&self.watches) {
+            let counts_leaks = closed && !watch.has_new_connections();
+            problems.retain(|problem| counts_leaks || !matches!(problem, Problem::Leak { .. }));
+        }
+        // An initiator waits for as long as its target does not serve it, and a program for as long as its I/O takes.
+        let target_failed = !closed
+            && target.iter().any(|it| matches!(it, Problem::Stuck { .. } | Problem::Down(_)));
+        initiator.retain_mut(|problem| {
+            let Problem::Stuck { threads, .. } = problem else { return true };
+            threads.retain(|thread| closed || thread.name != "dd");
+            !target_failed && !threads.is_empty()
+        });
+        PARTIES
+            .into_iter()
+            .zip([initiator, target])
+            .flat_map(|(party, all)| crate::engine::health::findings(party, all))
+            .collect()
+    }
+
+    /// What a kernel developer would ask for first.
+    fn evidence(&self, prediction: Option<&Prediction>) -> String {
+        let (mut all_stacks, mut sections) = (String::new(), Vec::new());
+        for (party, watch) in PARTIES.into_iter().zip(&self.watches).rev() {
+            // The culprit may sleep interruptibly, so all that sleep inside a module are of interest.
+            let inside_module =
+                |thread: &&Thread| thread.stack.iter().any(|frame| frame.ends_with(']'));
+            let threads = watch.latest().threads.iter().filter(inside_module);
+            let stacks: String = threads.map(|thread| format!("{thread}\n")).collect();
+            all_stacks += &stacks;
+            let log = &watch.log()[watch.log().len().saturating_sub(LOG_LINES)..];
+            sections.push(format!(
+                "The {party}'s threads:\n{stacks}The end of its log:\n{}",
+                log.join("\n")
+            ));
+        }
+        let reading = match prediction {
+            Some(prediction) => prediction.beside(&all_stacks),
+            None => format!(
+                "By the models, {}.",
+                crate::analysis::explain::explain(&all_stacks).headline()
+            ),
+        };
+        format!("{}\n\n{}", reading.trim_end(), sections.join("\n\n"))
+    }
+}
+
+fn may_have_leaked(watch: &Watch) -> bool {
+    let is_leak = |problem: &Problem| matches!(problem, Problem::Leak { .. });
+    watch.has_new_connections() && watch.problems(Duration::MAX).iter().any(is_leak)
+}
+
+fn failure(rule: &'static str, blame: Option<Party>, message: String) -> Finding {
+    let (rule, verdict) = (Rule::named(rule), Verdict::Failed);
+    Finding {
+        rule,
+        verdict,
+        blame,
+        message,
+        expected: None,
+        got: None,
+        frame: None,
+        extra: Default::default(),
+    }
+}

@@ -1,0 +1,9 @@
+//! Who carries out the steps of a case: our scripted ends, or the initiator of a real kernel.
+
+pub(crate) mod initiator;
+#[cfg(test)]
+mod iser_tests;
+pub(crate) mod kernel;
+pub(crate) mod serve;
+pub(crate) mod srp;
+pub(crate) mod target;

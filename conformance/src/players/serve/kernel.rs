@@ -1,0 +1,223 @@
+//! Linux's initiator in the lab. The scripted target listens inside the target guest, so that its
+//! FIN and RST are those of a real host.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use fabricheck_lab::{Guest, Health, Host, Side};
+use fabricheck_model::Party;
+
+use super::job::{Directions, Job, Launcher, Work};
+use super::{Fabric, Listener};
+use crate::case::Transport;
+use crate::net::{Link, StreamLink};
+use crate::players::target::Setup;
+use crate::report::{Finding, complain};
+use crate::stands::lab::{self, Destination, KernelSession, LabOptions, LinuxLab, Relayed};
+
+/// The case's own deadlines end the work sooner, by restoring the lab.
+const LIMIT: Duration = Duration::from_secs(3600);
+const FIRST_PORT: u16 = 13260;
+
+pub(crate) struct KernelInitiator {
+    lab: LinuxLab,
+    options: LabOptions,
+    peer: String,
+    health: Arc<Health>,
+}
+
+impl KernelInitiator {
+    pub(crate) fn start(options: LabOptions, transport: Transport) -> Result<Self> {
+        let lab = options.start(transport)?;
+        let guest = lab.guest(Side::Initiator);
+        let version = guest.script("asking for the version", "iscsiadm --version", &[], LIMIT)?;
+        let open_iscsi =
+            format!("open-iscsi {}", version.split_whitespace().last().unwrap_or_default());
+        let peer = if transport == Transport::Srp { "ib_srp".to_owned() } else { open_iscsi };
+        Ok(Self { health: Arc::new(Health::read(guest)?), lab, options, peer })
+    }
+
+    /// The target guest's soft-RoCE device.
+    pub(crate) fn rdma(&self) -> Arc<dyn crate::net::verbs::Fabric> {
+        lab::rdma_in_guest(self.lab.guest(Side::Target).clone())
+    }
+
+    pub(crate) fn tcp_fabric(&self) -> Fabric {
+        let (guest, opened) = (self.lab.guest(Side::Target).clone(), AtomicU16::new(0));
+        let listen = move |_| {
+            GuestPortal::listen(&guest, FIRST_PORT + opened.fetch_add(1, Ordering::Relaxed) % 256)
+        };
+        Fabric { transport: Transport::Tcp, listen: Box::new(listen) }
+    }
+}
+
+impl Launcher for KernelInitiator {
+    fn flags(&self) -> Vec<String> {
+        [vec!["--lab".into()], self.options.flags()].concat()
+    }
+
+    fn about(&self) -> BTreeMap<String, String> {
+        self.lab.about().into_iter().chain([("peer".into(), self.peer.clone())]).collect()
+    }
+
+    fn max_jobs(&self) -> usize {
+        1
+    }
+
+    fn prepare(&self) -> Result<()> {
+        Ok(self.lab.restore()?)
+    }
+
+    fn start(&self, directions: &Directions, work: Work) -> Result<Box<dyn Job>> {
+        let Directions { transport, address: portal, setup, .. } = *directions;
+        let guest = self.lab.guest(Side::Initiator).clone();
+        let destination =
+            Destination { transport, portal, target: setup.name.clone(), lun: setup.lun.into() };
+        let session = KernelSession { host: Arc::new(guest.clone()), destination };
+        let settings = if transport == Transport::Srp { Vec::new() } else { settings(setup) };
+        let (sender, receiver) = mpsc::channel();
+        thread::spawn(move || sender.send(do_work(&session, &settings, work)));
+        let (health, secrets) = (Arc::clone(&self.health), directions.secrets());
+        Ok(Box::new(KernelJob { guest, health, receiver, result: None, secrets }))
+    }
+}
+
+/// Offers all that open-iscsi can do, and gives it no reason of its own to drop a connection.
+fn settings(setup: &Setup) -> Vec<(String, String)> {
+    let mut settings = vec![
+        ("conn[0].iscsi.HeaderDigest", "None,CRC32C"),
+        ("conn[0].iscsi.DataDigest", "None,CRC32C"),
+        ("conn[0].timeo.noop_out_interval", "0"),
+        ("conn[0].timeo.noop_out_timeout", "0"),
+        ("conn[0].timeo.login_timeout", "15"),
+        ("conn[0].timeo.logout_timeout", "15"),
+        ("session.timeo.replacement_timeout", "20"),
+        ("session.initial_login_retry_max", "1"),
+        ("session.auth.chap_algs", "SHA256,SHA1,MD5"),
+    ];
+    if let Some(account) = &setup.initiator_account {
+        settings.push(("session.auth.authmethod", "CHAP"));
+        settings.push(("session.auth.username", &account.name));
+        settings.push(("session.auth.password", &account.secret));
+    }
+    if let Some(account) = &setup.target_account {
+        settings.push(("session.auth.username_in", &account.name));
+        settings.push(("session.auth.password_in", &account.secret));
+    }
+    settings.into_iter().map(|(name, value)| (format!("node.{name}"), value.to_owned())).collect()
+}
+
+fn do_work(session: &KernelSession, settings: &[(String, String)], work: Work) -> Result<()> {
+    if work == Work::Discover {
+        let portal = session.destination.portal.to_string();
+        let script = r#"iscsiadm -m discovery -t sendtargets -p "$1" -I "$2" -o nonpersistent"#;
+        let interface =
+            if session.destination.transport == Transport::Iser { "iser" } else { "default" };
+        let listing = session.host.script("discovery", script, &[&portal, interface], LIMIT)?;
+        ensure!(listing.contains(&session.destination.target), "the target was not listed");
+        return Ok(());
+    }
+
+    const OFFSET: u64 = 1 << 20;
+    let mut data = vec![0; if work == Work::Load { 1 << 20 } else { 400 << 10 }];
+    session.login(settings, LIMIT)?;
+    if work == Work::Load {
+        session.shape(4, 16, LIMIT)?;
+    }
+    if work != Work::Read {
+        fastrand::Rng::with_seed(1).fill(&mut data);
+        session.write(OFFSET, &data[..4096], LIMIT)?;
+        session.write(OFFSET, &data, LIMIT)?;
+    } else {
+        session.shape(64, 8, LIMIT)?;
+    }
+    ensure!(session.read(OFFSET, data.len(), LIMIT)? == data, "a read returned wrong data");
+    Ok(session.logout(LIMIT)?)
+}
+
+struct KernelJob {
+    guest: Guest,
+    health: Arc<Health>,
+    receiver: mpsc::Receiver<Result<()>>,
+    result: Option<Result<()>>,
+    secrets: Vec<String>,
+}
+
+impl Job for KernelJob {
+    fn succeeded(&mut self) -> Option<bool> {
+        self.result = self.result.take().or_else(|| self.receiver.try_recv().ok());
+        self.result.as_ref().map(Result::is_ok)
+    }
+
+    fn waker(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    fn last_words(&self) -> String {
+        let Some(Err(error)) = &self.result else { return String::new() };
+        let text = error.to_string().replace('\n', " / ");
+        self.secrets.iter().fold(text, |text, secret| text.replace(secret, "***"))
+    }
+
+    fn stop(&self) -> bool {
+        false
+    }
+
+    fn host_findings(&self) -> Vec<Finding> {
+        let problems =
+            crate::engine::health::complaints(&self.guest, &self.health).unwrap_or_else(|error| {
+                complain(format_args!("the initiator's kernel was not looked at: {error}"));
+                Vec::new()
+            });
+        crate::engine::health::findings(Party::Initiator, problems)
+    }
+}
+
+/// A port of the target guest. It is closed when the lab is restored.
+struct GuestPortal {
+    address: SocketAddr,
+    arrivals: Mutex<mpsc::Receiver<fabricheck_lab::Stream>>,
+    /// Holds a byte for each arrival.
+    bell: UnixStream,
+}
+
+impl GuestPortal {
+    fn listen(guest: &Guest, port: u16) -> io::Result<Box<dyn Listener>> {
+        let mut listener = guest.listen(port)?;
+        let (sender, arrivals) = mpsc::channel();
+        let (bell, mut rope) = UnixStream::pair()?;
+        bell.set_nonblocking(true)?;
+        thread::spawn(move || {
+            while let Ok(socket) = listener.accept(LIMIT)
+                && sender.send(socket).is_ok()
+                && rope.write_all(&[0]).is_ok()
+            {}
+        });
+        let address = (Side::Target.address(), port).into();
+        Ok(Box::new(Self { address, arrivals: Mutex::new(arrivals), bell }))
+    }
+}
+
+impl Listener for GuestPortal {
+    fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    fn accept(&self, send_timeout: Duration) -> Option<(Box<dyn Link>, SocketAddr)> {
+        (&self.bell).read_exact(&mut [0]).ok()?;
+        let stream = Relayed::new(self.arrivals.lock().ok()?.try_recv().ok()?).ok()?;
+        Some((Box::new(StreamLink::new(stream, send_timeout)), self.address))
+    }
+
+    fn waker(&self) -> BorrowedFd<'_> {
+        self.bell.as_fd()
+    }
+}

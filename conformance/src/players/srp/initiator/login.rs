@@ -1,0 +1,176 @@
+//! Logins, which travel in the CM exchange.
+
+use std::collections::VecDeque;
+use std::io::ErrorKind;
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use fabricheck_codec::srp::{Iu, LoginRequest, LoginResponse, RdmaLoginRequest};
+use fabricheck_model::srp::Message;
+use fabricheck_model::{ConnectionId, Party};
+
+use super::{Line, Player, State};
+use crate::case::rdma::{SrpLogin, patch};
+use crate::case::{Closing, FieldValue, Login, Name, Ordered};
+use crate::engine::{Deadlines, Halt};
+use crate::net::verbs::{Answer, Offer, REJECTED_BY_CONSUMER};
+
+/// The GUID half of the ports that we make up. It is locally administered, so no adapter has it.
+const OUR_GUID: u128 = 0x02fa_b1c4_ec00_0001;
+/// Every target can do this, and it holds an indirect table of twelve entries.
+const USUAL_IU_LENGTH: u32 = 260;
+/// Twice Linux's request limit: each response, and any request of the target's, finds a buffer.
+const RECEIVES: u32 = 256;
+
+impl Player<'_> {
+    /// A login in the words that iSCSI cases use.
+    pub(super) fn login_as_asked(&mut self, login: &Login) -> Result<(), Halt> {
+        let action = u128::from(LoginRequest::MULTIPLE_CHANNELS);
+        let joins = login.join.iter().map(|_| ("flags".to_owned(), FieldValue::Fixed(action)));
+        self.login(&SrpLogin {
+            name: login.name.clone(),
+            port_of: login.isid_of.clone().or_else(|| login.join.clone()),
+            set: Ordered(joins.collect()),
+            standard_form: false,
+        })
+    }
+
+    pub(super) fn login(&mut self, login: &SrpLogin) -> Result<(), Halt> {
+        let port = match (&login.port_of, self.endpoint.initiator_port) {
+            (Some(_), _) => self.lines[self.line(&login.port_of)?].port,
+            (None, Some(given)) => given,
+            (None, None) => new_port(),
+        };
+        let (request, private_data) = self.login_request(login, port);
+        let address = self.endpoint.url.address;
+        let id = self.record.open(login.name.as_deref(), address.to_string());
+        let message = Message::Connect { private_data: private_data.clone(), rdma_cm: true };
+        self.record.sent(id, Party::Initiator, message);
+        self.last_used = Some(self.lines.len());
+        self.lines.push(Line::new(id, login.name.clone(), port));
+
+        let offer =
+            Offer { private_data, receives: RECEIVES, longest_message: 1024, windows: false };
+        let (start, limit) = (Instant::now(), self.deadlines.longest());
+        let answer = self.endpoint.fabric.connect(address, &offer, limit);
+        let line = self.lines.last_mut().expect("it was just added");
+        match answer {
+            Ok(Answer::Accepted { channel, private_data }) => {
+                line.answer = Iu::parse(&private_data).ok();
+                self.record.sent(id, Party::Target, Message::Accept { private_data });
+                let Some(Iu::LoginResponse(response)) = line.answer.clone() else {
+                    self.record.deafen(id);
+                    return Err(Halt::Broken);
+                };
+                (line.channel, line.state) = (Some(channel), State::Up);
+                line.agree(&request, &response);
+                if request.flags & LoginRequest::ACTION_MASK == LoginRequest::SINGLE_CHANNEL {
+                    self.writes.fence(&port.to_string(), 0, self.record.frame());
+                }
+                Ok(())
+            }
+            Ok(Answer::Rejected { reason, private_data }) => {
+                let private_data = (reason == REJECTED_BY_CONSUMER).then_some(private_data);
+                line.answer = private_data.as_ref().and_then(|data| Iu::parse(data).ok());
+                let refusal = match (&line.answer, &private_data) {
+                    (_, None) => {
+                        format!("nothing at {address} takes RDMA connections (CM reason {reason})")
+                    }
+                    (Some(iu), _) => format!("the login was answered with {iu}"),
+                    (None, _) => "the login was refused".to_owned(),
+                };
+                self.record.sent(id, Party::Target, Message::Reject { private_data });
+                self.record.closed(id, Party::Target, true);
+                Err(Halt::Refused(refusal))
+            }
+            Err(error) => {
+                if error.kind() == ErrorKind::TimedOut {
+                    let waited = self.wait(limit.saturating_sub(start.elapsed()), |_| false);
+                    waited.inspect_err(|_| self.record.deafen(id))?;
+                }
+                self.record.deafen(id);
+                Err(Halt::Refused(format!("cannot connect to {address}: {error}")))
+            }
+        }
+    }
+
+    /// Shows that the target serves a fresh login on a port that the case has not used.
+    /// `Refused` if that has not worked within `limit`.
+    pub fn probe(&mut self, limit: Duration) -> Result<(), Halt> {
+        // Whatever patience earlier misses have spent, only a full wait shows that nobody is served.
+        let usual = std::mem::replace(&mut self.deadlines, Deadlines::new(limit, limit));
+        self.is_probing = true;
+        let (login, line) =
+            (SrpLogin { name: Some("probe".into()), ..SrpLogin::default() }, self.lines.len());
+        let served = self.login(&login).and_then(|()| self.ping(line));
+        self.close(line, Closing::Rst);
+        (self.deadlines, self.is_probing) = (usual, false);
+        served
+    }
+
+    fn login_request(&mut self, login: &SrpLogin, port: u128) -> (RdmaLoginRequest, Bytes) {
+        // With only one port to use, a login that is meant to be unrelated must spare the others.
+        let in_use = self.lines.iter().any(|line| line.port == port && line.channel.is_some());
+        let spares = in_use && login.port_of.is_none();
+        let usual = RdmaLoginRequest {
+            tag: self.new_tag(),
+            formats: LoginRequest::DIRECT,
+            flags: if spares {
+                LoginRequest::MULTIPLE_CHANNELS
+            } else {
+                LoginRequest::SINGLE_CHANNEL
+            },
+            max_iu_length: USUAL_IU_LENGTH,
+            initiator_port: port.to_be_bytes(),
+            target_port: self.endpoint.url.target_port.to_be_bytes(),
+            ..RdmaLoginRequest::default()
+        };
+        let mut bytes = usual.encode();
+        patch(&mut bytes, RdmaLoginRequest::FIELDS, &login.set);
+        let request = RdmaLoginRequest::parse(&bytes).expect("its length is unchanged");
+        if login.standard_form {
+            bytes = LoginRequest::from(request.clone()).encode();
+            bytes.truncate(RdmaLoginRequest::LENGTH);
+        }
+        (request, bytes.into())
+    }
+}
+
+impl Line {
+    fn new(id: ConnectionId, name: Option<Name>, port: u128) -> Self {
+        Self {
+            id,
+            name,
+            port,
+            answer: None,
+            channel: None,
+            state: State::Ended,
+            credits: 0,
+            granted: 0,
+            longest_iu: 0,
+            indirect: false,
+            immediate_offset: None,
+            queue: VecDeque::new(),
+            last_task: None,
+            failure: None,
+            is_ready: false,
+            bad_status: None,
+        }
+    }
+
+    fn agree(&mut self, request: &RdmaLoginRequest, response: &LoginResponse) {
+        (self.credits, self.granted) = (response.delta, response.delta);
+        self.longest_iu = response.max_iu_to_target as usize;
+        self.indirect = response.formats & LoginRequest::INDIRECT != 0;
+        let immediate = request.flags & response.flags & LoginResponse::IMMEDIATE_DATA != 0;
+        self.immediate_offset = immediate.then_some(request.immediate_offset);
+    }
+}
+
+/// Targets remember each port that they have met, so the numbers come round again.
+fn new_port() -> u128 {
+    static NEXT: AtomicU16 = AtomicU16::new(0);
+    let number = NEXT.fetch_add(1, Ordering::Relaxed) % 4096;
+    u128::from(std::process::id()) << 96 | u128::from(number) << 64 | OUR_GUID
+}

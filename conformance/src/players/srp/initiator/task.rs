@@ -1,0 +1,401 @@
+//! Commands and task management: each waits for credit, goes out with its buffers, and is answered.
+
+use bytes::Bytes;
+use fabricheck_codec::iscsi::codes::scsi_status;
+use fabricheck_codec::srp::{self, Response, TaskManagement};
+use fabricheck_model::Rule;
+
+use super::buffers::{Content, Offered};
+use super::{Player, State};
+use crate::case::rdma::{Format, Layout, patch};
+use crate::case::{Io, Load, Name, Overrides, Step, Tmf, TmfFunction};
+use crate::engine::{Halt, Stop};
+use crate::players::initiator::{Hindrance, Retries};
+use crate::scsi::sense_code;
+
+pub(super) struct Task {
+    pub line: usize,
+    pub name: Option<Name>,
+    pub response: Option<Response>,
+    /// What a command read.
+    pub data: Bytes,
+    work: Work,
+    set: Overrides,
+    layout: Layout,
+    /// Data-out and data-in, while the target may use them.
+    offered: Option<[Offered; 2]>,
+    retries: Retries,
+}
+
+enum Work {
+    Command { cdb: [u8; 16], write: Bytes, read: usize, blocks: Option<Blocks> },
+    Management { function: u8, task_tag: u64 },
+}
+
+/// A command's place in the record of writes.
+#[derive(Clone, Copy)]
+enum Blocks {
+    Written(usize),
+    Read { offset: u64, started: u64 },
+}
+
+impl Task {
+    pub fn succeeded(&self) -> bool {
+        match self.work {
+            Work::Command { .. } => {
+                self.response.as_ref().is_some_and(|it| it.status == scsi_status::GOOD)
+            }
+            Work::Management { .. } => self.code() == Some(TaskManagement::COMPLETE),
+        }
+    }
+
+    pub fn code(&self) -> Option<u8> {
+        self.response.as_ref()?.data().ok()?.0.get(3).copied()
+    }
+
+    pub fn hindrance(&self) -> Option<Hindrance> {
+        Hindrance::of(self.response.as_ref()?.status, self.sense())
+    }
+
+    pub fn sense(&self) -> Option<u32> {
+        sense_code(self.response.as_ref()?.data().ok()?.1)
+    }
+}
+
+impl Work {
+    fn command(start: &[u8], write: Bytes, read: usize, blocks: Option<Blocks>) -> Self {
+        let cdb = std::array::from_fn(|index| start.get(index).copied().unwrap_or(0));
+        Self::Command { cdb, write, read, blocks }
+    }
+}
+
+/// SRP's code for a function, where it has the function.
+pub(in crate::players::srp) fn function_code(function: TmfFunction) -> Option<u8> {
+    match function {
+        TmfFunction::AbortTask => Some(TaskManagement::ABORT_TASK),
+        TmfFunction::AbortTaskSet => Some(TaskManagement::ABORT_TASK_SET),
+        TmfFunction::ClearTaskSet => Some(TaskManagement::CLEAR_TASK_SET),
+        TmfFunction::LunReset => Some(TaskManagement::LOGICAL_UNIT_RESET),
+        TmfFunction::ClearAca => Some(TaskManagement::CLEAR_ACA),
+        _ => None,
+    }
+}
+
+impl Player<'_> {
+    pub(super) fn request(&mut self, step: &Step) -> Result<(), Halt> {
+        let (on, name, background) = match step {
+            Step::Ping(it) => (&it.on, &it.name, it.background),
+            Step::Read(it) | Step::Write(it) => (&it.on, &it.name, it.background),
+            Step::Command(it) => (&it.on, &it.name, it.background),
+            Step::Tmf(it) => (&it.on, &it.name, it.background),
+            Step::Load(load) => return self.load(load),
+            _ => {
+                return Err(Halt::Stop(Stop::Skipped(format!(
+                    "SRP has no `{}` step",
+                    step.verb()
+                ))));
+            }
+        };
+        let line = self.ready_line(on)?;
+        let work = match step {
+            Step::Read(io) => self.io(line, io, false)?,
+            Step::Write(io) => self.io(line, io, true)?,
+            Step::Tmf(tmf) => self.management(tmf)?,
+            Step::Command(it) => {
+                if it.may_write() {
+                    self.writes.forget_all();
+                }
+                Work::command(&it.cdb.0, vec![0; it.write as usize].into(), it.read as usize, None)
+            }
+            _ => Work::command(&[], Bytes::new(), 0, None),
+        };
+        let tag = self.enqueue(line, name.clone(), work);
+        // It leaves with the next wait, in one burst with any that queue behind it.
+        if background { Ok(()) } else { self.await_task(tag) }
+    }
+
+    /// TEST UNIT READY stands in for a ping, which SRP lacks. Any status answers it.
+    pub(super) fn ping(&mut self, line: usize) -> Result<(), Halt> {
+        let (last_task, last_used) = (self.lines[line].last_task.take(), self.last_used);
+        self.kept_task = last_task;
+        let set = std::mem::take(&mut self.alteration);
+        let tag = self.enqueue(line, None, Work::command(&[], Bytes::new(), 0, None));
+        let outcome = self.await_task(tag);
+        let answered = self.tasks.remove(&tag).is_some_and(|task| task.response.is_some());
+        (self.lines[line].last_task, self.last_used, self.alteration) = (last_task, last_used, set);
+        self.kept_task = None;
+        if answered { Ok(()) } else { outcome }
+    }
+
+    /// What the LUN returns for a command on the last channel.
+    pub(in crate::players::srp) fn query(
+        &mut self,
+        cdb: &[u8],
+        length: usize,
+    ) -> Result<Bytes, Halt> {
+        let line = self.ready_line(&None)?;
+        let tag = self.enqueue(line, None, Work::command(cdb, Bytes::new(), length, None));
+        self.await_task(tag).map(|()| self.tasks[&tag].data.clone())
+    }
+
+    fn load(&mut self, load: &Load) -> Result<(), Halt> {
+        let line = self.ready_line(&load.on)?;
+        let blocks = u32::from(load.blocks.unwrap_or(1).max(1));
+        let places = self.area.as_ref().map_or(1, |area| (area.blocks / blocks).clamp(1, 64));
+        let limit = self.lines[line].granted.clamp(1, 1024) as u32;
+        let depth = load.depth.map_or(limit, |depth| depth.max(1).into()) as usize;
+        let is_open =
+            |it: &Self, tag: &u64| it.tasks.get(tag).is_some_and(|task| task.response.is_none());
+
+        let (mut open, mut failure) = (Vec::new(), Ok(()));
+        for number in 0..load.count.unwrap_or(limit) {
+            if open.len() >= depth {
+                self.wait_for_debt(|it| !open.iter().all(|tag| is_open(it, tag)))?;
+                failure = failure.and(self.failed_load(line));
+                open.retain(|tag| is_open(self, tag));
+                self.ready_line(&load.on)?;
+            }
+            let io = Io { block: number % places * blocks, blocks: load.blocks, ..Io::default() };
+            let work = self.io(line, &io, !load.reads)?;
+            open.push(self.enqueue(line, None, work));
+        }
+        if !load.background {
+            self.settle()?;
+            self.ready_line(&load.on)?;
+        }
+        failure.and(self.failed_load(line))
+    }
+
+    fn failed_load(&mut self, line: usize) -> Result<(), Halt> {
+        let status = self.lines[line].bad_status.take();
+        status.map_or(Ok(()), |status| {
+            Err(Halt::Refused(format!("a command got status {status:#04x}")))
+        })
+    }
+
+    /// The named line, with any unit attention of a new channel out of the way.
+    fn ready_line(&mut self, name: &Option<Name>) -> Result<usize, Halt> {
+        let line = self.line(name)?;
+        self.last_used = Some(line);
+        if self.lines[line].state == State::Up
+            && !std::mem::replace(&mut self.lines[line].is_ready, true)
+        {
+            self.ping(line)?;
+        }
+        match self.lines[line].state {
+            State::Up => Ok(line),
+            _ => Err(Halt::Refused(format!("the channel {}", self.lines[line].condition()))),
+        }
+    }
+
+    fn io(&mut self, line: usize, io: &Io, is_write: bool) -> Result<Work, Halt> {
+        let area = self.area.clone().map_err(Halt::unsure)?;
+        let (cdb, bytes) =
+            area.command(io.block, io.blocks.unwrap_or(1), is_write).map_err(Halt::skip)?;
+        let is_plain =
+            self.layout.slack == 0 && self.alteration.iter().all(|(name, _)| name == "attribute");
+        let now = self.record.frame() + 1;
+        if !is_write {
+            let blocks = is_plain.then_some(Blocks::Read { offset: bytes.start, started: now });
+            return Ok(Work::command(
+                &cdb,
+                Bytes::new(),
+                (bytes.end - bytes.start) as usize,
+                blocks,
+            ));
+        }
+        let (number, data) = self.writes.begin(bytes, (self.lines[line].port.to_string(), 0), now);
+        if !is_plain {
+            self.writes.make_wild(number);
+        }
+        Ok(Work::command(&cdb, data, 0, Some(Blocks::Written(number))))
+    }
+
+    fn management(&mut self, tmf: &Tmf) -> Result<Work, Halt> {
+        let lacking =
+            || Halt::Stop(Stop::Skipped("SRP has no such task management function".into()));
+        let function = function_code(tmf.function).ok_or_else(lacking)?;
+        let task_tag = match &tmf.task {
+            Some(name) => self.task_named(name)?,
+            None => self.new_tag(),
+        };
+        Ok(Work::Management { function, task_tag })
+    }
+
+    pub(super) fn task_named(&self, name: &Name) -> Result<u64, Halt> {
+        let found = self.tasks.iter().rfind(|(_, task)| task.name.as_ref() == Some(name));
+        found
+            .map(|(&tag, _)| tag)
+            .ok_or_else(|| Halt::Refused(format!("the task `{name}` was never started")))
+    }
+
+    pub(super) fn new_tag(&mut self) -> u64 {
+        self.last_tag += 1;
+        self.last_tag
+    }
+
+    fn enqueue(&mut self, line: usize, name: Option<Name>, work: Work) -> u64 {
+        let (tag, set, layout) =
+            (self.new_tag(), std::mem::take(&mut self.alteration), self.layout);
+        let (response, data, offered, retries) = Default::default();
+        self.tasks
+            .insert(tag, Task { line, name, response, data, work, set, layout, offered, retries });
+        self.lines[line].queue.push_back(tag);
+        if let Some(before) = self.lines[line].last_task.replace(tag) {
+            self.forget_if_done(before);
+        }
+        tag
+    }
+
+    /// Only what a later step can ask about is kept.
+    fn forget_if_done(&mut self, tag: u64) {
+        let is_done = |task: &Task| {
+            task.response.is_some()
+                && task.name.is_none()
+                && ![self.lines[task.line].last_task, self.kept_task].contains(&Some(tag))
+        };
+        if self.tasks.get(&tag).is_some_and(is_done) {
+            self.tasks.remove(&tag);
+        }
+    }
+
+    fn await_task(&mut self, tag: u64) -> Result<(), Halt> {
+        self.wait_for_debt(|it| !it.is_pending(tag))?;
+        // The monitor excuses a target whose peer broke a rule, but it may well answer.
+        self.wait(self.deadlines.timeout, |it| !it.is_pending(tag))?;
+        let task = &self.tasks[&tag];
+        self.lines[task.line].bad_status = None;
+        match task.succeeded() {
+            true => Ok(()),
+            false => Err(Halt::Refused(format!(
+                "the request got {}",
+                self.describe(task.line, Some(tag))
+            ))),
+        }
+    }
+
+    pub(super) fn is_pending(&self, tag: u64) -> bool {
+        let task = &self.tasks[&tag];
+        task.response.is_none()
+            && !matches!(self.lines[task.line].state, State::Ended | State::Silent)
+    }
+
+    /// Sends the queued requests that there is credit for. All are built first, so that they leave together.
+    pub(super) fn send_queued(&mut self, line: usize) -> Result<(), Halt> {
+        let mut burst = Vec::new();
+        while self.lines[line].state == State::Up
+            && self.lines[line].credits > 0
+            && let Some(tag) = self.lines[line].queue.pop_front()
+        {
+            burst.push(self.build(tag)?);
+            self.lines[line].credits -= 1;
+        }
+        burst.into_iter().for_each(|bytes| self.send(line, bytes));
+        Ok(())
+    }
+
+    fn build(&mut self, tag: u64) -> Result<Vec<u8>, Halt> {
+        let task = self.tasks.get_mut(&tag).expect("a queued task is kept");
+        let (line, lun) = (&mut self.lines[task.line], self.endpoint.url.lun_field());
+        let skip =
+            |what: &str| Err(Halt::Stop(Stop::Skipped(format!("the target does not take {what}"))));
+        let (mut bytes, layout) = match &task.work {
+            &Work::Management { function, task_tag } => {
+                let request = TaskManagement { tag, lun, function, task_tag, ..Default::default() };
+                (request.encode(), TaskManagement::FIELDS)
+            }
+            Work::Command { cdb, write, read, .. } => {
+                match task.layout.format {
+                    Format::Indirect if !line.indirect && write.len() + read > 0 => {
+                        return skip("indirect descriptors");
+                    }
+                    Format::Immediate if line.immediate_offset.is_none() && !write.is_empty() => {
+                        return skip("immediate data");
+                    }
+                    _ => {}
+                }
+                let channel =
+                    line.channel.as_deref_mut().expect("a line that is up has its channel");
+                let mut offer =
+                    |content| Offered::new(channel, content, task.layout).map_err(Halt::unsure);
+                let ((out, out_descriptor), (into, in_descriptor)) =
+                    (offer(Content::Data(write))?, offer(Content::Room(*read))?);
+                task.offered = Some([out, into]);
+                let command = srp::Command { tag, lun, cdb: *cdb, ..Default::default() };
+                let offset = line.immediate_offset.unwrap_or(0);
+                (
+                    command.with_buffers(&out_descriptor, &in_descriptor, offset).encode(),
+                    srp::Command::FIELDS,
+                )
+            }
+        };
+        if bytes.len() > line.longest_iu {
+            return skip(&format!("an IU of {} bytes", bytes.len()));
+        }
+        patch(&mut bytes, layout, &task.set);
+        Ok(bytes)
+    }
+
+    pub(super) fn complete(&mut self, line: usize, response: Response) -> Result<(), Halt> {
+        let tag = response.tag;
+        let is_its = |task: &&mut Task| task.line == line && task.response.is_none();
+        let Some(task) = self.tasks.get_mut(&tag).filter(is_its) else { return Ok(()) };
+        let underflow = response.flags & Response::DATA_IN_UNDERFLOW != 0;
+        let residual = if underflow { response.data_in_residual as usize } else { 0 };
+        let status = response.status;
+        task.response = Some(response);
+
+        if let (Some([out, into]), Some(channel)) =
+            (task.offered.take(), &mut self.lines[line].channel)
+        {
+            out.withdraw(&mut **channel).map_err(Halt::unsure)?;
+            let returned = into.withdraw(&mut **channel).map_err(Halt::unsure)?;
+            task.data = returned.data.slice(..returned.data.len().saturating_sub(residual));
+            if let Some(offset) = returned.stray_write {
+                let got = format!("a write at offset {offset} of a buffer");
+                self.record.blame(
+                    Rule::named("srp-desc-a"),
+                    false,
+                    "RDMA Writes inside the buffers",
+                    got,
+                );
+            }
+        }
+        let hindrance = task.hindrance();
+        // Any status answers the closing check, whose timeout is all our patience.
+        if hindrance.is_some_and(Hindrance::is_temporary)
+            && !self.is_probing
+            && let Some(pause) = task.retries.next_pause(self.deadlines.timeout)
+        {
+            std::thread::sleep(pause);
+            task.response = None;
+            self.lines[line].queue.push_back(tag);
+            return Ok(());
+        }
+        // What a `command` step gets is for its case to weigh.
+        if let Some(hindrance) = hindrance
+            && matches!(task.work, Work::Command { blocks: Some(_), .. })
+        {
+            return Err(Halt::Stop(hindrance.into()));
+        }
+
+        match task.work {
+            Work::Command { blocks: Some(Blocks::Written(number)), .. } => {
+                self.writes.end(number, task.succeeded(), self.record.frame());
+            }
+            Work::Command { blocks: Some(Blocks::Read { offset, started }), .. }
+                if task.succeeded() =>
+            {
+                if let Some(wrong) = self.writes.check(offset, &task.data, started) {
+                    self.record.blame(wrong.rule, false, wrong.expected, wrong.got);
+                }
+            }
+            _ => {}
+        }
+        if status != scsi_status::GOOD {
+            self.lines[line].bad_status = Some(status);
+        }
+        self.forget_if_done(tag);
+        Ok(())
+    }
+}

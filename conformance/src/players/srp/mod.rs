@@ -1,0 +1,12 @@
+//! Scripted SRP peers, at either end of RDMA connections. The SRP monitor judges what they see.
+
+mod events;
+mod initiator;
+mod target;
+mod tester;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use initiator::Player;
+pub(crate) use target::Host;
+pub(crate) use tester::Tester;

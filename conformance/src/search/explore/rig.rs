@@ -1,0 +1,312 @@
+//! The target under exploration: it takes trials, is examined after each, and is brought back when it is wedged.
+
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use fabricheck_lab::{Health, Problem, Side, Thread};
+use fabricheck_model::{Party, Rule};
+use regex_lite::Regex;
+
+use super::subject::{Conversation, Subject};
+use super::symptom::{Kind, Sighting, without_numbers};
+use super::trial::Trial;
+use crate::case::Step;
+use crate::engine::{Deadlines, Halt, Outcome, Stop};
+use crate::interrupt::interrupted;
+use crate::report::Finding;
+use crate::stands::lab::LinuxLab;
+
+/// A walk suspects a hang after this long, and some times as long as a login takes.
+const QUICK: Duration = Duration::from_millis(200);
+const QUICK_LOGINS: u32 = 8;
+/// The lines of an oops that only fill the screen.
+const DUMPS: [&str; 13] = [
+    "Code: ",
+    "RSP: ",
+    "RAX: ",
+    "RDX: ",
+    "RBP: ",
+    "R10: ",
+    "R13: ",
+    "FS:  ",
+    "CS:  ",
+    "PKRU: ",
+    "Modules linked",
+    "Hardware name",
+    " ? ",
+];
+const LONGEST_RESTORE: Duration = Duration::from_secs(300);
+
+pub(super) struct Rig<'a, S> {
+    pub subject: &'a S,
+    /// The lab, and its target's health when fresh.
+    lab: Option<(LinuxLab, Health)>,
+    restore_command: Option<&'a str>,
+    /// The user's deadlines, which decide what is a hang.
+    pub deadlines: &'a Deadlines,
+    /// How long a target must serve nobody to count as wedged.
+    pub outlast: Duration,
+    /// The deadline that only raises a suspicion.
+    pub quick: Duration,
+    /// The trial after which a target that we cannot restore served nobody.
+    pub loss: Option<Observation>,
+}
+
+/// How closely the target is examined after a trial.
+#[derive(Clone, Copy)]
+pub(super) struct Scrutiny {
+    /// How long it may take to serve a fresh login, and its threads to come free.
+    pub grace: Duration,
+    /// Look at the kernel even if logins work.
+    pub kernel: bool,
+    /// Keep the conversation, for a report.
+    pub evidence: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Observation {
+    pub steps: Vec<Step>,
+    pub sightings: Vec<Sighting>,
+    /// The exchanges and the recording, if they were asked for.
+    pub evidence: Outcome,
+    /// The longest that an unrelated login waited, the one after the trial included.
+    pub bystander_wait: Duration,
+    pub stalled_steps: Vec<usize>,
+    /// Why the trial could not go on, if it could not.
+    pub cut_short: Option<String>,
+    pub unjudged: Option<Stop>,
+}
+
+impl<'a, S: Subject> Rig<'a, S> {
+    pub fn new(
+        subject: &'a S,
+        lab: Option<LinuxLab>,
+        restore_command: Option<&'a str>,
+        deadlines: &'a Deadlines,
+        outlast: Duration,
+    ) -> Result<Self> {
+        let mut login = Duration::MAX;
+        for _ in 0..3 {
+            let start = Instant::now();
+            if let Err(Halt::Refused(got)) = subject.converse(deadlines).probe(deadlines.longest())
+            {
+                bail!(
+                    "there is nothing to explore, as a plain login gets {got}; `run` can say more"
+                );
+            }
+            login = login.min(start.elapsed());
+        }
+        let quick = (QUICK + QUICK_LOGINS * login).min(deadlines.timeout);
+        let health = lab.as_ref().map(|lab| Health::read(lab.guest(Side::Target))).transpose()?;
+        Ok(Self {
+            subject,
+            lab: lab.zip(health),
+            restore_command,
+            deadlines,
+            outlast,
+            quick,
+            loss: None,
+        })
+    }
+
+    /// A conversation that gives up on an owed move after `patience`.
+    pub fn begin(&self, patience: Duration) -> Trial<S::Player<'a>> {
+        let deadlines = Deadlines::new(patience.min(self.deadlines.timeout), patience);
+        Trial::new(self.subject.converse(&deadlines), deadlines.timeout)
+    }
+
+    /// Resets our connections, and sees whether the target has come through. It is left fit for the
+    /// next trial, or else `loss` is set.
+    pub fn conclude(
+        &mut self,
+        mut trial: Trial<S::Player<'a>>,
+        scrutiny: Scrutiny,
+    ) -> Result<Observation> {
+        trial.player.reset_all();
+        let start = Instant::now();
+        let mut refusal = refused(&mut trial, scrutiny.grace);
+        // Only in the lab is there no administrator who may have taken our access away.
+        if refusal.is_some() && self.lab.is_none() && trial.player.turned_away().is_some() {
+            refusal = refused(&mut trial, self.outlast);
+            if let Some(cause) = trial.player.turned_away() {
+                bail!("the target no longer lets us in: {cause}");
+            }
+        }
+        let is_wedged = refusal.is_some();
+        if is_wedged && !self.can_restore() && start.elapsed() < self.outlast {
+            refusal = refused(&mut trial, self.outlast - start.elapsed());
+        }
+        let waited = start.elapsed();
+        trial.collect();
+
+        let after_steps = trial.steps.len();
+        let mut aftermath = Vec::new();
+        if is_wedged {
+            let got = refusal.as_deref().unwrap_or("no service");
+            aftermath.push(self.outage(got, waited, after_steps)?);
+        } else if scrutiny.kernel {
+            aftermath = self.kernel_problems(scrutiny.grace, after_steps)?;
+        }
+        let is_lost = refusal.is_some() && !self.can_restore();
+        if !aftermath.is_empty() && !interrupted() {
+            self.restore()?;
+        }
+
+        let evidence = if scrutiny.evidence || is_lost {
+            trial.player.record().evidence()
+        } else {
+            Outcome::default()
+        };
+        let unjudged = trial.player.record().unjudged();
+        let Trial { steps, mut sightings, bystander_wait, stalled_steps, cut_short, .. } = trial;
+        if is_wedged {
+            // Whatever went unanswered is likely a victim.
+            sightings.retain(|sighting| sighting.symptom.kind != Kind::Silence);
+        }
+        sightings.extend(aftermath);
+        let bystander_wait = bystander_wait.max(waited);
+        let mut observation = Observation {
+            steps,
+            sightings,
+            evidence,
+            bystander_wait,
+            stalled_steps,
+            cut_short,
+            unjudged,
+        };
+        if is_lost {
+            let (steps, sightings) = (observation.steps.clone(), observation.sightings.clone());
+            let evidence = std::mem::take(&mut observation.evidence);
+            self.loss = Some(Observation { steps, sightings, evidence, ..Default::default() });
+        }
+        Ok(observation)
+    }
+
+    pub fn can_go_on(&self) -> bool {
+        self.loss.is_none() && !interrupted()
+    }
+
+    /// How long a fresh login may take before the target is suspected of serving nobody.
+    pub fn grace(&self) -> Duration {
+        2 * self.quick
+    }
+
+    /// Gives a lab's target its first state again, so that nothing of earlier trials is left.
+    pub fn refresh(&self) -> Result<()> {
+        if self.lab.is_some() { self.restore() } else { Ok(()) }
+    }
+
+    fn can_restore(&self) -> bool {
+        self.lab.is_some() || self.restore_command.is_some()
+    }
+
+    fn restore(&self) -> Result<()> {
+        let Some(command) = self.restore_command else { return self.subject.restore().map(drop) };
+        let mut shell = Command::new("sh");
+        shell.args(["-c", command]).stdin(Stdio::null()).stdout(Stdio::null());
+        let (mut child, start) = (shell.spawn().context("cannot start sh")?, Instant::now());
+        while child.try_wait()?.is_none() {
+            if start.elapsed() > LONGEST_RESTORE {
+                child.kill()?;
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        let status = child.wait()?;
+        ensure!(status.success(), "the --restore command failed ({status})");
+        match refused(&mut self.begin(self.deadlines.longest()), self.deadlines.longest()) {
+            Some(got) => bail!("after the --restore command, a plain login gets {got}"),
+            None => Ok(()),
+        }
+    }
+
+    /// Why the target serves nobody: it hangs, or its kernel has crashed.
+    fn outage(&self, got: &str, waited: Duration, after_steps: usize) -> Result<Sighting> {
+        let (mut marks, mut details) = (Vec::new(), Vec::new());
+        if let Some((lab, fresh)) = &self.lab {
+            match Health::read(lab.guest(Side::Target)) {
+                Ok(now) => {
+                    if let Some(warning) = now.warnings_since(fresh).first() {
+                        return Ok(kernel_report(
+                            warning,
+                            "a report, and no more logins",
+                            after_steps,
+                        ));
+                    }
+
+                    marks.extend(now.blocked().filter_map(wait_point));
+
+                    details.extend(now.blocked().map(Thread::to_string));
+                }
+                Err(fabricheck_lab::Error::Down { console, .. }) => {
+                    return Ok(kernel_report(&console, "a crash", after_steps));
+                }
+                Err(error @ fabricheck_lab::Error::TimedOut { .. }) => {
+                    details.push(error.to_string())
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        let expected = "a fresh, unrelated login to succeed once all our connections had closed";
+        let got = format!("{got} for {:.0} s", waited.as_secs_f64());
+        let finding = failure("progress-isolation", expected, got, &details.join("\n"));
+        Ok(Sighting::new(Kind::Wedge, marks, finding, after_steps))
+    }
+
+    fn kernel_problems(&self, grace: Duration, after_steps: usize) -> Result<Vec<Sighting>> {
+        let Some((lab, fresh)) = &self.lab else { return Ok(Vec::new()) };
+        let problems = fresh.problems_since(lab.guest(Side::Target), grace)?;
+        let sighting = |problem| match problem {
+            Problem::Stuck { threads, time } => {
+                let got = format!("a thread that has been blocked for {} s", time.as_secs());
+                let stacks = Vec::from_iter(threads.iter().map(Thread::to_string)).join("\n");
+                let expected = "all kernel threads to come free once our connections had closed";
+                let finding = failure("host-hung-task", expected, got, &stacks);
+                let marks: Vec<_> = threads.iter().filter_map(wait_point).collect();
+                (!marks.is_empty())
+                    .then(|| Sighting::new(Kind::StuckThread, marks, finding, after_steps))
+            }
+            Problem::Warning(text) => Some(kernel_report(&text, "a report", after_steps)),
+            Problem::Down(console) => Some(kernel_report(&console, "a crash", after_steps)),
+            _ => None,
+        };
+        Ok(problems.into_iter().filter_map(sighting).collect())
+    }
+}
+
+/// What a fresh login got, unless it succeeded within `limit`.
+fn refused(trial: &mut Trial<impl Conversation>, limit: Duration) -> Option<String> {
+    match trial.player.probe(limit) {
+        Err(Halt::Refused(got)) => Some(got),
+        _ => None,
+    }
+}
+
+/// The innermost function of a module that a thread is in, or else of the kernel itself.
+fn wait_point(thread: &Thread) -> Option<String> {
+    let frame = thread.stack.iter().find(|frame| frame.ends_with(']')).or(thread.stack.first())?;
+    frame.split(['+', '.']).next().map(String::from)
+}
+
+/// A warning or an oops goes by its innermost function in a module, as many share their top frames.
+fn kernel_report(text: &str, what: &str, after_steps: usize) -> Sighting {
+    static FRAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)^[^?\n]*?(\w+)[\w.]*\+0x\w+/0x\w+ \[\w+\]").expect("the pattern is valid")
+    });
+    let place = FRAME.captures(text).map(|frame| frame[1].to_owned());
+    let got = place.as_ref().map_or(what.into(), |place| format!("{what}, in {place}"));
+    let mark = place.unwrap_or_else(|| without_numbers(text.lines().next().unwrap_or_default()));
+    let is_dump = |line: &&str| DUMPS.iter().any(|start| line.contains(start));
+    let lines: Vec<_> = text.lines().filter(|line| !is_dump(line)).collect();
+    let mut finding =
+        failure("host-kernel-warning", "a kernel that reports no fault", got, &lines.join("\n"));
+    crate::engine::exhaustion::excuse_finding(&mut finding);
+    Sighting::new(Kind::KernelWarning, [mark], finding, after_steps)
+}
+
+pub(super) fn failure(rule: &'static str, expected: &str, got: String, details: &str) -> Finding {
+    let mut finding = Finding::breach(Rule::named(rule), Party::Target, expected.into(), got);
+    finding.extra.extend((!details.is_empty()).then(|| ("details".into(), details.into())));
+    finding
+}

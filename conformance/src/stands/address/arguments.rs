@@ -1,0 +1,199 @@
+//! The command line's way to name a target.
+
+use std::net::ToSocketAddrs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+
+use super::endpoint::{Credentials, Endpoint, INITIATOR_NAME};
+use super::url::{Account, Url, ends_with_secret};
+use crate::case::Transport;
+use crate::input;
+use crate::net::guard::{Guard, GuardedConnector, GuardedFabric, Protocol};
+use crate::net::iser::IserConnector;
+use crate::net::{Connector, TcpConnector, verbs};
+use crate::report::{BadInput, complain};
+use crate::stands::lab::{LabOptions, RelayConnector};
+
+const MAX_SECRET_FILE: usize = 64 << 10;
+
+/// The arguments that name a target.
+#[derive(clap::Args)]
+pub(crate) struct TargetArgs {
+    /// iscsi://[user[%secret]@]host[:port]/target-iqn/lun[?arguments] as libiscsi reads it, iser://… alike, srp://…, or lab:tcp, lab:iser, lab:srp, lab:tgt-iser
+    #[arg(value_name = "URL", required = true)]
+    pub url: Option<String>,
+    /// The name to log in with; for SRP, the initiator port as 32 hex digits
+    #[arg(long, value_name = "IQN", default_value = INITIATOR_NAME)]
+    initiator_name: String,
+    /// Read the CHAP secret of the URL's user from this file [env: FABRICHECK_CHAP_SECRET]
+    #[arg(long, value_name = "FILE")]
+    chap_secret_file: Option<PathBuf>,
+    /// For mutual CHAP, read the secret of the URL's ?target_user= from this file [env: FABRICHECK_TARGET_CHAP_SECRET]
+    #[arg(long, value_name = "FILE")]
+    target_chap_secret_file: Option<PathBuf>,
+    /// Use the credentials only with this second target on the same portal, and run the CHAP cases there
+    #[arg(long, value_name = "IQN")]
+    chap_target: Option<String>,
+    #[command(flatten)]
+    pub lab: LabOptions,
+}
+
+impl TargetArgs {
+    pub fn transport(&self) -> Result<Transport> {
+        match self.url.as_deref() {
+            None | Some("lab:tcp") => Ok(Transport::Tcp),
+            Some("lab:iser" | "lab:tgt-iser") => Ok(Transport::Iser),
+            Some(url) if url == "lab:srp" || url.starts_with("srp://") => Ok(Transport::Srp),
+            Some(_) => Ok(self.parse()?.transport()),
+        }
+    }
+
+    /// The initiator name, if the user gave one.
+    pub fn given_name(&self) -> Option<&str> {
+        Some(self.initiator_name.as_str()).filter(|&name| name != INITIATOR_NAME)
+    }
+
+    /// Finds the iSCSI target, or boots it. All that is sent to a URL passes `guard`.
+    pub fn open(&self, guard: &Arc<Guard>) -> Result<Endpoint> {
+        match self.url.as_deref() {
+            Some("lab:tcp") => {
+                let lab = self.lab.start(Transport::Tcp)?;
+                let endpoint = Endpoint::in_lab(Arc::new(RelayConnector::new(lab.clone())));
+                return Ok(Endpoint { about: lab.about(), lab: Some(lab), ..endpoint });
+            }
+            Some("lab:iser") => return super::lab_iser::linux_target(&self.lab),
+            Some("lab:tgt-iser") => return super::lab_iser::tgt_target(&self.lab, INITIATOR_NAME),
+            _ => {}
+        }
+        let url = self.parse()?;
+        let (ours, theirs) = self.accounts(&url)?;
+        if url.has_unknown_argument {
+            complain("the URL has an argument that is not known, and is ignored");
+        }
+        let address = (url.host.to_socket_addrs().ok().and_then(|mut found| found.next()))
+            .with_context(|| BadInput("the URL's host is not known".into()))?;
+        let guard = Arc::clone(guard);
+        let connector: Arc<dyn Connector> = match url.transport() {
+            Transport::Iser => {
+                let fabric =
+                    GuardedFabric { fabric: verbs::local()?, protocol: Protocol::Iser, guard };
+                Arc::new(IserConnector::new(Arc::new(fabric), address))
+            }
+            _ => Arc::new(GuardedConnector { connector: TcpConnector(address), guard }),
+        };
+
+        let mut plain = Endpoint::new(connector, &url.target, url.lun);
+        plain.initiator.clone_from(&self.initiator_name);
+        plain.about.insert("url".into(), url.to_string());
+        plain.serial.clone_from(&url.serial);
+        plain.offers.clone_from(&url.offers);
+        // iSER has no digests.
+        plain.offers.retain(|key, _| !url.iser || !key.ends_with("Digest"));
+        let guarded = Endpoint { credentials: ours, target_credentials: theirs, ..plain.clone() };
+        Ok(match self.chap_target.clone() {
+            Some(target) => Endpoint {
+                chap_twin: Some(Box::new(Endpoint { target, serial: None, ..guarded })),
+                ..plain
+            },
+            None => guarded,
+        })
+    }
+
+    /// These arguments again, without the secrets.
+    pub fn words(&self) -> Vec<String> {
+        let url = self.parse().map(|url| url.to_string()).ok().or_else(|| self.url.clone());
+        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let flags = [
+            (
+                "--initiator-name",
+                Some(self.initiator_name.clone()).filter(|it| it != INITIATOR_NAME),
+            ),
+            ("--chap-secret-file", path(&self.chap_secret_file)),
+            ("--target-chap-secret-file", path(&self.target_chap_secret_file)),
+            ("--chap-target", self.chap_target.clone()),
+        ];
+        let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
+        url.into_iter().chain(flags.flatten()).chain(self.lab.flags()).collect()
+    }
+
+    fn parse(&self) -> Result<Url> {
+        let mut url = Url::parse(self.url.as_deref().unwrap_or_default()).or_else(|cause| {
+            bail!(BadInput(format!(
+                "bad URL: {cause}; expected iscsi://[user[%secret]@]host[:port]/target-iqn/lun"
+            )))
+        })?;
+        if self.has_secret_elsewhere() && url.is_split_within_an_iqn() {
+            url.rejoin_user();
+        }
+        Ok(url)
+    }
+
+    fn has_secret_elsewhere(&self) -> bool {
+        self.chap_secret_file.is_some() || variable("FABRICHECK_CHAP_SECRET").is_some()
+    }
+
+    /// The initiator's credentials and the target's. As in libiscsi, the second need the first.
+    fn accounts(&self, url: &Url) -> Result<(Option<Credentials>, Option<Credentials>)> {
+        if url.split_at_colon && (self.has_secret_elsewhere() || url.is_split_within_an_iqn()) {
+            complain(
+                "the URL's user ends at its first colon, and the rest is its secret; \
+                 if the colon is part of the user, write user%secret@ or user%@",
+            );
+        }
+        let (file, target_file) = (&self.chap_secret_file, &self.target_chap_secret_file);
+        let ours = credentials(&url.initiator_account, file.as_deref(), "chap", "LIBISCSI_CHAP")?;
+        let theirs = credentials(
+            &url.target_account,
+            target_file.as_deref(),
+            "target-chap",
+            "LIBISCSI_CHAP_TARGET",
+        )?;
+        if ours.is_none() && self.chap_target.is_some() {
+            bail!(BadInput("--chap-target needs a user and a secret".into()));
+        }
+        let theirs = theirs.filter(|_| ours.is_some());
+        Ok((ours, theirs))
+    }
+}
+
+/// Each part comes from the URL, or else the file, or else our variable, or else libiscsi's.
+fn credentials(
+    in_url: &Account,
+    file: Option<&Path>,
+    kind: &str,
+    libiscsi: &str,
+) -> Result<Option<Credentials>> {
+    let name = in_url.user.clone().or_else(|| variable(&format!("{libiscsi}_USERNAME")));
+    let given = in_url.secret.clone().filter(|secret| !secret.is_empty());
+    let Some(name) = name.filter(|name| !name.is_empty()) else {
+        if file.is_some() {
+            bail!(BadInput(format!("a {kind} secret is given, but the URL names no user for it")));
+        }
+        if given.is_some() {
+            complain(format_args!("the URL's {kind} secret has no user, and is not used"));
+        }
+        return Ok(None);
+    };
+    // The path is not shown, as the secret itself may have been put in its place.
+    let in_file = file.map(|path| input::text(path, MAX_SECRET_FILE)).transpose();
+    let in_file = in_file.with_context(|| BadInput(format!("cannot read --{kind}-secret-file")))?;
+    let in_file = in_file.map(|text| text.trim_end_matches(['\r', '\n']).to_owned());
+    let ours = format!("FABRICHECK_{}_SECRET", kind.to_uppercase().replace('-', "_"));
+    let secrets = [given, in_file, variable(&ours), variable(&format!("{libiscsi}_PASSWORD"))];
+    if secrets.iter().flatten().any(|secret| ends_with_secret(&name, secret)) {
+        bail!(BadInput(format!("the name of the {kind} user has its secret in it")));
+    }
+    let secret = secrets.into_iter().flatten().next();
+    if secret.is_none() {
+        complain(format_args!(
+            "the {kind} user has no secret, and is not used: set {ours} or --{kind}-secret-file"
+        ));
+    }
+    Ok(secret.map(|secret| Credentials { name, secret }))
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}

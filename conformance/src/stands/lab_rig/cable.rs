@@ -1,0 +1,228 @@
+//! The cable's view of one case: each frame is decoded, judged and recorded, and then meets the faults.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::{Duration, Instant};
+
+use etherparse::{SlicedPacket, TransportSlice};
+use fabricheck_codec::iscsi::Pdu;
+use fabricheck_codec::{roce, srp};
+use fabricheck_lab::{Fate, Side};
+use fabricheck_model::{Finding, Party};
+
+use super::faults::{Faults, Passing, Treatment};
+use crate::case::PduKind;
+use crate::case::fault::Message;
+use crate::stands::rig::{Status, Traffic};
+use crate::wire::capture::Recording;
+use crate::wire::{Frame, Monitors, Observed, Observer, Unit};
+
+/// How many of the latest events are kept for a report.
+const EVENTS: usize = 20_000;
+
+/// The RDMA CM sends an unanswered request again about every 6 s.
+const LONGEST_RESEND: Duration = Duration::from_secs(15);
+
+pub(super) struct Wiretap {
+    start: Instant,
+    observer: Observer,
+    monitors: Monitors,
+    frames: u64,
+    recording: Recording,
+    events: VecDeque<(Observed, bool)>,
+    findings: Vec<Finding>,
+    unjudged: BTreeSet<&'static str>,
+    sent: BTreeMap<Message, u32>,
+    last_connect: Option<Duration>,
+    /// Frames on their way, each with its time of arrival.
+    delayed: Vec<(Duration, Side, Vec<u8>)>,
+    pub faults: Faults,
+}
+
+impl Wiretap {
+    pub fn new() -> Self {
+        Self {
+            start: Instant::now(),
+            observer: Observer::for_cable(),
+            monitors: Monitors::default(),
+            frames: 0,
+            recording: Recording::default(),
+            events: VecDeque::new(),
+            findings: Vec::new(),
+            unjudged: BTreeSet::new(),
+            sent: BTreeMap::new(),
+            last_connect: None,
+            delayed: Vec::new(),
+            faults: Faults::default(),
+        }
+    }
+
+    pub fn now(&self) -> Duration {
+        self.start.elapsed()
+    }
+
+    pub fn carry(&mut self, side: Side, frame: &[u8]) -> Fate {
+        let at = self.now();
+        self.frames += 1;
+        let sighting = self.observer.see(&Frame::ethernet(self.frames, at, frame));
+        let named = |units: &[Unit]| units.iter().filter_map(message).collect::<Vec<_>>();
+        let (starts, completes) = sighting
+            .as_ref()
+            .map(|seen| (named(&seen.starts), named(&seen.completes)))
+            .unwrap_or_default();
+        starts.iter().for_each(|&message| *self.sent.entry(message).or_default() += 1);
+        if starts.contains(&Message::CmReq) {
+            self.last_connect = Some(at);
+        }
+
+        let treatment = self.faults.treat(&Passing {
+            at,
+            from: party(side),
+            connection: sighting.map(|seen| seen.connection),
+            starts: &starts,
+            completes: &completes,
+            is_rdma_ack: is_rdma_ack(frame),
+        });
+        match treatment {
+            Treatment::Pass => self.observer.passed(),
+            Treatment::Delay(delay) => self.delayed.push((at + delay, side, frame.to_vec())),
+            Treatment::Drop => {}
+        }
+        self.recording.frame(self.frames, at, frame, treatment == Treatment::Drop);
+        self.judge(treatment == Treatment::Drop);
+        if treatment == Treatment::Pass { Fate::Pass } else { Fate::Drop }
+    }
+
+    /// The delayed frames whose time has come.
+    pub fn take_due(&mut self) -> Vec<(Side, Vec<u8>)> {
+        let now = self.now();
+        self.delayed
+            .extract_if(.., |(due, ..)| *due <= now)
+            .map(|(_, side, frame)| (side, frame))
+            .collect()
+    }
+
+    pub fn status(&self) -> Status {
+        let now = self.now();
+        let aged = |obligation: fabricheck_model::Obligation| {
+            let age = now.saturating_sub(obligation.since);
+            (obligation, age)
+        };
+        Status {
+            struck: self.faults.struck,
+            apart: self.faults.keeps_apart(now),
+            sent: Some(self.sent.clone()),
+            is_connecting: self.last_connect.is_some_and(|at| now - at < LONGEST_RESEND),
+            owed: self.monitors.owed().into_iter().map(aged).collect(),
+            ..Status::default()
+        }
+    }
+
+    pub fn finish(&mut self) -> Traffic {
+        let exchange = |(event, dropped): (Observed, bool)| {
+            Some(crate::report::Exchange { dropped, ..event.exchange()? })
+        };
+        self.unjudged.extend(self.observer.blindness().keys().map(|why| why.reason()));
+        Traffic {
+            unjudged: self.unjudged.iter().copied().map(String::from).collect(),
+            recording: std::mem::take(&mut self.recording),
+            exchanges: self.events.drain(..).filter_map(exchange).collect(),
+            findings: std::mem::take(&mut self.findings),
+        }
+    }
+
+    fn judge(&mut self, dropped: bool) {
+        while let Some(event) = self.observer.next_event() {
+            self.monitors.observe(&event);
+            if self.events.len() == EVENTS {
+                self.events.pop_front();
+            }
+            self.events.push_back((event, dropped));
+        }
+        self.monitors.take_notes();
+        self.unjudged.extend(self.monitors.take_unjudged());
+        self.monitors.move_new_findings(&mut self.findings);
+    }
+}
+
+pub(super) fn party(side: Side) -> Party {
+    match side {
+        Side::Initiator => Party::Initiator,
+        Side::Target => Party::Target,
+    }
+}
+
+fn message(unit: &Unit) -> Option<Message> {
+    const PDUS: [(PduKind, Message); 15] = [
+        (PduKind::LoginRequest, Message::LoginRequest),
+        (PduKind::LoginResponse, Message::LoginResponse),
+        (PduKind::TextRequest, Message::TextRequest),
+        (PduKind::TextResponse, Message::TextResponse),
+        (PduKind::NopOut, Message::NopOut),
+        (PduKind::NopIn, Message::NopIn),
+        (PduKind::ScsiCommand, Message::ScsiCommand),
+        (PduKind::R2t, Message::R2t),
+        (PduKind::DataOut, Message::DataOut),
+        (PduKind::DataIn, Message::DataIn),
+        (PduKind::ScsiResponse, Message::ScsiResponse),
+        (PduKind::TmfRequest, Message::TmfRequest),
+        (PduKind::TmfResponse, Message::TmfResponse),
+        (PduKind::LogoutRequest, Message::LogoutRequest),
+        (PduKind::LogoutResponse, Message::LogoutResponse),
+    ];
+    Some(match *unit {
+        Unit::Pdu(header) => {
+            let opcode = Pdu::from_header(header).opcode();
+            PDUS.iter().find(|(kind, _)| *kind as u8 == opcode)?.1
+        }
+        Unit::Iu(srp::Command::KIND) => Message::ScsiCommand,
+        Unit::Iu(srp::Response::KIND) => Message::ScsiResponse,
+        Unit::Iu(srp::TaskManagement::KIND) => Message::TmfRequest,
+        Unit::Cm("REQ") => Message::CmReq,
+        Unit::Cm("MRA") => Message::CmMra,
+        Unit::Cm("REJ") => Message::CmRej,
+        Unit::Cm("REP") => Message::CmRep,
+        Unit::Cm("RTU") => Message::CmRtu,
+        Unit::Cm("DREQ") => Message::CmDreq,
+        Unit::Cm("DREP") => Message::CmDrep,
+        Unit::RdmaRead => Message::RdmaRead,
+        Unit::RdmaWrite => Message::RdmaWrite,
+        Unit::Syn => Message::Syn,
+        Unit::Fin => Message::Fin,
+        Unit::Reset => Message::Rst,
+        Unit::Iu(_) | Unit::Cm(_) => return None,
+    })
+}
+
+fn is_rdma_ack(frame: &[u8]) -> bool {
+    let Some(TransportSlice::Udp(udp)) =
+        SlicedPacket::from_ethernet(frame).ok().and_then(|packet| packet.transport)
+    else {
+        return false;
+    };
+    udp.destination_port() == roce::UDP_PORT
+        && udp.payload().first() == Some(&roce::Opcode::ACKNOWLEDGE.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_connection_whose_start_was_missed_is_reported_as_unjudged() {
+        let mut ping = [0; 48];
+        (ping[0], ping[1]) = (0x40, 0x80);
+        ping[20..24].fill(0xff);
+        let mut frame = Vec::new();
+        etherparse::PacketBuilder::ethernet2([2; 6], [4; 6])
+            .ipv4([192, 0, 2, 2], [192, 0, 2, 1], 64)
+            .tcp(40_000, 3260, 7, 1000)
+            .ack(9)
+            .write(&mut frame, &ping.repeat(3))
+            .unwrap();
+
+        let mut tap = Wiretap::new();
+        assert!(tap.finish().unjudged.is_empty());
+        tap.carry(Side::Initiator, &frame);
+        assert!(tap.finish().unjudged.contains(crate::wire::Blindness::MissedStart.reason()));
+    }
+}

@@ -1,0 +1,285 @@
+//! The lab as a rig: fresh guests for each case, and a cable that supplies the faults.
+
+mod cable;
+mod faults;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use fabricheck_lab::{Config, Error, Health, Host, Side};
+use fabricheck_model::Party;
+
+use self::cable::Wiretap;
+use self::faults::Blow;
+use crate::case::fault::Fault;
+use crate::case::{Step, Transport};
+use crate::interrupt::interrupted;
+use crate::stands::lab::{Destination, LabOptions, LinuxLab, TARGET, rdma_setup};
+use crate::stands::rig::{Bench, Rig, Status, Traffic};
+
+/// Each takes up to 768 MiB.
+const MAX_LABS: usize = 16;
+
+const POLL: Duration = Duration::from_millis(10);
+/// The caller's patience decides when a removal hangs. This only bounds the thread that waits for it.
+const BLOW_TIMEOUT: Duration = Duration::from_secs(3600);
+
+pub(crate) struct LabRig {
+    transport: Transport,
+    flags: Vec<String>,
+    config: Config,
+    /// One for each worker, started when it is first needed, and whether a case has used it.
+    labs: [Mutex<Option<(LinuxLab, bool)>>; MAX_LABS],
+    about: BTreeMap<String, String>,
+    baselines: OnceLock<[Health; 2]>,
+    slowest_restore: Mutex<Option<Duration>>,
+}
+
+struct LabBench<'a> {
+    lab: LinuxLab,
+    baselines: &'a [Health; 2],
+    shared: Arc<Mutex<Shared>>,
+    helpers: Vec<thread::JoinHandle<()>>,
+}
+
+struct Shared {
+    tap: Wiretap,
+    removal: Option<(Party, Instant)>,
+    /// Why a blow could not be dealt or undone.
+    mishap: Option<String>,
+    never_struck: Vec<String>,
+    over: bool,
+}
+
+impl LabRig {
+    pub fn start(options: &LabOptions, config: Config, transport: Transport) -> Result<Self> {
+        let start = Instant::now();
+        let lab = LinuxLab::start(&config)?;
+        let (mut about, labs) = (lab.about(), [const { Mutex::new(None) }; MAX_LABS]);
+        about.insert("lab start".into(), seconds(start.elapsed()));
+        *lock(&labs[0]) = Some((lab, false));
+        Ok(Self {
+            transport,
+            flags: options.flags(),
+            config,
+            labs,
+            about,
+            baselines: OnceLock::new(),
+            slowest_restore: Mutex::default(),
+        })
+    }
+}
+
+impl Rig for LabRig {
+    fn destination(&self) -> Destination {
+        Destination::in_lab(self.transport)
+    }
+
+    fn flags(&self) -> Vec<String> {
+        self.flags.clone()
+    }
+
+    fn about(&self) -> BTreeMap<String, String> {
+        let restore =
+            lock(&self.slowest_restore).map(|time| ("slowest restore".into(), seconds(time)));
+        self.about.clone().into_iter().chain(restore).collect()
+    }
+
+    fn max_jobs(&self) -> usize {
+        MAX_LABS
+    }
+
+    fn is_disposable(&self) -> bool {
+        true
+    }
+
+    fn cannot(&self, step: &Step) -> Option<String> {
+        let fits = match step {
+            Step::Fault(Fault::HoldAcks(_) | Fault::RemoveDevice(_)) => {
+                self.transport != Transport::Tcp
+            }
+            Step::Fault(Fault::QueueDepth(_)) => self.transport != Transport::Srp,
+            _ => true,
+        };
+        (!fits).then(|| format!("`{step}` means nothing over {}", self.transport))
+    }
+
+    fn prepare(&self, worker: usize) -> Result<Box<dyn Bench + '_>> {
+        let mut slot = lock(&self.labs[worker]);
+        let (lab, used) = match &mut *slot {
+            Some(started) => started,
+            None => slot.insert((LinuxLab::start(&self.config)?, false)),
+        };
+        if std::mem::replace(used, true) {
+            let start = Instant::now();
+            lab.restore()?;
+            let mut slowest = lock(&self.slowest_restore);
+            *slowest = slowest.max(Some(start.elapsed()));
+        }
+        // All guests start from one snapshot, so they share one baseline.
+        if self.baselines.get().is_none() {
+            let [initiator, target] = Side::BOTH.map(|side| Health::read(lab.guest(side)));
+            let _ = self.baselines.set([initiator?, target?]);
+        }
+
+        let shared = Shared {
+            tap: Wiretap::new(),
+            removal: None,
+            mishap: None,
+            never_struck: Vec::new(),
+            over: false,
+        };
+        let shared = Arc::new(Mutex::new(shared));
+        let tapped = Arc::clone(&shared);
+        lab.cable().tap(move |side, frame: &[u8]| lock(&tapped).tap.carry(side, frame));
+        let helpers = [deliver_late_frames, deal_blows].map(|work| {
+            let (lab, shared) = (lab.clone(), Arc::clone(&shared));
+            thread::spawn(move || work(&lab, &shared))
+        });
+        Ok(Box::new(LabBench {
+            lab: lab.clone(),
+            baselines: self.baselines.wait(),
+            shared,
+            helpers: helpers.into(),
+        }))
+    }
+}
+
+impl LabBench<'_> {
+    fn wait_while(&self, limit: Duration, busy: impl Fn(&Shared) -> bool) {
+        let start = Instant::now();
+        while busy(&lock(&self.shared)) && start.elapsed() < limit && !interrupted() {
+            thread::sleep(POLL);
+        }
+    }
+}
+
+impl Bench for LabBench<'_> {
+    fn host(&self, party: Party) -> Arc<dyn Host> {
+        Arc::new(self.lab.guest(side(party)).clone())
+    }
+
+    fn baseline(&self, party: Party) -> Health {
+        self.baselines[side(party) as usize].clone()
+    }
+
+    fn disturb(&self, step: &Step) -> Result<()> {
+        if let Step::Fault(Fault::QueueDepth(depth)) = step {
+            let script = r#"echo "$2" >"/sys/kernel/config/target/iscsi/$1/tpgt_1/attrib/default_cmdsn_depth""#;
+            let target = self.lab.guest(Side::Target);
+            target.script(
+                "setting the queue depth",
+                script,
+                &[TARGET, &depth.to_string()],
+                Duration::from_secs(60),
+            )?;
+            return Ok(());
+        }
+        let tap = &mut lock(&self.shared).tap;
+        let now = tap.now();
+        tap.faults.add(step, now);
+        Ok(())
+    }
+
+    fn restore(&self, limit: Duration) -> Result<()> {
+        lock(&self.shared).tap.faults.begin_restoring();
+        self.wait_while(limit, |shared| shared.tap.faults.is_restoring());
+        self.mend()
+    }
+
+    fn mend(&self) -> Result<()> {
+        // The last messages of a logout may still be on their way.
+        self.wait_while(Duration::from_secs(3), |shared| shared.tap.faults.is_armed());
+        let shared = &mut *lock(&self.shared);
+        shared.never_struck.extend(shared.tap.faults.disarm());
+        shared.tap.faults.mend();
+        Ok(())
+    }
+
+    fn status(&self) -> Status {
+        let shared = lock(&self.shared);
+        let removal = shared.removal.map(|(party, since)| (party, since.elapsed()));
+        Status {
+            never_struck: shared.never_struck.clone(),
+            mishap: shared.mishap.clone(),
+            removal,
+            ..shared.tap.status()
+        }
+    }
+
+    fn finish(&self) -> Traffic {
+        lock(&self.shared).tap.finish()
+    }
+}
+
+impl Drop for LabBench<'_> {
+    /// A helper must not outlive its case, or it could switch off the next one's guest.
+    fn drop(&mut self) {
+        lock(&self.shared).over = true;
+        Side::BOTH.into_iter().for_each(|side| self.lab.guest(side).power_off());
+        self.helpers.drain(..).for_each(|helper| drop(helper.join()));
+    }
+}
+
+fn deliver_late_frames(lab: &LinuxLab, shared: &Mutex<Shared>) {
+    while !lock(shared).over {
+        let due = lock(shared).tap.take_due();
+        due.iter().for_each(|(from, frame)| lab.cable().send(*from, frame));
+        thread::sleep(POLL);
+    }
+}
+
+fn deal_blows(lab: &LinuxLab, shared: &Mutex<Shared>) {
+    while !lock(shared).over {
+        let blow = lock(shared).tap.faults.take_blow();
+        let dealt = match blow {
+            None => {
+                thread::sleep(POLL);
+                continue;
+            }
+            Some(Blow::PowerOff) => restart_initiator(lab),
+            Some(Blow::RemoveDevice(party)) => {
+                lock(shared).removal = Some((party, Instant::now()));
+                let script = ["rdma link delete rxe0", &rdma_setup(side(party))].join("\n");
+                lab.guest(side(party))
+                    .script("replacing the RDMA device", &script, &[], BLOW_TIMEOUT)
+                    .map(drop)
+            }
+        };
+        let shared = &mut *lock(shared);
+        shared.removal = None;
+        shared.tap.faults.host_is_back();
+        // A guest that crashed shows in its health.
+        shared.mishap = dealt
+            .err()
+            .filter(|error| !matches!(error, Error::Down { .. }))
+            .map(|error| error.to_string());
+    }
+}
+
+fn restart_initiator(lab: &LinuxLab) -> Result<(), Error> {
+    lab.restore_guest(Side::Initiator)?;
+    let (script, address) =
+        (include_str!("../lab/restarted.sh"), Side::Initiator.address().to_string());
+    lab.guest(Side::Initiator)
+        .script("moving the CM ids on", script, &[&address], BLOW_TIMEOUT)
+        .map(drop)
+}
+
+fn seconds(time: Duration) -> String {
+    format!("{:.2} s", time.as_secs_f64())
+}
+
+fn side(party: Party) -> Side {
+    match party {
+        Party::Initiator => Side::Initiator,
+        Party::Target => Side::Target,
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("a panic on the cable ends the run")
+}

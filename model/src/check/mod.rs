@@ -1,0 +1,95 @@
+//! Checks a stateright model for safety and for progress.
+//!
+//! stateright's `eventually` says nothing about a run that ends in a loop, and a kernel hang is such a
+//! run: one thread is stuck while the initiator retries for ever. So a [`System`] adds to
+//! [`stateright::Model`] its obligations and who owes each move, and [`check`] searches the explored
+//! graph for a fair run that leaves an obligation open.
+//!
+//! **Fairness.** An actor that stays able to make a move that it owes makes one in the end. Nobody owes
+//! an optional move, such as a link failure or a new command: it may never come, so it rescues nothing.
+//!
+//! ```
+//! use fabricheck_model::check::{Obligation, Search, Step, System, check};
+//!
+//! /// A login that is retried for ever, and never answered.
+//! struct Retry;
+//!
+//! impl stateright::Model for Retry {
+//!     type State = bool;
+//!     type Action = &'static str;
+//!
+//!     fn init_states(&self) -> Vec<bool> {
+//!         vec![false]
+//!     }
+//!     fn actions(&self, &sent: &bool, actions: &mut Vec<&'static str>) {
+//!         actions.push(if sent { "gives up" } else { "sends a login" });
+//!     }
+//!     fn next_state(&self, sent: &bool, _: &'static str) -> Option<bool> {
+//!         Some(!sent)
+//!     }
+//! }
+//!
+//! impl System for Retry {
+//!     fn obligations(&self) -> Vec<Obligation<Self>> {
+//!         vec![Obligation::<Self>::new("progress-login", "the initiator logs in", 1, |_, _, _| true)]
+//!     }
+//!     fn owed_by(&self, _: &&'static str) -> Option<u8> {
+//!         Some(0)
+//!     }
+//!     fn describe(&self, _: &bool, action: &&'static str) -> Step {
+//!         Step::new("initiator", *action)
+//!     }
+//! }
+//!
+//! let outcome = check(&Retry, &mut Search::default());
+//! let hang = outcome.counterexamples().next().unwrap();
+//! assert_eq!((hang.steps.len(), hang.repeats_from), (2, Some(0)));
+//! ```
+
+mod fifo;
+mod graph;
+#[cfg(test)]
+mod oracle;
+mod progress;
+mod property;
+mod search;
+mod seen;
+mod trace;
+mod verdict;
+
+use std::fmt::Debug;
+use std::hash::Hash;
+
+pub(crate) use fifo::Fifo;
+pub use graph::MAX_STATES;
+pub use property::{Invariant, Obligation, properties};
+pub use search::{Limit, Search, Status};
+pub use trace::{Counterexample, Outside, Peer, Place, Stay, Step, Wait};
+pub use verdict::{Checked, Outcome, Replay, Verdict, check, endings, replay};
+
+/// A stateright model that also says what must happen, and how to tell its story.
+pub trait System: stateright::Model<State: Clone + Hash, Action: Clone + Debug> {
+    /// What must hold in every state. [`properties`] turns these into stateright's.
+    fn invariants(&self) -> Vec<Invariant<Self>> {
+        Vec::new()
+    }
+
+    /// What must end once it has begun, the most telling first. At most 32 instances in all.
+    fn obligations(&self) -> Vec<Obligation<Self>>;
+
+    /// The actor, numbered below 31, that owes this move; `None` if the move is optional.
+    fn owed_by(&self, action: &Self::Action) -> Option<u8>;
+
+    /// The move as a line of a counterexample.
+    fn describe(&self, state: &Self::State, action: &Self::Action) -> Step;
+
+    /// Who is blocked in this state, and on what.
+    fn waits(&self, _state: &Self::State) -> Vec<Wait> {
+        Vec::new()
+    }
+
+    /// Where the kernel crashes in this state, which breaks an invariant, if a stack would show it.
+    fn crash(&self, _state: &Self::State) -> Option<&'static Place> {
+        None
+    }
+}

@@ -1,0 +1,276 @@
+//! Task management that ends tasks (RFC 7143 §4.2.3, §11.5, §11.6).
+
+use fabricheck_codec::SerialNumber;
+use fabricheck_codec::iscsi::codes::{tmf, tmf_response};
+use fabricheck_codec::iscsi::{Body, NO_TAG, TmfRequest, TmfResponse};
+
+use super::Monitor;
+use super::blame::Demand;
+use super::lifecycle::Effect;
+use super::link::Payment;
+use super::scene::Scene;
+use super::session::Task;
+use crate::iscsi::spec::{Seen, TaskEvent, TaskState};
+use crate::judge::ConnectionId;
+
+/// What was so when the request was sent.
+#[derive(Debug, Default)]
+pub(super) struct TmfFacts {
+    /// The one right response to an ABORT TASK for a task that the target cannot have.
+    verdict: Option<(u8, Demand)>,
+    /// The StatSN that each other connection had reached.
+    statuses: Vec<(ConnectionId, SerialNumber)>,
+}
+
+impl TmfFacts {
+    /// A connection on which responses from before the request are still not acknowledged.
+    pub fn unacknowledged(&self, monitor: &Monitor) -> Option<ConnectionId> {
+        let lags = |&&(id, next): &&(ConnectionId, SerialNumber)| {
+            monitor.links.get(&id).is_some_and(|link| {
+                link.is_up() && link.acknowledged.is_none_or(|seen| seen.is_before(next))
+            })
+        };
+        self.statuses.iter().find(lags).map(|&(id, _)| id)
+    }
+}
+
+pub(super) fn ends_many_tasks(function: u8) -> bool {
+    function == tmf::ABORT_TASK_SET || reaches_other_sessions(function)
+}
+
+pub(super) fn reaches_other_sessions(function: u8) -> bool {
+    (tmf::CLEAR_TASK_SET..=tmf::COLD_RESET).contains(&function)
+}
+
+impl Scene<'_> {
+    /// Task management is under way, which may cut other tasks short.
+    pub fn is_managing(&self) -> bool {
+        self.monitor.aborted_through == u64::MAX
+            || self.session.tasks.values().any(|task| matches!(task.request, Body::TmfRequest(_)))
+    }
+
+    pub fn tmf_request(&mut self, task: &mut Task, request: TmfRequest, acknowledged_before: bool) {
+        let mut facts = TmfFacts::default();
+        match request.function {
+            tmf::ABORT_TASK => facts.verdict = self.abort_request(request, acknowledged_before),
+            tmf::TASK_REASSIGN => self.reassign_request(task, request),
+            tmf::ABORT_TASK_SET..=tmf::COLD_RESET if request.referenced_tag != NO_TAG => {
+                self.format_error(
+                    "7143-11.5.5-a",
+                    "referenced tag 0xffffffff in a function that is about no one task",
+                );
+            }
+            tmf::ABORT_TASK_SET..=tmf::COLD_RESET => {}
+            tmf::QUERY_TASK..=tmf::QUERY_ASYNC_EVENT if self.session.terms.lacks_rfc7144() => {
+                self.breach(
+                    "7144-4.1-a",
+                    "no function of RFC 7144 below iSCSIProtocolLevel 2",
+                    self.pdu,
+                );
+            }
+            tmf::QUERY_TASK..=tmf::QUERY_ASYNC_EVENT => {}
+            _ => self.reserved_code("the function"),
+        }
+
+        if reaches_other_sessions(request.function) {
+            self.monitor.aborted_through = u64::MAX;
+            self.monitor.last_reset = self.monitor.now.at;
+        }
+        if matches!(request.function, tmf::WARM_RESET | tmf::COLD_RESET) {
+            self.session.numbers.skip_to(request.cmd_sn);
+        }
+        if request.function == tmf::COLD_RESET {
+            self.monitor.links.values_mut().for_each(|link| link.troubled = true);
+        }
+        if ends_many_tasks(request.function) {
+            let others = self.session.links.iter().filter_map(|id| self.monitor.links.get(id));
+            facts.statuses =
+                others.filter_map(|link| Some((link.id, link.next_stat_sn?))).collect();
+        }
+        task.tmf = Some(Box::new(facts));
+    }
+
+    fn abort_request(
+        &mut self,
+        request: TmfRequest,
+        acknowledged_before: bool,
+    ) -> Option<(u8, Demand)> {
+        if let Some(victim) = self.session.tasks.get(&request.referenced_tag) {
+            let (number, link) = (victim.cmd_sn.unwrap_or(request.cmd_sn), victim.link);
+            let is_active = victim.state == TaskState::Active && !victim.recovering;
+            if is_active
+                && link != self.link.id
+                && self.link(link).is_some_and(|link| link.is_up() && !link.logging_out)
+            {
+                self.breach("7143-11.5.1-e", "ABORT TASK on the connection of its task", self.pdu);
+            } else if is_active && request.ref_cmd_sn != number {
+                self.breach("7143-11.5.5-a", format_args!("RefCmdSN {number}"), self.pdu);
+            }
+            return None;
+        }
+
+        let (number, numbers) = (request.ref_cmd_sn, &mut self.session.numbers);
+        let window = numbers.window.filter(|_| self.session.whole)?;
+        if numbers.is_missing(number)
+            && number.is_before(request.cmd_sn)
+            && !number.is_after(window.max)
+        {
+            numbers.receive(number);
+            self.pay(|payment| payment == Payment::GapFilled(number));
+            let demand = Demand::of(
+                "7143-11.6.1-b",
+                "response 0, as RefCmdSN is in the window and has not come",
+            );
+            self.session.single.then_some((tmf_response::COMPLETE, demand))
+        } else if number.is_before(window.expected)
+            && self.link.all_acknowledged()
+            && self.session.single
+        {
+            // The target may keep a finished task until its status is acknowledged.
+            let demand = Demand::of(
+                "7143-11.6.1-c",
+                "response 1, as the task is over and RefCmdSN is outside the window",
+            );
+            Some((
+                tmf_response::NO_SUCH_TASK,
+                if acknowledged_before { demand } else { demand.lenient() },
+            ))
+        } else {
+            None
+        }
+    }
+
+    /// Returns whether the function was carried out.
+    pub fn tmf_response(&mut self, task: &Task, response: TmfResponse) -> bool {
+        let (Body::TmfRequest(request), Some(facts)) = (task.request, &task.tmf) else {
+            return false;
+        };
+        let complete = response.response == tmf_response::COMPLETE;
+        if reaches_other_sessions(request.function) {
+            self.monitor.aborted_through = self.monitor.now.frame;
+        }
+        if (response.response == tmf_response::SUCCEEDED || response.additional != 0)
+            && self.session.terms.lacks_rfc7144()
+        {
+            self.breach(
+                "7144-4.1-a",
+                "no response of RFC 7144 below iSCSIProtocolLevel 2",
+                self.pdu,
+            );
+        }
+
+        match request.function {
+            tmf::ABORT_TASK => self.abort_response(task, request, facts, response.response),
+            tmf::TASK_REASSIGN => self.reassign_response(request, response.response),
+            tmf::NEXUS_RESET if complete => {
+                self.effects.push(Effect::Sees(Seen::ResetsNexus(self.link.id)))
+            }
+            function if complete && ends_many_tasks(function) => {
+                self.many_ended(task, request, facts)
+            }
+            _ => {}
+        }
+        complete
+    }
+
+    fn abort_response(
+        &mut self,
+        abort: &Task,
+        request: TmfRequest,
+        facts: &TmfFacts,
+        response: u8,
+    ) {
+        let concludes = matches!(response, tmf_response::COMPLETE | tmf_response::NO_SUCH_TASK);
+        if let Some((_, demand)) = facts
+            .verdict
+            .filter(|&(right, _)| concludes && right != response && !self.broken_by[self.by.peer()])
+        {
+            self.defy(demand);
+        }
+        let Some(mut victim) = self.session.tasks.remove(&request.referenced_tag) else { return };
+        let sure = victim.link == self.link.id
+            && victim.since.frame < abort.since.frame
+            && !abort.broken_by[self.by.peer()];
+        let open = sure && victim.state == TaskState::Active;
+
+        if matches!(victim.request, Body::TmfRequest(_)) {
+            if open && response != tmf_response::REJECTED && response != tmf_response::UNSUPPORTED {
+                self.breach(
+                    "7143-11.5.1-c",
+                    "response 255 to an abort of a task management request",
+                    self.pdu,
+                );
+            }
+            self.monitor.step_task(&mut victim, TaskEvent::TerminatedElsewhere);
+        } else if concludes {
+            let waited =
+                victim.writing.asked_since().is_some_and(|since| since.frame < abort.since.frame);
+            if open
+                && waited
+                && response == tmf_response::NO_SUCH_TASK
+                && victim.since.frame > self.monitor.aborted_through
+            {
+                self.breach(
+                    "7143-11.6.1-a",
+                    "response 0, as the task was waiting for its data",
+                    self.pdu,
+                );
+            }
+            if matches!(victim.request, Body::TextRequest(_)) && victim.link == self.link.id {
+                self.abandon_text();
+            }
+            // "No such task" may mean that its response was already queued.
+            victim.silence.lenient = response == tmf_response::NO_SUCH_TASK;
+            self.monitor.step_task(
+                &mut victim,
+                if sure { TaskEvent::Terminated } else { TaskEvent::TerminatedElsewhere },
+            );
+        }
+        self.session.tasks.insert(request.referenced_tag, victim);
+    }
+
+    fn many_ended(&mut self, task: &Task, request: TmfRequest, facts: &TmfFacts) {
+        let all_luns = matches!(request.function, tmf::WARM_RESET | tmf::COLD_RESET);
+        let mut left_waiting = false;
+
+        for victim in self.session.tasks.values_mut() {
+            let Some(command) =
+                victim.command().filter(|command| all_luns || command.lun == request.lun)
+            else {
+                continue;
+            };
+            let covered = victim.link == self.link.id
+                && victim.since.frame < task.since.frame
+                && command.cmd_sn.is_before(request.cmd_sn);
+            let asked_before =
+                victim.writing.asked_since().is_some_and(|since| since.frame < task.since.frame);
+            left_waiting |= covered
+                && asked_before
+                && victim.state == TaskState::Active
+                && !victim.broken_by.0.contains(&true);
+            self.monitor.step_task(
+                victim,
+                if covered { TaskEvent::Terminated } else { TaskEvent::TerminatedElsewhere },
+            );
+        }
+
+        if left_waiting && !self.session.terms.fast_abort {
+            self.breach(
+                "7143-4.2.3.3-a",
+                "no response before the data for open R2Ts has come",
+                self.pdu,
+            );
+        }
+        let is_set = matches!(request.function, tmf::ABORT_TASK_SET | tmf::CLEAR_TASK_SET);
+        if is_set && facts.unacknowledged(self.monitor).is_some() {
+            self.breach(
+                "7143-11.6.1-d",
+                "no response before earlier ones on other connections are acknowledged",
+                self.pdu,
+            );
+        }
+        if request.function == tmf::COLD_RESET {
+            self.effects.push(Effect::ColdResets);
+        }
+    }
+}

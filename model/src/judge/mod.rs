@@ -1,0 +1,11 @@
+//! What all monitors share: events in; findings and obligations out; and the ledger of rules.
+
+mod event;
+pub(crate) mod finding;
+pub(crate) mod rdma;
+mod rule;
+pub(crate) mod verdicts;
+
+pub use event::{ConnectionId, Event, EventKind, Party, Transport};
+pub use finding::{Due, Finding, Note, Obligation, Standing};
+pub use rule::{Judge, Level, Rule};

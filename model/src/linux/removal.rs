@@ -1,0 +1,224 @@
+//! Removal of an RDMA device that has died with work requests outstanding.
+//!
+//! Left out: what the requests are for, the order of completions, user space holding an id open, and
+//! the reset itself. The multicast code and the connection manager stand for all clients.
+//!
+//! A request pins its client until its completion is handled, and removal waits for each client in
+//! turn. Without a fault, the driver refuses posts on a dead adapter and makes up a flush for each
+//! request that it accepted. The test for death and the post are one step, as under the queue's lock.
+
+use stateright::{Model, Property};
+
+use super::Fault;
+use crate::check;
+use crate::check::{Invariant, Obligation, Outside, Place, Stay, Step, System, Wait};
+
+pub(crate) const MAX_REQUESTS: u8 = 8;
+
+pub(crate) struct Removal {
+    /// Even ones belong to the multicast code, odd ones to the connection manager.
+    pub requests: u8,
+    pub fault: Option<Fault>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+pub(crate) struct State {
+    requests: [Request; MAX_REQUESTS as usize],
+    /// For each client, the references that its requests hold.
+    references: [u8; 2],
+    dead: bool,
+    /// How many clients have been removed.
+    removed: u8,
+}
+
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+struct Request {
+    /// The driver saw a live adapter, and is about to post.
+    checked: bool,
+    /// Accepted, and its completion not yet handled.
+    outstanding: bool,
+    /// Its entries in the completion queue.
+    completions: u8,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Action {
+    DriverChecksAdapter(u8),
+    ClientPosts(u8),
+    AdapterCompletes(u8),
+    AdapterDies,
+    DriverFlushes(u8),
+    PollerHandles(u8),
+    RecoveryRemovesClient,
+}
+
+use Action::*;
+
+impl Model for Removal {
+    type State = State;
+    type Action = Action;
+
+    fn init_states(&self) -> Vec<State> {
+        vec![State::default()]
+    }
+
+    fn actions(&self, state: &State, actions: &mut Vec<Action>) {
+        for (n, request) in (0..self.requests).zip(state.requests) {
+            if request == Request::default() && state.removed <= n % 2 {
+                actions.extend(match self.fault {
+                    Some(Fault::DeadAdapterNoFlush) => Some(ClientPosts(n)),
+                    _ if state.dead => None,
+                    Some(Fault::CheckBeforePost) => Some(DriverChecksAdapter(n)),
+                    _ => Some(ClientPosts(n)),
+                });
+            }
+            if request.checked {
+                actions.push(ClientPosts(n));
+            }
+            if request.completions > 0 {
+                actions.push(PollerHandles(n));
+            } else if request.outstanding && !state.dead {
+                actions.push(AdapterCompletes(n));
+            } else if request.outstanding && self.fault.is_none() {
+                actions.push(DriverFlushes(n));
+            }
+        }
+        if !state.dead {
+            actions.push(AdapterDies);
+        } else if state.references.get(usize::from(state.removed)) == Some(&0) {
+            actions.push(RecoveryRemovesClient);
+        }
+    }
+
+    fn next_state(&self, state: &State, action: Action) -> Option<State> {
+        let mut next = *state;
+        let State { requests, references, .. } = &mut next;
+        match action {
+            DriverChecksAdapter(n) => {
+                requests[usize::from(n)].checked = true;
+                references[usize::from(n % 2)] += 1;
+            }
+            ClientPosts(n) => {
+                let request = &mut requests[usize::from(n)];
+                references[usize::from(n % 2)] += u8::from(!request.checked);
+                *request = Request { checked: false, outstanding: true, completions: 0 };
+            }
+            AdapterCompletes(n) | DriverFlushes(n) => requests[usize::from(n)].completions += 1,
+            PollerHandles(n) => {
+                requests[usize::from(n)].completions -= 1;
+                requests[usize::from(n)].outstanding = false;
+                references[usize::from(n % 2)] -= 1;
+            }
+            AdapterDies => next.dead = true,
+            RecoveryRemovesClient => next.removed += 1,
+        }
+        Some(next)
+    }
+
+    fn properties(&self) -> Vec<Property<Self>> {
+        check::properties(self)
+    }
+}
+
+const CLIENTS: [&str; 2] = ["multicast", "rdma_cm"];
+const PINNED: [&str; 2] = ["a multicast group", "a connection id"];
+const RECOVERY: &str = "recovery thread";
+
+pub(crate) static PLACES: [&Place; 2] = [
+    &Place {
+        functions: &["mcast_remove_one"],
+        meaning: "the multicast groups to let go of the port",
+        called_from: &[],
+        role: &["ib_unregister_device"],
+        stay: Stay::Blocked,
+    },
+    &Place {
+        functions: &["cma_process_remove", "cma_remove_one"],
+        meaning: "the connection ids to let go of the device",
+        called_from: &[],
+        role: &["ib_unregister_device"],
+        stay: Stay::Blocked,
+    },
+];
+
+impl System for Removal {
+    fn invariants(&self) -> Vec<Invariant<Self>> {
+        vec![Invariant {
+            rule: "model-completes-once",
+            claim: "no work request completes twice",
+            holds: |_, state| {
+                state.requests.iter().all(|it| it.completions <= u8::from(it.outstanding))
+            },
+            twin: "the adapter dies with a completion still queued",
+            at_risk: |_, state| state.dead && state.requests.iter().any(|it| it.completions > 0),
+        }]
+    }
+
+    fn obligations(&self) -> Vec<Obligation<Self>> {
+        vec![
+            Obligation::<Self>::new("progress-removal", "device removal ends", 1, |_, state, _| {
+                state.dead && usize::from(state.removed) < CLIENTS.len()
+            }),
+            Obligation::<Self>::new(
+                "progress-work-request",
+                "every accepted work request completes",
+                self.requests.into(),
+                |_, state, n| state.requests[n].outstanding,
+            ),
+        ]
+    }
+
+    fn owed_by(&self, action: &Action) -> Option<u8> {
+        match *action {
+            // A post is owed only once the check has been passed, and then nothing can disable it.
+            ClientPosts(n) if self.fault == Some(Fault::CheckBeforePost) => Some(n),
+            DriverChecksAdapter(_) | ClientPosts(_) | AdapterDies => None,
+            AdapterCompletes(n) | DriverFlushes(n) | PollerHandles(n) => Some(n),
+            RecoveryRemovesClient => Some(MAX_REQUESTS),
+        }
+    }
+
+    fn describe(&self, state: &State, action: &Action) -> Step {
+        let client = |n: u8| CLIENTS[usize::from(n % 2)];
+        match *action {
+            DriverChecksAdapter(n) => {
+                Step::new(client(n), format!("finds the adapter alive, and prepares request {n}"))
+                    .faulty()
+            }
+            ClientPosts(n) => {
+                let pinned = PINNED[usize::from(n % 2)];
+                let text = format!("posts request {n}, which pins {pinned}");
+                let step = Step::new(client(n), text).at("ib_post_send").to("adapter");
+                if state.dead { step.faulty() } else { step }
+            }
+            AdapterCompletes(n) => Step::new("adapter", format!("completes request {n}")),
+            AdapterDies => {
+                let outside = Outside::Accident("the adapter has to die");
+                let step = Step::new("adapter", "dies of a PCI error, and device removal begins");
+                let step = step.to(RECOVERY).outside(outside);
+                if self.fault.is_some() { step.faulty() } else { step }
+            }
+            DriverFlushes(n) => Step::new("driver", format!("makes up a flush for request {n}")),
+            PollerHandles(n) => {
+                Step::new("CQ poller", format!("handles request {n} and drops its reference"))
+            }
+            RecoveryRemovesClient => {
+                let place = PLACES[usize::from(state.removed)];
+                Step::new(RECOVERY, format!("removes {}", client(state.removed)))
+                    .at(place.functions[0])
+            }
+        }
+    }
+
+    fn waits(&self, state: &State) -> Vec<Wait> {
+        let client = usize::from(state.removed);
+        if !state.dead || state.references.get(client).is_none_or(|&count| count == 0) {
+            return Vec::new();
+        }
+        let last_reference = format!("the reference of {}", PINNED[client]);
+        vec![
+            Wait::new(CLIENTS[client], "a completion that the dead adapter will never write"),
+            Wait::new(RECOVERY, last_reference).at(PLACES[client]).held_by(CLIENTS[client]),
+        ]
+    }
+}
