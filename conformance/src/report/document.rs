@@ -17,6 +17,7 @@ use super::{CaseResult, Exchange, Exit, Report, Verdict};
 const SCHEMA: u32 = 1;
 /// How many messages are kept before each finding, and at the end of a conversation.
 const CONTEXT: usize = 40;
+const SHORTFALLS_SHOWN: usize = 5;
 const LARGEST_FILE: usize = 1 << 30;
 
 /// What a judging command of fabricheck found. Later versions may add members.
@@ -171,11 +172,13 @@ impl Document {
             .collect()
     }
 
-    /// The stored shortfalls, and the one that the totals show.
+    /// The first of the stored shortfalls, and the one that the totals show.
     pub(super) fn all_shortfalls(&self) -> Vec<String> {
         let is_empty = |it: &Summary| it.passed + it.failed + it.warned + it.inconclusive == 0;
         let columns = self.columns.iter().filter(|column| is_empty(&column.summary));
-        let mut all = self.shortfalls.clone();
+        let mut all = Vec::from_iter(self.shortfalls.iter().take(SHORTFALLS_SHOWN).cloned());
+        let more = self.shortfalls.len() - all.len();
+        all.extend((more > 0).then(|| format!("{more} more such, which the JSON lists")));
         all.extend(columns.map(|column| format!("no case of {} was judged", column.label)));
         if all.is_empty() && is_empty(&self.summary) {
             all.push("no case was judged".into());

@@ -1,7 +1,5 @@
 //! Keeps text from peers and files from becoming markup or terminal commands.
 
-use std::fmt::{self, Display, Write};
-
 /// Control characters, and those that reorder the text around them.
 fn is_active(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -37,16 +35,4 @@ pub(super) fn markdown(text: &str) -> String {
         out.push(c);
     }
     out
-}
-
-/// Text for an HTML element or a quoted attribute.
-pub(super) struct Html<T>(pub T);
-
-impl<T: Display> Display for Html<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        block(&self.0.to_string()).chars().try_for_each(|c| match c {
-            '&' | '<' | '>' | '"' | '\'' => write!(f, "&#{};", c as u32),
-            _ => f.write_char(c),
-        })
-    }
 }

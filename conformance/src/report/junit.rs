@@ -5,7 +5,7 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::document::{Case, Document, Finding, all_known};
-use super::text::Account;
+use super::text::FullResult;
 use super::{Verdict, escape};
 
 pub(super) fn render(document: &Document) -> anyhow::Result<String> {
@@ -26,7 +26,7 @@ pub(super) fn render(document: &Document) -> anyhow::Result<String> {
 /// JUnit has no warning, so a warned case passes with its account as output. A failure that the
 /// baseline has must not turn CI red, nor count as a pass, so it is a skip.
 fn test_case(case: &Case, findings: &[&Finding]) -> TestCase {
-    let account = anstream::adapter::strip_str(&Account(case, findings).to_string()).to_string();
+    let account = anstream::adapter::strip_str(&FullResult(case, findings).to_string()).to_string();
     let worst = findings.iter().rev().max_by_key(|finding| (finding.verdict, !finding.is_known()));
     let cause = worst.map(|finding| format!("{}: {}", finding.rule, finding.message));
     let mut message = escape::line(case.reason.as_ref().or(cause.as_ref()).unwrap_or(&case.title));

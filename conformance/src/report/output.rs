@@ -83,7 +83,7 @@ impl Output {
         let account = if markdown {
             Comparison::of(document).markdown()
         } else if document.columns.is_empty() {
-            text::Ending(document).to_string()
+            text::Recap(document).to_string()
         } else {
             Comparison::of(document).terminal()
         };
@@ -103,7 +103,7 @@ impl Output {
         if let Some(folder) = &self.out {
             self.save(JSON_FILE, format!("{json}\n"))?;
             self.save(XML_FILE, junit::render(document)?)?;
-            self.save(HTML_FILE, html::Page(document, &Ledger::new(|_| true)?).to_string())?;
+            self.save(HTML_FILE, html::page(document, &Ledger::new(|_| true)?))?;
             // There is none unless an earlier run used the folder.
             let _ = fs::remove_file(folder.join(RETIRED_JSON_FILE));
         }

@@ -53,9 +53,9 @@ pub(super) fn progress(case: &CaseResult) -> String {
 }
 
 /// What is printed at the end: warnings, then failures, then the totals.
-pub(super) struct Ending<'a>(pub &'a Document);
+pub(super) struct Recap<'a>(pub &'a Document);
 
-impl Display for Ending<'_> {
+impl Display for Recap<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut results = self.0.results();
         results.retain(|(case, findings)| case.verdict > Verdict::Skipped || !findings.is_empty());
@@ -72,7 +72,7 @@ impl Display for Ending<'_> {
             }
             after_block = in_full;
             if in_full {
-                write!(f, "{}", Account(case, findings))?;
+                write!(f, "{}", FullResult(case, findings))?;
                 shown.push(cause);
             } else {
                 let note = if all_known(findings) { "in the baseline" } else { "as above" };
@@ -116,9 +116,9 @@ fn rule_ids<'a>(findings: &[&'a Finding]) -> Vec<&'a str> {
 }
 
 /// One case in full.
-pub(super) struct Account<'a>(pub &'a Case, pub &'a [&'a Finding]);
+pub(super) struct FullResult<'a>(pub &'a Case, pub &'a [&'a Finding]);
 
-impl Display for Account<'_> {
+impl Display for FullResult<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(case, findings) = *self;
         writeln!(f, "{}", headline(case.verdict, &case.name(), &case.title))?;

@@ -1,9 +1,14 @@
 //! Turns the outside steps of a counterexample into an ordinary case.
 
+use fabricheck_model::Rule;
 use fabricheck_model::check::{Counterexample, Outside, Peer};
 use fabricheck_model::models::{Bound, Setup};
 
-use crate::case::{Case, parse_yaml};
+use crate::case::fault::{Cut, End, Fault, HoldAcks, Message, Restore};
+use crate::case::{
+    Against, Case, Close, Closing, Expect, Io, Keys, Load, Login, LoginPoint, Logout, Need, Resume,
+    RuleId, Step, TaskPoint, Tmf, Transport,
+};
 
 /// A model's window is tiny. A real one needs this many commands to be filled again and again.
 const LOAD: u32 = 512;
@@ -24,28 +29,38 @@ pub(super) fn derive(found: &Counterexample, setup: &Setup) -> Result<String, St
     // A kernel's initiator cannot be told to abort a command or to stop in a login.
     let needs_script =
         |step: &Outside| matches!(step, Outside::Abort | Outside::Login { is_final: false, .. });
-    let (head, steps) = if is_srp {
-        ("against: pair\ntransports: [srp]\nneeds: [cable]", for_pair(&outside))
-    } else if outside.iter().any(needs_script) {
-        ("needs: [disruptive]", for_script(&outside))
-    } else {
-        ("against: pair\ntransports: [iser]\nneeds: [cable]", for_pair(&outside))
+    let for_kernels = |transport| Case {
+        against: Against::Pair,
+        transports: vec![transport],
+        needs: vec![Need::Cable],
+        steps: for_pair(&outside),
+        ..Case::default()
     };
-
-    let (name, rule) = (fault.name(), found.rule);
-    let steps: String = steps.iter().map(|step| format!("  - {step}\n")).collect();
-    let title = format!("Under the steps that bring out {name}, {}", found.property);
-    let rules = if found.is_hang { rule } else { "host-kernel-warning" };
-    let text = format!("title: {title}\nrules: [{rules}]\n{head}\nsteps:\n{steps}");
-    let case: Case = parse_yaml(name, &text).map_err(|error| format!("{error:#}"))?;
+    let mut case = if is_srp {
+        for_kernels(Transport::Srp)
+    } else if outside.iter().any(needs_script) {
+        Case { needs: vec![Need::Disruptive], steps: for_script(&outside), ..Case::default() }
+    } else {
+        for_kernels(Transport::Iser)
+    };
+    let name = fault.name();
+    case.title = format!("Under the steps that bring out {name}, {}", found.property);
+    case.rules =
+        vec![RuleId(Rule::named(if found.is_hang { found.rule } else { "host-kernel-warning" }))];
     Ok(format!("# Derived from the shortest counterexample of {name}.\n{}", case.to_yaml()))
 }
 
-fn keys(outside: &[Outside]) -> &'static str {
-    match outside.contains(&Outside::Write { unsolicited: true }) {
-        true => "keys: {InitialR2T: 'No', ImmediateData: 'No'}",
-        false => "",
-    }
+/// A login whose keys allow the writes of the counterexample.
+fn login(outside: &[Outside]) -> Login {
+    let keys = match outside.contains(&Outside::Write { unsolicited: true }) {
+        true => Keys::from_iter([("InitialR2T", "No"), ("ImmediateData", "No")]),
+        false => Keys::default(),
+    };
+    Login { keys, ..Login::default() }
+}
+
+fn write(background: bool) -> Io {
+    Io { blocks: Some(8), background, ..Io::default() }
 }
 
 /// Whether the write at the head of `steps` is left without its data.
@@ -54,12 +69,13 @@ fn lacks_data(steps: &[Outside]) -> bool {
 }
 
 /// A kernel's initiator gives up and logs in again by itself, and the cable supplies the rest.
-fn for_pair(outside: &[Outside]) -> Vec<String> {
-    let mut steps = vec![format!("login: {{{}}}", keys(outside))];
+fn for_pair(outside: &[Outside]) -> Vec<Step> {
+    let mut steps = vec![Step::Login(login(outside).into())];
     if outside.contains(&Outside::LateCompletion) {
         // A send completes when it is acknowledged.
-        steps.push("fault: {hold-acks: {of: initiator, milliseconds: 700}}".into());
-        steps.push(format!("load: {{count: {LOAD}}}"));
+        let hold = HoldAcks { of: End::Initiator, milliseconds: 700, ..HoldAcks::default() };
+        let load = Load { count: Some(LOAD), ..Load::default() };
+        steps.extend([Step::Fault(Fault::HoldAcks(hold)), Step::Load(load)]);
         return steps;
     }
 
@@ -70,53 +86,64 @@ fn for_pair(outside: &[Outside]) -> Vec<String> {
         match step {
             Outside::Write { .. } if cut.is_some() && last_write == Some(index) => {
                 // The cut is armed before the write that sets it off.
-                steps.push(match lacks_data(&before_cut[index..]) {
-                    true => "cut: {before: data-out}".into(),
-                    false => "cut: {after: scsi-command}".into(),
-                });
-                steps.push("write: {blocks: 8, background: true}".into());
+                steps.push(Step::Cut(match lacks_data(&before_cut[index..]) {
+                    true => Cut { before: Some(Message::DataOut), ..Cut::default() },
+                    false => Cut { after: Some(Message::ScsiCommand), ..Cut::default() },
+                }));
+                steps.push(Step::Write(write(true)));
             }
-            Outside::Write { .. } => steps.push("write: {blocks: 8}".into()),
-            Outside::Logout => steps.extend(["logout: {}".into(), "login: {}".into()]),
+            Outside::Write { .. } => steps.push(Step::Write(write(false))),
+            Outside::Logout => {
+                steps.extend([Step::Logout(Logout::default()), Step::Login(Box::default())])
+            }
             _ => {}
         }
     }
     if cut.is_some() {
-        steps.extend(last_write.is_none().then(|| "cut: {}".into()));
-        steps.extend(["restore: {}".into(), "resume: {}".into()]);
+        steps.extend(last_write.is_none().then(|| Step::Cut(Cut::default())));
+        steps.extend([Step::Restore(Restore {}), Step::Resume(Resume::default())]);
     }
     steps
 }
 
-fn for_script(outside: &[Outside]) -> Vec<String> {
+fn for_script(outside: &[Outside]) -> Vec<Step> {
+    let connection = |number: u32| Some(format!("c{number}"));
+    let task = |number: u32| Some(format!("w{number}"));
     let (mut steps, mut logins, mut writes) = (Vec::new(), 0, 0);
     for (index, step) in outside.iter().enumerate() {
-        let on = format!("on: c{logins}");
+        let on = connection(logins);
         steps.push(match *step {
             Outside::Login { by: Peer::Unrelated, .. } => {
                 // Its retries are the waiting that the driver does anyway.
-                steps.extend(["login: {initiator: 1}".into(), "expect: {success: true}".into()]);
+                let unrelated = Login { initiator: 1, ..Login::default() };
+                let served = Expect { success: Some(true), ..Expect::default() };
+                steps.extend([Step::Login(unrelated.into()), Step::Expect(served.into())]);
                 break;
             }
             Outside::Login { is_final, .. } => {
                 logins += 1;
-                let isid = if logins > 1 { "isid_of: c1, " } else { "" };
-                let stop = if is_final { "" } else { "stop_after: response, " };
-                format!("login: {{as: c{logins}, {isid}{stop}{}}}", keys(outside))
+                Step::Login(Box::new(Login {
+                    name: connection(logins),
+                    isid_of: connection(1).filter(|_| logins > 1),
+                    stop_after: (!is_final).then_some(LoginPoint::Response),
+                    ..login(outside)
+                }))
             }
-            Outside::FinishLogin => format!("resume: {{{on}}}"),
+            Outside::FinishLogin => Step::Resume(Resume { on, ..Resume::default() }),
             Outside::Write { .. } => {
                 writes += 1;
-                let hold = match lacks_data(&outside[index..]) {
-                    true => "stop_after: command",
-                    false => "background: true",
-                };
-                format!("write: {{{on}, as: w{writes}, blocks: 8, {hold}}}")
+                let stop_after = lacks_data(&outside[index..]).then_some(TaskPoint::Command);
+                Step::Write(Io {
+                    on,
+                    name: task(writes),
+                    stop_after,
+                    ..write(stop_after.is_none())
+                })
             }
-            Outside::Abort => format!("tmf: {{{on}, function: abort-task, task: w{writes}}}"),
-            Outside::Logout => format!("logout: {{{on}}}"),
-            Outside::LinkFails => format!("close: {{{on}, by: silence}}"),
-            Outside::GiveUp(Peer::Main) => format!("close: {{{on}}}"),
+            Outside::Abort => Step::Tmf(Tmf { on, task: task(writes), ..Tmf::default() }),
+            Outside::Logout => Step::Logout(Logout { on, ..Logout::default() }),
+            Outside::LinkFails => Step::Close(Close { on, by: Some(Closing::Silence) }),
+            Outside::GiveUp(Peer::Main) => Step::Close(Close { on, by: None }),
             _ => continue,
         });
     }

@@ -1,8 +1,8 @@
 //! Runs the model checker, and hands over what it finds.
 
-mod account;
 mod case;
 mod mermaid;
+mod narrative;
 mod prediction;
 mod saved;
 
@@ -16,7 +16,7 @@ use fabricheck_model::models::Setup;
 use fabricheck_model::{Rule, check};
 use serde_json::{Value, json};
 
-pub(crate) use self::account::Steps;
+pub(crate) use self::narrative::Steps;
 pub(crate) use self::prediction::{Prediction, predict};
 pub(crate) use self::saved::Saved;
 use crate::report::{CaseResult, Finding, Output, Progress, Verdict};
@@ -112,10 +112,10 @@ impl Job {
         };
         output.progress(&result);
         if let Some((followed, all)) = followed {
-            output.say(account::replay(followed, all, result.verdict));
+            output.say(narrative::replay(followed, all, result.verdict));
         }
         if let Some(first) = outcome.counterexamples().next() {
-            output.say(account::Account(first, &self.setup));
+            output.say(narrative::Narrative(first, &self.setup));
             if output.out.is_some() {
                 findings[0].extra.insert("files".into(), self.save(first, output)?.into());
             }

@@ -1,10 +1,7 @@
 //! A counterexample: its steps, and who waits for whom at their end.
 
-use std::fmt::{self, Formatter};
-
+use maud::{Markup, html};
 use serde_json::Value;
-
-use crate::report::escape::Html;
 
 const ROW: usize = 76;
 const BOX_HEIGHT: usize = 60;
@@ -15,32 +12,23 @@ fn member<'a>(value: &'a Value, name: &str) -> &'a str {
     value[name].as_str().unwrap_or_default()
 }
 
-pub(super) fn steps(
-    f: &mut Formatter<'_>,
-    trace: &[Value],
-    repeats_from: Option<u64>,
-) -> fmt::Result {
-    if trace.is_empty() {
-        return Ok(());
+pub(super) fn steps(trace: &[Value], repeats_from: Option<u64>) -> Markup {
+    html! {
+        h3 { "Steps" }
+        table.steps { @for (number, step) in (1..).zip(trace) {
+            @if repeats_from == Some(number - 1) {
+                tr { td {} th colspan="2" { "From here the steps repeat for ever" } }
+            }
+            tr {
+                td { (number) }
+                td { code { (member(step, "actor")) } }
+                td {
+                    (step.as_str().unwrap_or(member(step, "action")))
+                    @if step["faulty"] == true { " " strong.fault { "the fault" } }
+                }
+            }
+        } }
     }
-    writeln!(f, "<h3>Steps</h3><table class=\"steps\">")?;
-    for (number, step) in (1..).zip(trace) {
-        if repeats_from == Some(number - 1) {
-            writeln!(
-                f,
-                "<tr><td></td><th colspan=\"2\">From here the steps repeat for ever</th></tr>"
-            )?;
-        }
-        let mark =
-            if step["faulty"] == true { " <strong class=\"fault\">the fault</strong>" } else { "" };
-        let actor = Html(member(step, "actor"));
-        let action = Html(step.as_str().unwrap_or(member(step, "action")));
-        writeln!(
-            f,
-            "<tr><td>{number}</td><td><code>{actor}</code></td><td>{action}{mark}</td></tr>"
-        )?;
-    }
-    writeln!(f, "</table>")
 }
 
 /// One box of the graph.
@@ -72,34 +60,36 @@ fn nodes(waits: &[Value]) -> Vec<Node<'_>> {
 }
 
 /// Boxes in a column, with an arc on the right from each waiter to the holder.
-pub(super) fn wait_graph(f: &mut Formatter<'_>, waits: &[Value]) -> fmt::Result {
+pub(super) fn wait_graph(waits: &[Value]) -> Markup {
     let nodes = nodes(waits);
     let longest = nodes.iter().flat_map(|node| &node.lines).map(|line| line.chars().count()).max();
-    let Some(longest) = longest else { return Ok(()) };
-    let right = longest * CHARACTER + 24;
-    writeln!(
-        f,
-        "<h3>Who waits for whom <small>an arrow points at the holder</small></h3>\
-         <div class=\"wide\"><svg class=\"waits\" role=\"img\" aria-label=\"Wait-for graph\" \
-         width=\"{}\" height=\"{}\">",
-        right + 60 + 24 * nodes.len(),
-        ROW * nodes.len(),
-    )?;
-    for (row, node) in nodes.iter().enumerate() {
-        let (top, class) = (row * ROW + 2, if node.is_cause { "cause" } else { "victim" });
-        write!(f, "<rect class=\"{class}\" x=\"1\" y=\"{top}\" rx=\"6\" ")?;
-        writeln!(f, "width=\"{right}\" height=\"{BOX_HEIGHT}\"/>")?;
-        for (index, line) in node.lines.iter().enumerate() {
-            let (y, weight) = (top + 18 + 17 * index, if index == 0 { "bold" } else { "normal" });
-            writeln!(f, "<text x=\"12\" y=\"{y}\" font-weight=\"{weight}\">{}</text>", Html(line))?;
-        }
-        if let Some(holder) = nodes.iter().position(|other| Some(other.actor) == node.held_by) {
-            let (from, to) = (top + 46, holder * ROW + 16);
-            let (edge, bend) = (right + 2, right + 50 + 24 * row.abs_diff(holder));
-            let tail = edge + 10;
-            writeln!(f, "<path d=\"M{edge} {from} C{bend} {from} {bend} {to} {tail} {to}\"/>")?;
-            writeln!(f, "<polygon points=\"{edge},{to} {tail},{} {tail},{}\"/>", to - 5, to + 5)?;
-        }
+    let right = longest.unwrap_or(0) * CHARACTER + 24;
+    let (width, height) = (right + 60 + 24 * nodes.len(), ROW * nodes.len());
+    html! {
+        h3 { "Who waits for whom " small { "an arrow points at the holder" } }
+        div.wide { svg.waits role="img" aria-label="Wait-for graph" width=(width) height=(height) {
+            @for (row, node) in nodes.iter().enumerate() {
+                @let top = row * ROW + 2;
+                @let class = if node.is_cause { "cause" } else { "victim" };
+                rect class=(class) x="1" y=(top) rx="6" width=(right) height=(BOX_HEIGHT) {}
+                @for (index, line) in node.lines.iter().enumerate() {
+                    @let weight = if index == 0 { "bold" } else { "normal" };
+                    text x="12" y=(top + 18 + 17 * index) font-weight=(weight) { (line) }
+                }
+                @if let Some(holder) = nodes.iter().position(|it| Some(it.actor) == node.held_by) {
+                    (arc(row, holder, right + 2))
+                }
+            }
+        } }
     }
-    writeln!(f, "</svg></div>")
+}
+
+/// An arrow between two rows, from and to the right `edge` of their boxes.
+fn arc(waiter: usize, holder: usize, edge: usize) -> Markup {
+    let (from, to) = (waiter * ROW + 48, holder * ROW + 16);
+    let (tail, bend) = (edge + 10, edge + 48 + 24 * waiter.abs_diff(holder));
+    html! {
+        path d=(format!("M{edge} {from} C{bend} {from} {bend} {to} {tail} {to}")) {}
+        polygon points=(format!("{edge},{to} {tail},{} {tail},{}", to - 5, to + 5)) {}
+    }
 }

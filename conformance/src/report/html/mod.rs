@@ -3,156 +3,149 @@
 mod conversation;
 mod counterexample;
 
-use std::fmt::{self, Display, Formatter};
+use std::cmp::Reverse;
 
+use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::compare::Comparison;
 use super::document::{Case, Document, Finding};
-use super::escape::Html;
-use super::{Ledger, Verdict};
+use super::{Ledger, Verdict, escape};
 
 const IN_LINK: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-');
+/// The first failures are shown open.
+const CASES_OPEN: usize = 3;
 
-pub(super) struct Page<'a>(pub &'a Document, pub &'a Ledger);
+pub(super) fn page(document: &Document, rules: &Ledger) -> String {
+    let mut results = document.results();
+    results.sort_by_key(|(case, _)| Reverse(case.verdict));
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width, initial-scale=1";
+            link rel="icon" href="data:,";
+            title { "fabricheck " (document.command) }
+            style { (PreEscaped(include_str!("page.css"))) }
+            h1 { "fabricheck " (document.command) " " small { "version " (document.version) } }
+            dl.about { (definitions(&document.about)) }
+            @for shortfall in document.all_shortfalls() {
+                p.inconclusive { b { "Incomplete:" } " " (shortfall) }
+            }
+            (controls(document))
+            @if !document.columns.is_empty() { (comparison(document)) }
+            h2 { "Cases" }
+            p #nothing hidden { "No case matches the filter." }
+            @for (index, (result, findings)) in results.iter().enumerate() {
+                (case(result, findings, index < CASES_OPEN && result.verdict == Verdict::Failed))
+            }
+            (ledger(document, rules))
+            script { (PreEscaped(include_str!("page.js"))) }
+        }
+    };
+    // A peer's text may also hold characters that reorder the page, which are no markup.
+    escape::block(&page.into_string())
+}
 
-impl Display for Page<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let document = self.0;
-        let (command, version) = (Html(&document.command), Html(&document.version));
-        writeln!(f, "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">")?;
-        writeln!(f, "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">")?;
-        writeln!(f, "<link rel=\"icon\" href=\"data:,\"><title>fabricheck {command}</title>")?;
-        writeln!(f, "<style>\n{}</style>", include_str!("page.css"))?;
-        writeln!(f, "<h1>fabricheck {command} <small>version {version}</small></h1>")?;
-        definitions(f, "about", &document.about)?;
-        for shortfall in document.all_shortfalls() {
-            writeln!(f, "<p class=\"inconclusive\"><b>Incomplete:</b> {}</p>", Html(shortfall))?;
-        }
-        controls(f, document)?;
-        if !document.columns.is_empty() {
-            comparison(f, document)?;
-        }
-
-        let mut results = document.results();
-        results.sort_by_key(|(case, _)| std::cmp::Reverse(case.verdict));
-        writeln!(f, "<h2>Cases</h2><p id=\"nothing\" hidden>No case matches the filter.</p>")?;
-        for (index, (result, findings)) in results.iter().enumerate() {
-            case(f, result, findings, index < 3 && result.verdict == Verdict::Failed)?;
-        }
-        ledger(f, document, self.1)?;
-        writeln!(f, "<script>\n{}</script></html>", include_str!("page.js"))
+impl Render for Verdict {
+    fn render_to(&self, page: &mut String) {
+        self.to_string().render_to(page);
     }
 }
 
-fn definitions(
-    f: &mut Formatter<'_>,
-    class: &str,
-    rows: impl IntoIterator<Item = (impl Display, impl Display)>,
-) -> fmt::Result {
-    write!(f, "<dl class=\"{class}\">")?;
-    for (term, text) in rows {
-        write!(f, "<dt>{}</dt><dd>{}</dd>", Html(term), Html(text))?;
-    }
-    writeln!(f, "</dl>")
+fn definitions(rows: impl IntoIterator<Item = (impl Render, impl Render)>) -> Markup {
+    html! { @for (term, text) in rows { dt { (term) } dd { (text) } } }
 }
 
 /// The totals, each of which shows or hides its cases, and the filter.
-fn controls(f: &mut Formatter<'_>, document: &Document) -> fmt::Result {
-    writeln!(f, "<nav>")?;
+fn controls(document: &Document) -> Markup {
+    const HINT: &str = "Filter by case, rule or text";
     let mut counts = document.summary.counts();
-    counts.sort_by_key(|&(verdict, _)| std::cmp::Reverse(verdict));
-    for (verdict, count) in counts {
-        let class = if count == 0 { "none".into() } else { verdict.to_string() };
-        let switch = format!("<input type=\"checkbox\" value=\"{verdict}\" checked>");
-        writeln!(f, "<label class=\"total {class}\">{switch}<b>{count}</b> {verdict}</label>")?;
-    }
-    let hint = "Filter by case, rule or text";
-    writeln!(
-        f,
-        "<input id=\"filter\" type=\"search\" placeholder=\"{hint}\" aria-label=\"{hint}\">"
-    )?;
-    writeln!(f, "</nav>")
-}
-
-fn comparison(f: &mut Formatter<'_>, document: &Document) -> fmt::Result {
-    for table in Comparison::of(document).tables() {
-        writeln!(f, "<h2>{}</h2><div class=\"wide\"><table><thead><tr>", table.title)?;
-        table.head.iter().try_for_each(|head| write!(f, "<th>{}</th>", Html(head)))?;
-        writeln!(f, "</tr></thead><tbody>")?;
-        for row in &table.rows {
-            write!(f, "<tr{}>", if table.is_long { " data-filtered" } else { "" })?;
-            for cell in row {
-                let class = cell.verdict.map(|verdict| verdict.to_string()).unwrap_or_default();
-                write!(f, "<td class=\"{class}\">{}</td>", Html(&cell.text))?;
+    counts.sort_by_key(|&(verdict, _)| Reverse(verdict));
+    html! {
+        nav {
+            @for (verdict, count) in counts {
+                label class={ "total " @if count == 0 { "none" } @else { (verdict) } } {
+                    input type="checkbox" value=(verdict) checked;
+                    b { (count) } " " (verdict)
+                }
             }
-            writeln!(f, "</tr>")?;
+            input #filter type="search" placeholder=(HINT) aria-label=(HINT);
         }
-        writeln!(f, "</tbody></table></div>")?;
     }
-    Ok(())
 }
 
-fn case(f: &mut Formatter<'_>, case: &Case, findings: &[&Finding], open: bool) -> fmt::Result {
-    let (verdict, open) = (case.verdict, if open { " open" } else { "" });
-    writeln!(f, "<details class=\"case\" data-filtered data-verdict=\"{verdict}\"{open}>")?;
-    writeln!(
-        f,
-        "<summary><span class=\"mark {verdict}\">{verdict}</span> <code>{}</code> \
-         <span class=\"title\">{}</span> <span class=\"time\">{:.2} s</span></summary>",
-        Html(case.name()),
-        Html(case.reason.as_ref().unwrap_or(&case.title)),
-        case.seconds,
-    )?;
-    if case.reason.is_some() {
-        writeln!(f, "<p>{}</p>", Html(&case.title))?;
+fn comparison(document: &Document) -> Markup {
+    html! {
+        @for table in Comparison::of(document).tables() {
+            h2 { (table.title) }
+            div.wide { table {
+                thead { tr { @for head in &table.head { th { (head) } } } }
+                tbody { @for row in &table.rows {
+                    tr data-filtered[table.is_long] {
+                        @for cell in row { td class=[cell.verdict] { (cell.text) } }
+                    }
+                } }
+            } }
+        }
     }
-    findings.iter().try_for_each(|found| finding(f, found))?;
-    conversation::render(f, &case.exchanges, findings)?;
-    if let Some(command) = &case.rerun {
-        writeln!(f, "<h3>Run it alone</h3><pre class=\"command\">{}</pre>", Html(command))?;
-    }
-    writeln!(f, "</details>")
 }
 
-fn finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
-    definitions(f, &format!("finding {}", finding.verdict), finding.rows())?;
+fn case(case: &Case, findings: &[&Finding], is_open: bool) -> Markup {
+    html! {
+        details.case data-filtered data-verdict=(case.verdict) open[is_open] {
+            summary {
+                span.mark.(case.verdict) { (case.verdict) } " "
+                code { (case.name()) } " "
+                span.title { (case.reason.as_ref().unwrap_or(&case.title)) } " "
+                span.time { (format!("{:.2} s", case.seconds)) }
+            }
+            @if case.reason.is_some() { p { (case.title) } }
+            @for found in findings { (finding(found)) }
+            @if !case.exchanges.is_empty() { (conversation::diagram(&case.exchanges, findings)) }
+            @if let Some(command) = &case.rerun { h3 { "Run it alone" } pre.command { (command) } }
+        }
+    }
+}
+
+fn finding(finding: &Finding) -> Markup {
+    let (trace, waits) = (finding.list("trace"), finding.list("waits"));
     let repeats_from = finding.extra.get("repeats_from").and_then(serde_json::Value::as_u64);
-    counterexample::steps(f, finding.list("trace"), repeats_from)?;
-    counterexample::wait_graph(f, finding.list("waits"))?;
-    if let Some(details) = finding.details() {
-        writeln!(f, "<pre>{}</pre>", Html(details))?;
+    html! {
+        dl.finding.(finding.verdict) { (definitions(finding.rows())) }
+        @if !trace.is_empty() { (counterexample::steps(trace, repeats_from)) }
+        @if !waits.is_empty() { (counterexample::wait_graph(waits)) }
+        @if let Some(details) = finding.details() { pre { (details) } }
+        @for file in finding.list("files").iter().filter_map(|file| file.as_str()) {
+            a.file href={ "./" (utf8_percent_encode(file, IN_LINK)) } { (file) } " "
+        }
     }
-    for file in finding.list("files").iter().filter_map(|file| file.as_str()) {
-        let link = utf8_percent_encode(file, IN_LINK);
-        writeln!(f, "<a class=\"file\" href=\"./{link}\">{}</a>", Html(file))?;
-    }
-    Ok(())
 }
 
-fn ledger(f: &mut Formatter<'_>, document: &Document, ledger: &Ledger) -> fmt::Result {
-    writeln!(f, "<h2>Rules</h2><details id=\"ledger\"><summary>The ledger of all")?;
-    writeln!(f, "{} rules; † marks a level that is our reading</summary>", ledger.entries().len())?;
-    writeln!(
-        f,
-        "<div class=\"wide\"><table><thead><tr><th>Rule</th><th>Level</th><th>Wording</th>"
-    )?;
-    writeln!(f, "<th>Judged by</th><th>Cases</th><th>Findings here</th></tr></thead><tbody>")?;
-    for entry in ledger.entries() {
-        let found = || document.findings.iter().filter(|finding| finding.rule == entry.id);
-        let worst = found().map(|finding| finding.verdict).max();
-        writeln!(
-            f,
-            "<tr data-filtered><td><code>{}</code></td><td>{}</td><td>{}</td><td>{}</td><td>{}</td>\
-             <td class=\"{}\">{}</td></tr>",
-            entry.id,
-            entry.marked_level(),
-            Html(entry.wording),
-            Html(&entry.judge),
-            Html(entry.cases.join(", ")),
-            worst.map(|verdict| verdict.to_string()).unwrap_or_default(),
-            worst.map(|_| found().count().to_string()).unwrap_or_default(),
-        )?;
+fn ledger(document: &Document, ledger: &Ledger) -> Markup {
+    const HEADS: [&str; 6] = ["Rule", "Level", "Wording", "Judged by", "Cases", "Findings here"];
+    html! {
+        h2 { "Rules" }
+        details #ledger {
+            summary {
+                "The ledger of all " (ledger.entries().len()) " rules; "
+                "† marks a level that is our reading"
+            }
+            div.wide { table {
+                thead { tr { @for head in HEADS { th { (head) } } } }
+                tbody { @for entry in ledger.entries() {
+                    @let found = || document.findings.iter().filter(|it| it.rule == entry.id);
+                    @let worst = found().map(|it| it.verdict).max();
+                    tr data-filtered {
+                        td { code { (entry.id) } }
+                        td { (entry.marked_level()) }
+                        td { (entry.wording) }
+                        td { (entry.judge) }
+                        td { (entry.cases.join(", ")) }
+                        td class=[worst] { @if worst.is_some() { (found().count()) } }
+                    }
+                } }
+            } }
+        }
     }
-    writeln!(f, "</tbody></table></div></details>")
 }

@@ -8,12 +8,12 @@ use fabricheck_model::models::Setup;
 use crate::report::Verdict;
 
 /// The whole story: the claim, the steps, and who is left waiting.
-pub(super) struct Account<'a>(pub &'a Counterexample, pub &'a Setup);
+pub(super) struct Narrative<'a>(pub &'a Counterexample, pub &'a Setup);
 
 /// The numbered steps alone.
 pub(crate) struct Steps<'a>(pub &'a Counterexample);
 
-impl Display for Account<'_> {
+impl Display for Narrative<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(found, setup) = *self;
         writeln!(f, "\nBroken: {}.", found.property)?;
