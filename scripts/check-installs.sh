@@ -19,7 +19,7 @@ version=${version##*[@#]}
 tar -xf "$CARGO_TARGET_DIR/package/fabricheck-$version.crate" -C "$work/crates"
 # The libraries may not be published yet, so their packages stand in for the registry's.
 patches=()
-for name in fabricheck-{cases,codec,lab,model}; do
+for name in fabricheck-{cases,codec,lab,model,recipes}; do
     tar -xf "$CARGO_TARGET_DIR/package/$name-$version.crate" -C "$work/crates"
     patches+=(--config "patch.crates-io.$name.path='$work/crates/$name-$version'")
 done

@@ -3,6 +3,7 @@
 //! The interface of this crate is its command line and its JSON. To build on the parts, see
 //! `fabricheck-codec`, `fabricheck-model` and `fabricheck-lab`.
 
+mod account;
 mod analysis;
 mod case;
 mod commands;

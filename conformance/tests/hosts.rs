@@ -56,6 +56,10 @@ capture:
   command: [tcpdump, -Z, root, -i, eth0, -U, -w, '-', port, 3260]
 ";
 
+fn recipe(script: &str) -> &'static str {
+    fabricheck_recipes::file(script).unwrap()
+}
+
 fn hosts_file([initiator, target]: [u16; 2], rest: &str) -> String {
     let login = "ssh: root@127.0.0.1, identity: key, config: ssh_config";
     format!(
@@ -118,7 +122,7 @@ impl Hosts {
         ];
         config.programs = programs.map(|(name, package)| Program::new(name, package)).into();
         config.initiator_setup =
-            [SSH_SERVER, include_str!("../src/stands/lab/initiator.sh")].concat();
+            [SSH_SERVER, recipe("open-iscsi/open-iscsi.sh"), "do_setup"].concat();
         config.target_setup = [SSH_SERVER, TARGETS].concat();
         adjust(&mut config);
         let lab = Lab::start(&config).unwrap();
@@ -314,10 +318,10 @@ fn over_rdma_our_traffic_and_resources_are_judged_and_others_are_not() {
         config.modules.extend(modules.split(' ').map(String::from));
         config.programs.push(Program::new("rdma", "iproute2"));
         let device = "\nrdma link add rxe0 type rxe netdev eth0\n";
-        let targets =
-            include_str!("../src/stands/lab/rdma-targets.sh").replace("0/disk", "0/given");
+        let serve =
+            "disk=$root/core/rd_mcp_0/given target_address=$1 lun=0 srp_port=5555; do_new_device";
         config.initiator_setup += device;
-        config.target_setup += &[device, "portal=$1:3260 lun=0 srp_port=5555\n", &targets].concat();
+        config.target_setup += &[device, recipe("lio/lio.sh"), serve].concat();
     });
     let folder = hosts.folder.path();
     let case = folder.join("case.yaml");

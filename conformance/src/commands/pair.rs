@@ -14,7 +14,7 @@ use crate::report::{BadInput, Exit, Progress};
 use crate::search::inject::Injection;
 use crate::search::sweep;
 use crate::stands::hosts::{DryRun, HostsRig};
-use crate::stands::lab::LabOptions;
+use crate::stands::lab::{LabOptions, LabTarget};
 use crate::stands::lab_rig::LabRig;
 use crate::stands::rig::Rig;
 
@@ -155,11 +155,11 @@ impl Args {
     }
 
     fn rig(&self, transport: Transport) -> Result<Box<dyn Rig>> {
-        let mut config = self.lab.config(transport)?;
+        let mut plan = self.lab.plan(LabTarget::usual(transport))?;
         if let Some(injection) = self.inject {
-            injection.apply(&mut config.kernel)?;
+            injection.apply(&mut plan.config.kernel)?;
         }
-        Ok(Box::new(LabRig::start(&self.lab, config, transport)?))
+        Ok(Box::new(LabRig::start(&self.lab, plan)?))
     }
 
     fn driver<'a>(&'a self, rig: Box<dyn Rig + 'a>) -> Driver<'a> {

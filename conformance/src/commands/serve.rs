@@ -5,13 +5,14 @@ use std::net::SocketAddr;
 use anyhow::{Result, bail};
 use fabricheck_lab::Side;
 
+use crate::account::Account;
 use crate::case::{Against, Transport};
 use crate::engine;
 use crate::engine::Suite;
 use crate::net::{Fabric, verbs};
 use crate::players::serve::{Exec, Host, KernelInitiator, Launcher, TARGET_NAME};
 use crate::players::srp;
-use crate::players::target::{Account, Setup};
+use crate::players::target::Setup;
 use crate::report::{BadInput, Exit};
 use crate::stands::address::url::ends_with_secret;
 use crate::stands::lab::LabOptions;

@@ -5,4 +5,5 @@ pub(crate) mod doctor;
 pub(crate) mod hosts;
 pub(crate) mod lab;
 pub(crate) mod lab_rig;
+pub(crate) mod recipe;
 pub(crate) mod rig;

@@ -5,8 +5,9 @@ use std::fs;
 use fabricheck_lab::{Config, Kernel, Lab, Program};
 
 const SOFT_ROCE: &str = "rdma link add rxe0 type rxe netdev eth0\n";
-const SETTINGS: &str = "portal=192.0.2.1:3260 target=iqn.2025-01.org.fabricheck:lab \
-    chap_target=iqn.2025-01.org.fabricheck:chap lun=0 srp_port=5555 user=a secret=b own_user=c own_secret=d\n";
+const VARIABLES: &str = "target_address=192.0.2.1 portal=192.0.2.1:3260 srp_port=5555 lun=0 \
+    target=iqn.2025-01.org.fabricheck:lab chap_target=iqn.2025-01.org.fabricheck:chap \
+    chap_user=a chap_secret=b target_chap_user=c target_chap_secret=d\n";
 const MODULES: &str = "virtio_pci virtio_net virtio_console crc32_generic crc32c_generic configfs rdma_ucm \
     rdma_rxe target_core_mod ib_isert ib_srpt";
 
@@ -25,12 +26,7 @@ pub fn lab() -> Lab {
     // With the usual memory, ib_srpt stops answering after about 120 quick cycles.
     config.memory_mib = 2048;
     config.initiator_setup = SOFT_ROCE.into();
-    config.target_setup = [
-        SETTINGS,
-        SOFT_ROCE,
-        include_str!("../../src/stands/lab/target.sh"),
-        include_str!("../../src/stands/lab/rdma-targets.sh"),
-    ]
-    .concat();
+    let recipe = fabricheck_recipes::file("lio/lio.sh").unwrap();
+    config.target_setup = [SOFT_ROCE, VARIABLES, recipe, "do_setup"].concat();
     Lab::start(&config).unwrap()
 }

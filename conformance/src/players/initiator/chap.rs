@@ -9,7 +9,7 @@ use crate::stands::address::Endpoint;
 
 /// What to send next, given the target's last text. `None` if it was not a step of CHAP.
 pub(super) fn next(options: &Chap, endpoint: &Endpoint, theirs: &Text) -> Option<Pairs> {
-    let credentials = endpoint.credentials.as_ref()?;
+    let credentials = endpoint.initiator_account.as_ref()?;
     if let Some(challenge) = theirs.get("CHAP_C").filter(|_| theirs.get("CHAP_R").is_none()) {
         let algorithm = Algorithm::from_number(text::number(&theirs.get("CHAP_A")?)?)?;
         let identifier = u8::try_from(text::number(&theirs.get("CHAP_I")?)?).ok()?;
@@ -36,10 +36,10 @@ fn respond(
     identifier: u8,
     challenge: &[u8],
 ) -> Option<Pairs> {
-    let ours = endpoint.credentials.as_ref()?;
+    let ours = endpoint.initiator_account.as_ref()?;
     let encode = if options.base64 { text::to_base64 } else { text::to_hex };
     let secret = match options.flaw {
-        Some(ChapFlaw::TargetSecret) => &endpoint.target_credentials.as_ref()?.secret,
+        Some(ChapFlaw::TargetSecret) => &endpoint.target_account.as_ref()?.secret,
         _ => &ours.secret,
     };
     let mut name = ours.name.clone();

@@ -221,11 +221,11 @@ impl Tester {
             }
         };
 
-        if needs_chap && endpoint.credentials.is_none() {
+        if needs_chap && endpoint.initiator_account.is_none() {
             skip("needs a CHAP user and secret")
         } else if needs_chap && !survey.uses_chap && survey.breakdown.is_none() {
             skip("the target does not ask for CHAP")
-        } else if case.has_need(Need::MutualChap) && endpoint.target_credentials.is_none() {
+        } else if case.has_need(Need::MutualChap) && endpoint.target_account.is_none() {
             skip("needs the target's CHAP name and secret")
         } else if case.has_need(Need::MutualChap)
             && self.has_wrong_target_secret(endpoint, deadlines)

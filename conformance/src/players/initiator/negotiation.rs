@@ -27,7 +27,7 @@ impl Offers {
     pub fn new(login: &Login, setting: Setting, endpoint: &Endpoint, session: &Session) -> Self {
         let is_leading = session.tsih == 0;
         let is_normal = session.kind == SessionKind::Normal;
-        let methods = if endpoint.credentials.is_some() { "CHAP,None" } else { "None" };
+        let methods = if endpoint.initiator_account.is_some() { "CHAP,None" } else { "None" };
 
         let mut first = pairs([("InitiatorName", session.initiator.as_str())]);
         if session.kind != SessionKind::Discovery {

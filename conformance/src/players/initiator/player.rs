@@ -78,8 +78,8 @@ impl<'a> Player<'a> {
         let mut record = Record::new(Party::Target);
         let monitor = &mut record.monitors.iscsi;
         let secrets = [
-            (Party::Initiator, &endpoint.credentials),
-            (Party::Target, &endpoint.target_credentials),
+            (Party::Initiator, &endpoint.initiator_account),
+            (Party::Target, &endpoint.target_account),
         ];
         for (owner, credentials) in secrets {
             credentials.iter().for_each(|it| monitor.set_secret(owner, it.secret.as_bytes()));

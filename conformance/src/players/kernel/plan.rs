@@ -61,7 +61,7 @@ pub(crate) fn settings(
         login.keys.iter().map(|(key, value)| (key, value.as_ref().map(|value| value.0.as_str())));
     let keys = varied.flatten().map(|(key, value)| (key, Some(value))).chain(asked);
     keys.map(|(key, value)| {
-        let setting = KernelSession::setting(key).filter(|_| transport != Transport::Srp);
+        let setting = KernelSession::setting(transport, key);
         setting
             .zip(value.map(str::to_owned))
             .ok_or_else(|| format!("Linux's {transport} initiator cannot set {key} so"))

@@ -8,10 +8,11 @@ use anyhow::{Context, Result};
 use super::job::{Directions, Work};
 use super::script::Script;
 use super::{Controls, Fabric, Launcher, Listener, Played, Server, expectation};
+use crate::account::Account;
 use crate::case::serving::{Claim, Invitation, Serving};
 use crate::case::{Case, Instance, Need, Step, Transport};
 use crate::engine::{Deadlines, Driver, Outcome};
-use crate::players::target::{Account, Setup};
+use crate::players::target::Setup;
 use crate::report::{BadInput, Output};
 
 pub(crate) const TARGET_NAME: &str = "iqn.2026-01.invalid.fabricheck:target";

@@ -6,8 +6,9 @@ use std::os::fd::BorrowedFd;
 
 use anyhow::Result;
 
+use crate::account::Account;
 use crate::case::{Case, Need, SessionKind, Step, Transport};
-use crate::players::target::{Account, Setup};
+use crate::players::target::Setup;
 use crate::report::Finding;
 
 /// A way to start an initiator.

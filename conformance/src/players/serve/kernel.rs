@@ -12,16 +12,17 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use fabricheck_lab::{Guest, Health, Host, Side};
+use fabricheck_lab::{Guest, Health, Side};
 use fabricheck_model::Party;
 
 use super::job::{Directions, Job, Launcher, Work};
 use super::{Fabric, Listener};
+use crate::account::Account;
 use crate::case::Transport;
 use crate::net::{Link, StreamLink};
-use crate::players::target::Setup;
 use crate::report::{Finding, complain};
-use crate::stands::lab::{self, Destination, KernelSession, LabOptions, LinuxLab, Relayed};
+use crate::stands::lab::{Destination, KernelSession, LabOptions, LabTarget, LinuxLab, Relayed};
+use crate::stands::recipe::Recipe;
 
 /// The case's own deadlines end the work sooner, by restoring the lab.
 const LIMIT: Duration = Duration::from_secs(3600);
@@ -36,18 +37,15 @@ pub(crate) struct KernelInitiator {
 
 impl KernelInitiator {
     pub(crate) fn start(options: LabOptions, transport: Transport) -> Result<Self> {
-        let lab = options.start(transport)?;
+        let lab = options.plan(LabTarget::usual(transport))?.start()?;
         let guest = lab.guest(Side::Initiator);
-        let version = guest.script("asking for the version", "iscsiadm --version", &[], LIMIT)?;
-        let open_iscsi =
-            format!("open-iscsi {}", version.split_whitespace().last().unwrap_or_default());
-        let peer = if transport == Transport::Srp { "ib_srp".to_owned() } else { open_iscsi };
+        let peer = Recipe::of_initiator(transport).0.version(guest)?;
         Ok(Self { health: Arc::new(Health::read(guest)?), lab, options, peer })
     }
 
     /// The target guest's soft-RoCE device.
     pub(crate) fn rdma(&self) -> Arc<dyn crate::net::verbs::Fabric> {
-        lab::rdma_in_guest(self.lab.guest(Side::Target).clone())
+        self.lab.rdma(Side::Target)
     }
 
     pub(crate) fn tcp_fabric(&self) -> Fabric {
@@ -82,53 +80,23 @@ impl Launcher for KernelInitiator {
         let destination =
             Destination { transport, portal, target: setup.name.clone(), lun: setup.lun.into() };
         let session = KernelSession { host: Arc::new(guest.clone()), destination };
-        let settings = if transport == Transport::Srp { Vec::new() } else { settings(setup) };
+        let accounts = [setup.initiator_account.clone(), setup.target_account.clone()];
         let (sender, receiver) = mpsc::channel();
-        thread::spawn(move || sender.send(do_work(&session, &settings, work)));
+        thread::spawn(move || sender.send(do_work(&session, &accounts, work)));
         let (health, secrets) = (Arc::clone(&self.health), directions.secrets());
         Ok(Box::new(KernelJob { guest, health, receiver, result: None, secrets }))
     }
 }
 
-/// Offers all that open-iscsi can do, and gives it no reason of its own to drop a connection.
-fn settings(setup: &Setup) -> Vec<(String, String)> {
-    let mut settings = vec![
-        ("conn[0].iscsi.HeaderDigest", "None,CRC32C"),
-        ("conn[0].iscsi.DataDigest", "None,CRC32C"),
-        ("conn[0].timeo.noop_out_interval", "0"),
-        ("conn[0].timeo.noop_out_timeout", "0"),
-        ("conn[0].timeo.login_timeout", "15"),
-        ("conn[0].timeo.logout_timeout", "15"),
-        ("session.timeo.replacement_timeout", "20"),
-        ("session.initial_login_retry_max", "1"),
-        ("session.auth.chap_algs", "SHA256,SHA1,MD5"),
-    ];
-    if let Some(account) = &setup.initiator_account {
-        settings.push(("session.auth.authmethod", "CHAP"));
-        settings.push(("session.auth.username", &account.name));
-        settings.push(("session.auth.password", &account.secret));
-    }
-    if let Some(account) = &setup.target_account {
-        settings.push(("session.auth.username_in", &account.name));
-        settings.push(("session.auth.password_in", &account.secret));
-    }
-    settings.into_iter().map(|(name, value)| (format!("node.{name}"), value.to_owned())).collect()
-}
-
-fn do_work(session: &KernelSession, settings: &[(String, String)], work: Work) -> Result<()> {
+fn do_work(session: &KernelSession, accounts: &[Option<Account>; 2], work: Work) -> Result<()> {
     if work == Work::Discover {
-        let portal = session.destination.portal.to_string();
-        let script = r#"iscsiadm -m discovery -t sendtargets -p "$1" -I "$2" -o nonpersistent"#;
-        let interface =
-            if session.destination.transport == Transport::Iser { "iser" } else { "default" };
-        let listing = session.host.script("discovery", script, &[&portal, interface], LIMIT)?;
-        ensure!(listing.contains(&session.destination.target), "the target was not listed");
+        ensure!(session.discovers_target(LIMIT)?, "the target was not listed");
         return Ok(());
     }
 
     const OFFSET: u64 = 1 << 20;
     let mut data = vec![0; if work == Work::Load { 1 << 20 } else { 400 << 10 }];
-    session.login(settings, LIMIT)?;
+    session.login_to_scripted(accounts, LIMIT)?;
     if work == Work::Load {
         session.shape(4, 16, LIMIT)?;
     }

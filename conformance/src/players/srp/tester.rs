@@ -19,7 +19,7 @@ use crate::report::BadInput;
 use crate::scsi::{self, Area, Shares};
 use crate::stands::address::TargetArgs;
 use crate::stands::address::srp_url::{Url, parse_port};
-use crate::stands::lab::{self, LinuxLab};
+use crate::stands::lab::LinuxLab;
 
 /// An SRP target that has let us in once.
 pub(crate) struct Tester {
@@ -38,9 +38,10 @@ impl Tester {
     pub fn open(args: &TargetArgs, guard: &Arc<Guard>, deadlines: &Deadlines) -> Result<Self> {
         let initiator_port =
             args.given_name().map(parse_port).transpose().map_err(BadInput::wrap)?;
-        let (url, lab, fabric) = if args.url.as_deref() == Some("lab:srp") {
-            let (lab, fabric) = lab::with_rdma(&args.lab, Transport::Srp, Side::Initiator)?;
-            (Url::of_guid(lab::SRP_PORTAL, lab::SRP_GUID, lab::LUN as u8), Some(lab), fabric)
+        let (url, lab, fabric) = if let Some(target) = args.lab_target()? {
+            let lab = args.lab.start_by_url(target)?;
+            let fabric = lab.rdma(Side::Initiator);
+            (Url::in_lab(target)?, Some(lab), fabric)
         } else {
             let url = Url::parse(args.url.as_deref().unwrap_or_default());
             let url = url.context("bad URL").map_err(BadInput::wrap)?;

@@ -8,15 +8,9 @@ use fabricheck_codec::iscsi::codes::login_status::*;
 use fabricheck_codec::iscsi::text::{binary, number, to_base64, to_hex};
 
 use super::{Behaviour, Setup};
+use crate::account::Account;
 
 const MAX_VALUE_LENGTH: usize = 1024;
-
-/// A CHAP name and its secret.
-#[derive(Clone)]
-pub(crate) struct Account {
-    pub name: String,
-    pub secret: String,
-}
 
 /// What the security stage awaits.
 #[derive(Default)]

@@ -21,8 +21,8 @@ use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::{Body, Digests, NO_TAG, NopIn, Pdu, R2t};
 use fabricheck_model::ConnectionId;
 
+use crate::account::Account;
 use crate::case::serving::Behaviour;
-pub(crate) use chap::Account;
 use disk::{Disk, Sense};
 pub(crate) use keys::Agreed;
 use login::Login;

@@ -119,7 +119,7 @@ pub(crate) fn explore(target: &TargetArgs, options: &Options) -> Result<Exit> {
     let (plan, rng) = (Plan { options, seed, casebook }, fastrand::Rng::with_seed(seed));
     catch_interrupts()?;
     options.output.retire_old_reports()?;
-    let is_in_lab = target.url.as_deref().is_some_and(|url| url.starts_with("lab:"));
+    let is_in_lab = target.lab_target()?.is_some();
     if !is_in_lab && !options.permissions.allow_disruptive {
         // Even the tamest walks have blocked a stock target's portal for good.
         let walks =

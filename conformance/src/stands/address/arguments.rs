@@ -6,22 +6,23 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-use super::endpoint::{Credentials, Endpoint, INITIATOR_NAME};
-use super::url::{Account, Url, ends_with_secret};
+use super::endpoint::Endpoint;
+use super::url::{AccountParts, Url, ends_with_secret};
+use crate::account::Account;
 use crate::case::Transport;
 use crate::input;
 use crate::net::guard::{Guard, GuardedConnector, GuardedFabric, Protocol};
 use crate::net::iser::IserConnector;
 use crate::net::{Connector, TcpConnector, verbs};
 use crate::report::{BadInput, complain};
-use crate::stands::lab::{LabOptions, RelayConnector};
+use crate::stands::lab::{INITIATOR_NAME, LabOptions, LabTarget};
 
 const MAX_SECRET_FILE: usize = 64 << 10;
 
 /// The arguments that name a target.
 #[derive(clap::Args)]
 pub(crate) struct TargetArgs {
-    /// iscsi://[user[%secret]@]host[:port]/target-iqn/lun[?arguments] as libiscsi reads it, iser://… alike, srp://…, or lab:tcp, lab:iser, lab:srp, lab:tgt-iser
+    /// iscsi://[user[%secret]@]host[:port]/target-iqn/lun[?arguments] as libiscsi reads it, iser://… alike, srp://…, or a target in the lab, such as lab:tcp, lab:iser, lab:srp or lab:tgt-iser
     #[arg(value_name = "URL", required = true)]
     pub url: Option<String>,
     /// The name to log in with; for SRP, the initiator port as 32 hex digits
@@ -42,12 +43,17 @@ pub(crate) struct TargetArgs {
 
 impl TargetArgs {
     pub fn transport(&self) -> Result<Transport> {
-        match self.url.as_deref() {
-            None | Some("lab:tcp") => Ok(Transport::Tcp),
-            Some("lab:iser" | "lab:tgt-iser") => Ok(Transport::Iser),
-            Some(url) if url == "lab:srp" || url.starts_with("srp://") => Ok(Transport::Srp),
-            Some(_) => Ok(self.parse()?.transport()),
-        }
+        Ok(match (self.lab_target()?, &self.url) {
+            (Some(target), _) => target.url.transport,
+            (None, None) => Transport::Tcp,
+            (None, Some(url)) if url.starts_with("srp://") => Transport::Srp,
+            (None, Some(_)) => self.parse()?.transport(),
+        })
+    }
+
+    /// The target that the URL names, if it is one of the lab's.
+    pub fn lab_target(&self) -> Result<Option<LabTarget>> {
+        self.url.as_deref().filter(|url| url.starts_with("lab:")).map(LabTarget::find).transpose()
     }
 
     /// The initiator name, if the user gave one.
@@ -57,15 +63,8 @@ impl TargetArgs {
 
     /// Finds the iSCSI target, or boots it. All that is sent to a URL passes `guard`.
     pub fn open(&self, guard: &Arc<Guard>) -> Result<Endpoint> {
-        match self.url.as_deref() {
-            Some("lab:tcp") => {
-                let lab = self.lab.start(Transport::Tcp)?;
-                let endpoint = Endpoint::in_lab(Arc::new(RelayConnector::new(lab.clone())));
-                return Ok(Endpoint { about: lab.about(), lab: Some(lab), ..endpoint });
-            }
-            Some("lab:iser") => return super::lab_iser::linux_target(&self.lab),
-            Some("lab:tgt-iser") => return super::lab_iser::tgt_target(&self.lab, INITIATOR_NAME),
-            _ => {}
+        if let Some(target) = self.lab_target()? {
+            return Endpoint::in_lab(&self.lab, target);
         }
         let url = self.parse()?;
         let (ours, theirs) = self.accounts(&url)?;
@@ -91,7 +90,7 @@ impl TargetArgs {
         plain.offers.clone_from(&url.offers);
         // iSER has no digests.
         plain.offers.retain(|key, _| !url.iser || !key.ends_with("Digest"));
-        let guarded = Endpoint { credentials: ours, target_credentials: theirs, ..plain.clone() };
+        let guarded = Endpoint { initiator_account: ours, target_account: theirs, ..plain.clone() };
         Ok(match self.chap_target.clone() {
             Some(target) => Endpoint {
                 chap_twin: Some(Box::new(Endpoint { target, serial: None, ..guarded })),
@@ -134,8 +133,8 @@ impl TargetArgs {
         self.chap_secret_file.is_some() || variable("FABRICHECK_CHAP_SECRET").is_some()
     }
 
-    /// The initiator's credentials and the target's. As in libiscsi, the second need the first.
-    fn accounts(&self, url: &Url) -> Result<(Option<Credentials>, Option<Credentials>)> {
+    /// The initiator's account and the target's. As in libiscsi, the second need the first.
+    fn accounts(&self, url: &Url) -> Result<(Option<Account>, Option<Account>)> {
         if url.split_at_colon && (self.has_secret_elsewhere() || url.is_split_within_an_iqn()) {
             complain(
                 "the URL's user ends at its first colon, and the rest is its secret; \
@@ -143,8 +142,8 @@ impl TargetArgs {
             );
         }
         let (file, target_file) = (&self.chap_secret_file, &self.target_chap_secret_file);
-        let ours = credentials(&url.initiator_account, file.as_deref(), "chap", "LIBISCSI_CHAP")?;
-        let theirs = credentials(
+        let ours = account(&url.initiator_account, file.as_deref(), "chap", "LIBISCSI_CHAP")?;
+        let theirs = account(
             &url.target_account,
             target_file.as_deref(),
             "target-chap",
@@ -159,12 +158,12 @@ impl TargetArgs {
 }
 
 /// Each part comes from the URL, or else the file, or else our variable, or else libiscsi's.
-fn credentials(
-    in_url: &Account,
+fn account(
+    in_url: &AccountParts,
     file: Option<&Path>,
     kind: &str,
     libiscsi: &str,
-) -> Result<Option<Credentials>> {
+) -> Result<Option<Account>> {
     let name = in_url.user.clone().or_else(|| variable(&format!("{libiscsi}_USERNAME")));
     let given = in_url.secret.clone().filter(|secret| !secret.is_empty());
     let Some(name) = name.filter(|name| !name.is_empty()) else {
@@ -191,7 +190,7 @@ fn credentials(
             "the {kind} user has no secret, and is not used: set {ours} or --{kind}-secret-file"
         ));
     }
-    Ok(secret.map(|secret| Credentials { name, secret }))
+    Ok(secret.map(|secret| Account { name, secret }))
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -3,11 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::net::Connector;
-use crate::stands::lab::{self, LinuxLab};
+use anyhow::Result;
+use fabricheck_lab::Side;
 
-/// No real initiator has this name, so our logins cannot reinstate a user's session.
-pub(super) const INITIATOR_NAME: &str = "iqn.2026-12.invalid.fabricheck:tester";
+use crate::account::Account;
+use crate::case::Transport;
+use crate::net::Connector;
+use crate::net::iser::IserConnector;
+use crate::stands::lab::{
+    Destination, INITIATOR_NAME, LabOptions, LabTarget, LinuxLab, RelayConnector,
+};
+use crate::stands::recipe::Action;
 
 /// One LUN of one target behind one portal.
 #[derive(Clone)]
@@ -17,9 +23,9 @@ pub(crate) struct Endpoint {
     pub lun: u16,
     pub initiator: String,
     /// What we prove ourselves with.
-    pub credentials: Option<Credentials>,
+    pub initiator_account: Option<Account>,
     /// What the target proves itself with.
-    pub target_credentials: Option<Credentials>,
+    pub target_account: Option<Account>,
     /// A second target that demands CHAP, for the cases that need it.
     pub chap_twin: Option<Box<Endpoint>>,
     /// The lab, if the target is there, and so is ours to spoil.
@@ -32,12 +38,6 @@ pub(crate) struct Endpoint {
     pub about: BTreeMap<String, String>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Credentials {
-    pub name: String,
-    pub secret: String,
-}
-
 impl Endpoint {
     /// A target that asks for no credentials.
     pub fn new(connector: Arc<dyn Connector>, target: impl Into<String>, lun: u16) -> Self {
@@ -46,8 +46,8 @@ impl Endpoint {
             target: target.into(),
             lun,
             initiator: INITIATOR_NAME.to_owned(),
-            credentials: None,
-            target_credentials: None,
+            initiator_account: None,
+            target_account: None,
             chap_twin: None,
             lab: None,
             offers: BTreeMap::new(),
@@ -56,17 +56,26 @@ impl Endpoint {
         }
     }
 
-    /// Linux's target in the lab, and its twin.
-    pub fn in_lab(connector: Arc<dyn Connector>) -> Self {
-        let account = |(name, secret): (&str, &str)| {
-            Some(Credentials { name: name.into(), secret: secret.into() })
+    /// Boots the lab for one of its iSCSI targets.
+    pub fn in_lab(options: &LabOptions, lab_target: LabTarget) -> Result<Self> {
+        let lab = options.start_by_url(lab_target)?;
+        let Destination { transport, portal, target, lun } = lab_target.destination();
+        let connector: Arc<dyn Connector> = match transport {
+            Transport::Iser => Arc::new(IserConnector::new(lab.rdma(Side::Initiator), portal)),
+            _ => Arc::new(RelayConnector::new(lab.clone(), portal)),
         };
-        let twin = Self {
-            credentials: account(lab::INITIATOR_CHAP),
-            target_credentials: account(lab::TARGET_CHAP),
-            ..Self::new(connector.clone(), lab::CHAP_TARGET, lab::LUN)
-        };
-        Self { chap_twin: Some(Box::new(twin)), ..Self::new(connector, lab::TARGET, lab::LUN) }
+        let chap_twin = lab_target.target.chap.as_ref().map(|chap| {
+            Box::new(Self {
+                initiator_account: Some(chap.initiator_account.clone()),
+                target_account: chap.target_account.clone(),
+                ..Self::new(connector.clone(), &chap.name, lun)
+            })
+        });
+        let mut about = lab.about();
+        if lab_target.recipe.has(Action::Version) {
+            about.insert("peer".into(), lab_target.recipe.version(lab.guest(Side::Target))?);
+        }
+        Ok(Self { chap_twin, about, lab: Some(lab), ..Self::new(connector, target, lun) })
     }
 
     /// Our `number`th initiator name.

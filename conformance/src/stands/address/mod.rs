@@ -2,7 +2,6 @@
 
 mod arguments;
 mod endpoint;
-mod lab_iser;
 pub(crate) mod srp_url;
 pub(crate) mod url;
 

@@ -6,6 +6,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use anyhow::{Context, Error, Result, bail};
 
 use crate::stands::address::url::with_port;
+use crate::stands::lab::LabTarget;
 
 /// SRP has no assigned port on RDMA CM. This is the one in Linux's own tests.
 const DEFAULT_PORT: u16 = 5555;
@@ -34,6 +35,12 @@ impl Url {
         let address = host.to_socket_addrs().ok().and_then(|mut found| found.next());
         let address = address.context("its host is not known")?;
         Ok(Self { address, target_port, lun })
+    }
+
+    pub fn in_lab(target: LabTarget) -> Result<Self> {
+        let destination = target.destination();
+        let target_port = parse_port(&destination.target)?;
+        Ok(Self { address: destination.portal, target_port, lun: target.target.lun })
     }
 
     /// A target port whose identifier extension is its GUID, as with Linux's target.

@@ -26,8 +26,8 @@ const OFFERS: [(&str, &str, &str, &str); 6] = [
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Url {
     pub iser: bool,
-    pub initiator_account: Account,
-    pub target_account: Account,
+    pub initiator_account: AccountParts,
+    pub target_account: AccountParts,
     /// With its port.
     pub host: String,
     pub target: String,
@@ -43,7 +43,7 @@ pub(super) struct Url {
 
 /// What a URL says of a CHAP account. Neither part is percent-decoded.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Account {
+pub(super) struct AccountParts {
     pub user: Option<String>,
     pub secret: Option<String>,
 }
@@ -75,7 +75,7 @@ impl Url {
 
     /// Whether the user and the secret together are an iSCSI name.
     pub fn is_split_within_an_iqn(&self) -> bool {
-        let Account { user: Some(start), secret: Some(end) } = &self.initiator_account else {
+        let AccountParts { user: Some(start), secret: Some(end) } = &self.initiator_account else {
             return false;
         };
         let is_legal = |c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.' | ':' | '_');
@@ -84,7 +84,7 @@ impl Url {
 
     /// Takes the colon that was read as the start of the secret as part of the user.
     pub fn rejoin_user(&mut self) {
-        let Account { user, secret } = &mut self.initiator_account;
+        let AccountParts { user, secret } = &mut self.initiator_account;
         *user = user.take().zip(secret.take()).map(|(start, end)| format!("{start}:{end}"));
         self.split_at_colon = false;
     }
@@ -95,7 +95,7 @@ impl Url {
         }
         let parts = account.split_once('%').or_else(|| account.split_once(':'));
         self.split_at_colon = parts.is_some() && !account.contains('%');
-        self.initiator_account = Account {
+        self.initiator_account = AccountParts {
             user: Some(parts.map_or(account, |(user, _)| user).to_owned()),
             secret: parts.map(|(_, secret)| secret.to_owned()),
         };
@@ -144,7 +144,7 @@ impl Url {
             }
         }
         match &self.target_account {
-            Account { user: Some(user), secret: None } if may_run_into_a_secret(user) => {
+            AccountParts { user: Some(user), secret: None } if may_run_into_a_secret(user) => {
                 Err("its target_user may have a secret in it; that goes in &target_password=, \
                      which may be empty")
             }

@@ -7,7 +7,7 @@ use fabricheck_lab::Lab;
 
 use super::Check;
 use crate::case::Transport;
-use crate::stands::lab::LabOptions;
+use crate::stands::lab::{LabOptions, LabTarget};
 
 pub(super) fn examine() -> [Check; 3] {
     [qemu(), kvm(), kernels()]
@@ -15,7 +15,8 @@ pub(super) fn examine() -> [Check; 3] {
 
 /// Starts the guests, which is the only proof that they start.
 pub(crate) fn boot(options: &LabOptions) -> Check {
-    let started = options.config(Transport::Srp).and_then(|_| options.start(Transport::Iser));
+    let plan = |transport| options.plan(LabTarget::usual(transport));
+    let started = plan(Transport::Srp).and_then(|_| plan(Transport::Iser)?.start());
     match started.map(|lab| lab.about()) {
         Ok(about) => {
             Check::new("lab", about.iter().map(|(name, value)| format!("{name}: {value}")), None)

@@ -1,44 +1,47 @@
-//! The lab as the commands use it: Linux's target in one guest and Linux's initiators in the other.
+//! The lab as the commands use it: one recipe's target in one guest, and the recipes' initiators in the other.
 
 mod rdma;
 mod relay;
 mod session;
+mod target;
 mod watched;
 
 use std::collections::BTreeMap;
-use std::net::{IpAddr, SocketAddr};
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use fabricheck_lab::{Config, Kernel, Lab, Program, Side};
+use clap::ValueEnum;
+use fabricheck_lab::{Config, Host, Kernel, Lab, Program, Side};
 
-pub(crate) use rdma::{rdma_in_guest, serve_verbs, with_rdma};
+pub(crate) use rdma::serve_verbs;
 pub(crate) use relay::{RelayConnector, Relayed};
 pub(crate) use session::{Destination, KernelSession};
+pub(crate) use target::{INITIATOR_NAME, LabTarget};
 pub(crate) use watched::Watched;
 
 use crate::case::Transport;
+use crate::net::verbs;
 use crate::report::{BadInput, Progress};
-
-/// Where Linux's target listens for iSCSI, over both TCP and iSER.
-pub(crate) const PORTAL: SocketAddr = SocketAddr::new(IpAddr::V4(Side::Target.address()), 3260);
-/// The target that admits every initiator.
-pub(crate) const TARGET: &str = "iqn.2025-01.org.fabricheck:lab";
-/// The target on the same portal that demands CHAP, and answers a challenge.
-pub(crate) const CHAP_TARGET: &str = "iqn.2025-01.org.fabricheck:lab-chap";
-/// The initiator's CHAP name and secret. Nothing but the other guest can reach this target.
-pub(crate) const INITIATOR_CHAP: (&str, &str) = ("lab-initiator", "initiator-secret");
-pub(crate) const TARGET_CHAP: (&str, &str) = ("lab-target", "the-target-knows");
-/// Where Linux's SRP target listens, by RDMA CM.
-pub(crate) const SRP_PORTAL: SocketAddr = SocketAddr::new(PORTAL.ip(), 5555);
-/// The SRP target's I/O controller GUID, which is also its identifier extension.
-pub(crate) const SRP_GUID: u64 = 0x5054_00ff_fe00_0001;
-/// Every target has one RAM disk of 32 MiB, in blocks of 512 bytes.
-pub(crate) const LUN: u16 = 0;
+use crate::stands::recipe::{Action, Recipe};
 
 const DEFAULT_KERNEL: &str = "linux-image-amd64";
+
+/// The kernel asks for hashes by name, so no other module depends on them. `rdma_ucm` is for verbs in user space.
+const OPTIONAL_MODULES: [&str; 7] = [
+    "crc32_generic",
+    "crc32c_generic",
+    "md5",
+    "sha1_generic",
+    "sha256_generic",
+    "sha3_generic",
+    "rdma_ucm",
+];
+
+const ADD_RDMA_DEVICE: &str =
+    "[ ! -d /sys/module/rdma_rxe ] || rdma link add rxe0 type rxe netdev eth0";
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Lab")]
@@ -51,21 +54,30 @@ pub(crate) struct LabOptions {
     pub emulate: bool,
 }
 
-/// A running lab with Linux's storage stack. Clones share it, and the guests end with the last one.
+/// A lab that has not been started. A caller may still change its guests.
+pub(crate) struct LabPlan {
+    pub config: Config,
+    pub target: LabTarget,
+}
+
+/// A running lab. Clones share it, and the guests end with the last one.
 #[derive(Clone)]
 pub(crate) struct LinuxLab {
     lab: Arc<Lab>,
     kernel: String,
+    target: LabTarget,
 }
 
 impl LabOptions {
-    /// The usual guests, which a caller may add programs, files and setup to.
-    pub fn config(&self, transport: Transport) -> Result<Config> {
+    /// Gets the kernel, and makes sure that it can run the target's transport.
+    pub fn plan(&self, target: LabTarget) -> Result<LabPlan> {
         Lab::qemu()?;
         let progress = Progress::new("lab");
         progress.set(format!("getting the kernel {}", self.kernel));
         let kernel = Kernel::find(&self.kernel).map_err(BadInput::wrap)?;
-        let lacking: Vec<_> = modules(transport).filter(|module| !kernel.has(module)).collect();
+        let transport = target.url.transport;
+        let mut lacking = modules(target, transport);
+        lacking.retain(|module| !kernel.has(module));
         if !lacking.is_empty() {
             bail!(BadInput(format!(
                 "the kernel {} was built without {}, which the lab needs for {transport}",
@@ -79,22 +91,29 @@ impl LabOptions {
         let mut config = Config::new(kernel, agent, &["agent"]);
         config.allow_kvm = !self.emulate;
         // The same guests serve all transports, so that they share one snapshot.
-        let all = [Transport::Tcp, Transport::Iser, Transport::Srp].into_iter().flat_map(modules);
+        let all = Transport::value_variants().iter().flat_map(|&it| modules(target, it));
         config.modules = OPTIONAL_MODULES.into_iter().chain(all).map(String::from).collect();
-        config.programs =
-            [("iscsid", "open-iscsi"), ("iscsiadm", "open-iscsi"), ("rdma", "iproute2")]
-                .map(|(name, package)| Program::new(name, package))
-                .into();
+        config.programs = Side::BOTH
+            .into_iter()
+            .flat_map(|side| recipes(target, side))
+            .flat_map(|recipe| &recipe.programs)
+            .map(|(name, package)| Program::new(name, package))
+            .chain([Program::new("rdma", "iproute2")])
+            .collect();
         config.files = verbs_provider();
-        config.initiator_setup =
-            [&rdma_setup(Side::Initiator), include_str!("initiator.sh")].join("\n");
-        config.target_setup =
-            [&target_settings(), include_str!("target.sh"), &rdma_setup(Side::Target)].join("\n");
-        Ok(config)
+        [config.initiator_setup, config.target_setup] = Side::BOTH
+            .map(|side| format!("{ADD_RDMA_DEVICE}\n{}", script(target, side, Action::Setup)));
+        Ok(LabPlan { config, target })
     }
 
-    pub fn start(&self, transport: Transport) -> Result<LinuxLab> {
-        LinuxLab::start(&self.config(transport)?)
+    /// Starts the lab for a scripted initiator.
+    pub fn start_by_url(&self, target: LabTarget) -> Result<LinuxLab> {
+        if target.url.transport != Transport::Tcp {
+            verbs::require_feature()?;
+        }
+        let mut plan = self.plan(target)?;
+        plan.config.memory_mib = target.url.memory_mib.unwrap_or(plan.config.memory_mib);
+        plan.start()
     }
 
     /// The flags that give the same lab again.
@@ -105,17 +124,40 @@ impl LabOptions {
     }
 }
 
-impl LinuxLab {
-    pub fn start(config: &Config) -> Result<Self> {
-        let progress = Progress::new("lab");
-        progress.set(format!("starting the guests on Linux {}", config.kernel.version()));
-        Ok(Self { lab: Arc::new(Lab::start(config)?), kernel: config.kernel.version().to_owned() })
+impl LabPlan {
+    pub fn start(&self) -> Result<LinuxLab> {
+        let (progress, kernel) = (Progress::new("lab"), self.config.kernel.version().to_owned());
+        progress.set(format!("starting the guests on Linux {kernel}"));
+        Ok(LinuxLab { lab: Arc::new(Lab::start(&self.config)?), kernel, target: self.target })
     }
+}
 
+impl LinuxLab {
     /// For a report's `about`.
     pub fn about(&self) -> BTreeMap<String, String> {
         let guests = if self.uses_kvm() { "KVM" } else { "emulated" };
         [("kernel".into(), self.kernel.clone()), ("guests".into(), guests.into())].into()
+    }
+
+    pub fn set_queue_depth(&self, depth: u8) -> Result<()> {
+        let (guest, variables) = (self.guest(Side::Target), self.target.variables());
+        let (action, limit) = (Action::QueueDepth, Duration::from_secs(60));
+        self.target.recipe.run(guest, action, &variables, &[&depth.to_string()], b"", limit)?;
+        Ok(())
+    }
+
+    /// Removes a guest's RDMA device, and gives it a new one.
+    pub fn replace_device(&self, side: Side, limit: Duration) -> fabricheck_lab::Result<()> {
+        let serve_again = script(self.target, side, Action::NewDevice);
+        let script = format!("rdma link delete rxe0\n{ADD_RDMA_DEVICE}\n{serve_again}");
+        self.guest(side).script("replacing the RDMA device", &script, &[], limit).map(drop)
+    }
+
+    /// To the target, this is a loss of power and a very quick boot.
+    pub fn restart_initiator(&self, limit: Duration) -> fabricheck_lab::Result<()> {
+        self.restore_guest(Side::Initiator)?;
+        let script = script(self.target, Side::Initiator, Action::Restarted);
+        self.guest(Side::Initiator).script("the restart", &script, &[], limit).map(drop)
     }
 }
 
@@ -127,60 +169,32 @@ impl Deref for LinuxLab {
     }
 }
 
-impl Destination {
-    /// Linux's target in the lab.
-    pub fn in_lab(transport: Transport) -> Self {
-        let (portal, target) = match transport {
-            Transport::Srp => (SRP_PORTAL, format!("{SRP_GUID:016x}")),
-            Transport::Tcp | Transport::Iser => (PORTAL, TARGET.to_owned()),
-        };
-        Self { transport, portal, target, lun: LUN }
+/// The recipes of the peers on a guest.
+fn recipes(target: LabTarget, side: Side) -> Vec<&'static Recipe> {
+    match side {
+        Side::Initiator => Recipe::built_in().iter().filter(|it| it.initiator.is_some()).collect(),
+        Side::Target => vec![target.recipe],
     }
 }
 
 /// The modules without which a transport cannot run.
-fn modules(transport: Transport) -> impl Iterator<Item = &'static str> {
-    let own: &[_] = match transport {
-        Transport::Tcp => &["iscsi_target_mod", "iscsi_tcp"],
-        Transport::Iser => &["rdma_rxe", "ib_isert", "ib_iser"],
-        Transport::Srp => &["rdma_rxe", "ib_srpt", "ib_srp"],
+fn modules(target: LabTarget, transport: Transport) -> Vec<&'static str> {
+    let mut modules = vec!["virtio_pci", "virtio_net", "virtio_console"];
+    modules.extend((transport != Transport::Tcp).then_some("rdma_rxe"));
+    let peers = [target.recipe, Recipe::of_initiator(transport).0];
+    let of_peers = peers.into_iter().filter_map(|recipe| recipe.modules.get(&transport));
+    modules.extend(of_peers.flatten().map(String::as_str));
+    modules
+}
+
+/// A script that does `action` for each peer on a guest whose recipe has it.
+fn script(target: LabTarget, side: Side, action: Action) -> String {
+    let peers = recipes(target, side).into_iter().filter(|recipe| recipe.has(action));
+    let commands = peers.map(|recipe| recipe.command(action, &target.variables(), &[]));
+    let line = |words: Vec<String>| {
+        shlex::try_join(words.iter().map(String::as_str)).expect("no recipe has a NUL") + "\n"
     };
-    ["virtio_pci", "virtio_net", "virtio_console", "target_core_mod", "sd_mod"]
-        .into_iter()
-        .chain(own.iter().copied())
-}
-
-/// The kernel asks for hashes by name, so no other module depends on them. `rdma_ucm` is for verbs in user space.
-const OPTIONAL_MODULES: [&str; 8] = [
-    "crc32_generic",
-    "crc32c_generic",
-    "md5",
-    "sha1_generic",
-    "sha256_generic",
-    "sha3_generic",
-    "configfs",
-    "rdma_ucm",
-];
-
-/// A script that gives a guest its RDMA device, at boot or after the device was removed.
-pub(crate) fn rdma_setup(side: Side) -> String {
-    let device = "[ ! -d /sys/module/rdma_rxe ] || rdma link add rxe0 type rxe netdev eth0";
-    match side {
-        Side::Initiator => device.to_owned(),
-        Side::Target => [&target_settings(), device, include_str!("rdma-targets.sh")].join(
-            "
-",
-        ),
-    }
-}
-
-fn target_settings() -> String {
-    let ((user, secret), (own_user, own_secret)) = (INITIATOR_CHAP, TARGET_CHAP);
-    format!(
-        "portal={PORTAL} target={TARGET} chap_target={CHAP_TARGET} lun={LUN} srp_port={} \
-         user={user} secret={secret} own_user={own_user} own_secret={own_secret}",
-        SRP_PORTAL.port()
-    )
+    commands.map(line).collect()
 }
 
 /// What libibverbs loads at run time to drive soft-RoCE, where this machine has it.

@@ -7,35 +7,21 @@ use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use anyhow::Result;
-use fabricheck_lab::{Guest, Side};
+use fabricheck_lab::Side;
 
-use super::{LabOptions, LinuxLab};
-use crate::case::Transport;
+use super::LinuxLab;
 use crate::net::verbs::{self, Fabric, relay};
 
-/// Starts the lab, and gives the device of one of its guests.
-pub(crate) fn with_rdma(
-    options: &LabOptions,
-    transport: Transport,
-    side: Side,
-) -> Result<(LinuxLab, Arc<dyn Fabric>)> {
-    verbs::require_feature()?;
-    let mut config = options.config(transport)?;
-    if (transport, side) == (Transport::Srp, Side::Initiator) {
-        // Scripted logins come so quickly that ib_srpt runs a usual guest out of memory.
-        config.memory_mib = 2048;
+impl LinuxLab {
+    /// The RDMA device of a guest.
+    pub fn rdma(&self, side: Side) -> Arc<dyn Fabric> {
+        let guest = self.guest(side).clone();
+        Arc::new(relay::Relay::new(move || {
+            let stream = guest.spawn(&["agent", "agent", "--verbs"])?;
+            stream.set_write_timeout(Some(relay::GRACE));
+            Ok((Box::new(stream.clone()), Box::new(stream)))
+        }))
     }
-    let lab = LinuxLab::start(&config)?;
-    let fabric = rdma_in_guest(lab.guest(side).clone());
-    Ok((lab, fabric))
-}
-
-pub(crate) fn rdma_in_guest(guest: Guest) -> Arc<dyn Fabric> {
-    Arc::new(relay::Relay::new(move || {
-        let stream = guest.spawn(&["agent", "agent", "--verbs"])?;
-        stream.set_write_timeout(Some(relay::GRACE));
-        Ok((Box::new(stream.clone()), Box::new(stream)))
-    }))
 }
 
 /// The guest's part.

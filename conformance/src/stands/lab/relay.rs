@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::Shutdown;
+use std::net::{Shutdown, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,13 +13,14 @@ use std::time::Duration;
 use etherparse::{SlicedPacket, TransportSlice};
 use fabricheck_lab::{Fate, Side};
 
-use super::{LinuxLab, PORTAL};
+use super::LinuxLab;
 use crate::case::{Closing, Transport};
 use crate::net::{Connector, Link, Stream, StreamLink};
 
-/// Connects from the initiator guest to Linux's target.
+/// Connects from the initiator guest to the lab's target.
 pub(crate) struct RelayConnector {
     lab: LinuxLab,
+    portal: SocketAddr,
     silent: SilentPorts,
 }
 
@@ -37,7 +38,7 @@ pub(crate) struct Relayed {
 
 impl RelayConnector {
     /// Takes over the tap of the lab's cable.
-    pub fn new(lab: LinuxLab) -> Self {
+    pub fn new(lab: LinuxLab, portal: SocketAddr) -> Self {
         let silent = SilentPorts::default();
         let ports = Arc::clone(&silent);
         lab.cable().tap(move |from, frame: &[u8]| {
@@ -47,7 +48,7 @@ impl RelayConnector {
                 && bare_segment_from(frame).is_some_and(|port| ports.contains(&port));
             if hushed { Fate::Drop } else { Fate::Pass }
         });
-        Self { lab, silent }
+        Self { lab, portal, silent }
     }
 }
 
@@ -57,11 +58,11 @@ impl Connector for RelayConnector {
     }
 
     fn portal(&self) -> String {
-        PORTAL.to_string()
+        self.portal.to_string()
     }
 
     fn connect(&self, timeout: Duration) -> io::Result<Box<dyn Link>> {
-        let (socket, local) = self.lab.guest(Side::Initiator).connect(PORTAL, timeout)?;
+        let (socket, local) = self.lab.guest(Side::Initiator).connect(self.portal, timeout)?;
         let mut stream = Relayed::new(socket)?;
         stream.port = Some((local.port(), Arc::clone(&self.silent)));
         Ok(Box::new(StreamLink::new(stream, timeout)))

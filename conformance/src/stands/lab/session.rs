@@ -1,4 +1,4 @@
-//! One session of Linux's own initiator, on any host. Values reach the scripts as arguments, never as syntax.
+//! One session of Linux's own initiator, on any host. The initiator's recipe does the work.
 
 use std::net::SocketAddr;
 use std::sync::{Arc, LazyLock};
@@ -6,19 +6,15 @@ use std::time::Duration;
 
 use fabricheck_lab::{Host, Output, Result};
 
+use crate::account::Account;
 use crate::case::Transport;
+use crate::stands::recipe::{Action, Recipe, Variables, chap_variables};
 
 /// The folder on the host in which a login notes what it has made. No other run has the same.
 static NOTES: LazyLock<String> =
     LazyLock::new(|| format!("/run/fabricheck-{:016x}", fastrand::u64(..)));
 
-/// Without its comments and indentation, since Dropbear takes no command of over 9,000 bytes.
-static SCRIPT: LazyLock<String> = LazyLock::new(|| {
-    let lines = include_str!("session.sh").lines().map(str::trim_start);
-    lines.filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n")
-});
-
-/// The status of the script's `refuse`.
+/// The status with which a recipe's action says that it was not even tried.
 const REFUSED: i32 = 77;
 
 /// A disk, and the way to it.
@@ -39,37 +35,46 @@ pub(crate) struct KernelSession {
 }
 
 impl KernelSession {
-    /// The open-iscsi setting behind a login key.
-    pub fn setting(key: &str) -> Option<String> {
-        match key {
-            "InitialR2T" | "ImmediateData" | "FirstBurstLength" | "MaxBurstLength"
-            | "DefaultTime2Wait" | "DefaultTime2Retain" | "MaxOutstandingR2T" => {
-                Some(format!("node.session.iscsi.{key}"))
-            }
-            "HeaderDigest" | "DataDigest" | "MaxRecvDataSegmentLength" => {
-                Some(format!("node.conn[0].iscsi.{key}"))
-            }
-            _ => None,
-        }
+    /// The initiator's setting behind a login key.
+    pub fn setting(transport: Transport, key: &str) -> Option<String> {
+        Recipe::of_initiator(transport).1.keys.get(key).cloned()
     }
 
-    /// Logs in and waits for the disk. `settings` are open-iscsi's, or for SRP the options of `add_target`.
-    ///
-    /// The session is tuned to notice a dead link within seconds, and to keep trying for as long as a case may last.
+    /// Logs in with these settings of the initiator's, and waits for the disk.
     pub fn login(&self, settings: &[(String, String)], timeout: Duration) -> Result<()> {
-        let settings: Vec<_> =
-            settings.iter().flat_map(|(name, value)| [name.as_str(), value]).collect();
-        self.call("login", &settings, b"", timeout).map(drop)
+        let settings = settings.iter().flat_map(|(name, value)| [name.as_str(), value]);
+        self.call(Action::Login, &Vec::from_iter(settings), b"", timeout).map(drop)
+    }
+
+    /// Logs in to a scripted target, with the recipe's settings for that and the initiator's and target's accounts.
+    pub fn login_to_scripted(
+        &self,
+        [ours, theirs]: &[Option<Account>; 2],
+        timeout: Duration,
+    ) -> Result<()> {
+        let (recipe, initiator) = Recipe::of_initiator(self.destination.transport);
+        let settings =
+            initiator.serve_settings.iter().flat_map(|(name, value)| [name.as_str(), value]);
+        let variables = [self.variables(), chap_variables(ours.as_ref(), theirs.as_ref())].concat();
+        recipe
+            .run(&*self.host, Action::Login, &variables, &Vec::from_iter(settings), b"", timeout)
+            .map(drop)
+    }
+
+    /// Whether a discovery session on the portal lists the target.
+    pub fn discovers_target(&self, timeout: Duration) -> Result<bool> {
+        let listing = self.call(Action::Discover, &[], b"", timeout)?;
+        Ok(String::from_utf8_lossy(&listing).contains(&self.destination.target))
     }
 
     /// Logs out, and waits until the session is gone. With no session, it only removes what a failed login left.
     pub fn logout(&self, timeout: Duration) -> Result<()> {
-        self.call("logout", &[], b"", timeout).map(drop)
+        self.call(Action::Logout, &[], b"", timeout).map(drop)
     }
 
     /// Fails if the host has any session or node record with the target's name.
     pub fn ensure_unused(&self, timeout: Duration) -> Result<()> {
-        self.call("unused", &[], b"", timeout).map(drop)
+        self.call(Action::Unused, &[], b"", timeout).map(drop)
     }
 
     /// Why a command with this output was not even tried: somebody else uses the target, or the disk does not suit.
@@ -80,40 +85,43 @@ impl KernelSession {
 
     /// Whether the kernel still has the disk in service, be it only to wait for the link.
     pub fn has_disk(&self, timeout: Duration) -> Result<bool> {
-        Ok(!self.call("usable", &[], b"", timeout)?.is_empty())
+        Ok(!self.call(Action::Usable, &[], b"", timeout)?.is_empty())
     }
 
     /// Writes past the page cache. `offset` and the data's length are multiples of the disk's block size.
     pub fn write(&self, offset: u64, data: &[u8], timeout: Duration) -> Result<()> {
-        self.call("write", &[&offset.to_string(), &data.len().to_string()], data, timeout).map(drop)
+        self.call(Action::Write, &[&offset.to_string(), &data.len().to_string()], data, timeout)
+            .map(drop)
     }
 
     pub fn read(&self, offset: u64, length: usize, timeout: Duration) -> Result<Vec<u8>> {
-        self.call("read", &[&offset.to_string(), &length.to_string()], b"", timeout)
+        self.call(Action::Read, &[&offset.to_string(), &length.to_string()], b"", timeout)
     }
 
     /// Makes the kernel split I/O into commands of at most `kib`, and keep at most `depth` of them open.
     pub fn shape(&self, kib: u32, depth: u16, timeout: Duration) -> Result<()> {
-        self.call("shape", &[&kib.to_string(), &depth.to_string()], b"", timeout).map(drop)
+        self.call(Action::Shape, &[&kib.to_string(), &depth.to_string()], b"", timeout).map(drop)
     }
 
     fn call(
         &self,
-        action: &str,
+        action: Action,
         args: &[&str],
         input: &[u8],
         timeout: Duration,
     ) -> Result<Vec<u8>> {
+        let (recipe, _) = Recipe::of_initiator(self.destination.transport);
+        recipe.run(&*self.host, action, &self.variables(), args, input, timeout)
+    }
+
+    fn variables(&self) -> Variables {
         let Destination { transport, portal, target, lun } = &self.destination;
-        let (transport, portal, lun) = (transport.to_string(), portal.to_string(), lun.to_string());
-        let head = ["sh", "-ec", &SCRIPT, "sh", action, &NOTES, &transport, &portal, target, &lun];
-        let what = if action == "unused" { "search for other users of the target" } else { action };
-        let command = format!("the {what} on the {}", self.host.name());
-        match self.host.run(&[&head, args].concat(), input, timeout) {
-            Err(fabricheck_lab::Error::TimedOut { after, .. }) => {
-                Err(fabricheck_lab::Error::TimedOut { command, after })
-            }
-            output => output?.checked(&command),
-        }
+        vec![
+            ("notes".into(), NOTES.clone()),
+            ("transport".into(), transport.to_string()),
+            ("portal".into(), portal.to_string()),
+            ("target".into(), target.clone()),
+            ("lun".into(), lun.to_string()),
+        ]
     }
 }

@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use fabricheck_lab::{Config, Error, Health, Host, Side};
+use fabricheck_lab::{Error, Health, Host, Side};
 use fabricheck_model::Party;
 
 use self::cable::Wiretap;
@@ -17,7 +17,7 @@ use self::faults::Blow;
 use crate::case::fault::Fault;
 use crate::case::{Step, Transport};
 use crate::interrupt::interrupted;
-use crate::stands::lab::{Destination, LabOptions, LinuxLab, TARGET, rdma_setup};
+use crate::stands::lab::{Destination, LabOptions, LabPlan, LinuxLab};
 use crate::stands::rig::{Bench, Rig, Status, Traffic};
 
 /// Each takes up to 768 MiB.
@@ -28,9 +28,8 @@ const POLL: Duration = Duration::from_millis(10);
 const BLOW_TIMEOUT: Duration = Duration::from_secs(3600);
 
 pub(crate) struct LabRig {
-    transport: Transport,
     flags: Vec<String>,
-    config: Config,
+    plan: LabPlan,
     /// One for each worker, started when it is first needed, and whether a case has used it.
     labs: [Mutex<Option<(LinuxLab, bool)>>; MAX_LABS],
     about: BTreeMap<String, String>,
@@ -55,16 +54,15 @@ struct Shared {
 }
 
 impl LabRig {
-    pub fn start(options: &LabOptions, config: Config, transport: Transport) -> Result<Self> {
+    pub fn start(options: &LabOptions, plan: LabPlan) -> Result<Self> {
         let start = Instant::now();
-        let lab = LinuxLab::start(&config)?;
+        let lab = plan.start()?;
         let (mut about, labs) = (lab.about(), [const { Mutex::new(None) }; MAX_LABS]);
         about.insert("lab start".into(), seconds(start.elapsed()));
         *lock(&labs[0]) = Some((lab, false));
         Ok(Self {
-            transport,
             flags: options.flags(),
-            config,
+            plan,
             labs,
             about,
             baselines: OnceLock::new(),
@@ -75,7 +73,7 @@ impl LabRig {
 
 impl Rig for LabRig {
     fn destination(&self) -> Destination {
-        Destination::in_lab(self.transport)
+        self.plan.target.destination()
     }
 
     fn flags(&self) -> Vec<String> {
@@ -97,21 +95,20 @@ impl Rig for LabRig {
     }
 
     fn cannot(&self, step: &Step) -> Option<String> {
+        let transport = self.plan.target.url.transport;
         let fits = match step {
-            Step::Fault(Fault::HoldAcks(_) | Fault::RemoveDevice(_)) => {
-                self.transport != Transport::Tcp
-            }
-            Step::Fault(Fault::QueueDepth(_)) => self.transport != Transport::Srp,
+            Step::Fault(Fault::HoldAcks(_) | Fault::RemoveDevice(_)) => transport != Transport::Tcp,
+            Step::Fault(Fault::QueueDepth(_)) => transport != Transport::Srp,
             _ => true,
         };
-        (!fits).then(|| format!("`{step}` means nothing over {}", self.transport))
+        (!fits).then(|| format!("`{step}` means nothing over {transport}"))
     }
 
     fn prepare(&self, worker: usize) -> Result<Box<dyn Bench + '_>> {
         let mut slot = lock(&self.labs[worker]);
         let (lab, used) = match &mut *slot {
             Some(started) => started,
-            None => slot.insert((LinuxLab::start(&self.config)?, false)),
+            None => slot.insert((self.plan.start()?, false)),
         };
         if std::mem::replace(used, true) {
             let start = Instant::now();
@@ -168,15 +165,7 @@ impl Bench for LabBench<'_> {
 
     fn disturb(&self, step: &Step) -> Result<()> {
         if let Step::Fault(Fault::QueueDepth(depth)) = step {
-            let script = r#"echo "$2" >"/sys/kernel/config/target/iscsi/$1/tpgt_1/attrib/default_cmdsn_depth""#;
-            let target = self.lab.guest(Side::Target);
-            target.script(
-                "setting the queue depth",
-                script,
-                &[TARGET, &depth.to_string()],
-                Duration::from_secs(60),
-            )?;
-            return Ok(());
+            return self.lab.set_queue_depth(depth.get());
         }
         let tap = &mut lock(&self.shared).tap;
         let now = tap.now();
@@ -240,13 +229,10 @@ fn deal_blows(lab: &LinuxLab, shared: &Mutex<Shared>) {
                 thread::sleep(POLL);
                 continue;
             }
-            Some(Blow::PowerOff) => restart_initiator(lab),
+            Some(Blow::PowerOff) => lab.restart_initiator(BLOW_TIMEOUT),
             Some(Blow::RemoveDevice(party)) => {
                 lock(shared).removal = Some((party, Instant::now()));
-                let script = ["rdma link delete rxe0", &rdma_setup(side(party))].join("\n");
-                lab.guest(side(party))
-                    .script("replacing the RDMA device", &script, &[], BLOW_TIMEOUT)
-                    .map(drop)
+                lab.replace_device(side(party), BLOW_TIMEOUT)
             }
         };
         let shared = &mut *lock(shared);
@@ -258,15 +244,6 @@ fn deal_blows(lab: &LinuxLab, shared: &Mutex<Shared>) {
             .filter(|error| !matches!(error, Error::Down { .. }))
             .map(|error| error.to_string());
     }
-}
-
-fn restart_initiator(lab: &LinuxLab) -> Result<(), Error> {
-    lab.restore_guest(Side::Initiator)?;
-    let (script, address) =
-        (include_str!("../lab/restarted.sh"), Side::Initiator.address().to_string());
-    lab.guest(Side::Initiator)
-        .script("moving the CM ids on", script, &[&address], BLOW_TIMEOUT)
-        .map(drop)
 }
 
 fn seconds(time: Duration) -> String {

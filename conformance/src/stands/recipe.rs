@@ -1,0 +1,322 @@
+//! How a real peer is set up and driven: a `recipe.yaml`, and the shell scripts that it names.
+//! `docs/recipes.md` describes both.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use fabricheck_lab::{Error, Host};
+use serde::{Deserialize, Serialize};
+
+use crate::account::Account;
+use crate::case::{Transport, parse_yaml, spelling};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Recipe {
+    /// The kernel modules without which a transport cannot run.
+    #[serde(default)]
+    pub modules: BTreeMap<Transport, Vec<String>>,
+    /// Each program, with the Debian package that has it.
+    #[serde(default)]
+    pub programs: BTreeMap<String, String>,
+    /// Paths from the recipe's folder.
+    scripts: Vec<String>,
+    /// For each of these, the scripts define a function `do_ACTION`.
+    actions: Vec<Action>,
+    pub target: Option<Target>,
+    pub initiator: Option<Initiator>,
+    /// The text of the scripts, joined.
+    #[serde(skip)]
+    shell: String,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Action {
+    Setup,
+    Version,
+    NewDevice,
+    Restarted,
+    QueueDepth,
+    Discover,
+    Unused,
+    Login,
+    Logout,
+    Usable,
+    Read,
+    Write,
+    Shape,
+}
+
+/// Where a target serves, once it is set up.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Target {
+    pub urls: BTreeMap<String, LabUrl>,
+    pub lun: u8,
+    /// For both TCP and iSER.
+    pub iscsi: Option<Service>,
+    pub srp: Option<Service>,
+    pub chap: Option<ChapTarget>,
+}
+
+/// What a URL such as `lab:tcp` stands for.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct LabUrl {
+    pub transport: Transport,
+    /// The memory of each guest under a scripted initiator, if the usual is too little.
+    pub memory_mib: Option<u32>,
+    /// More variables for the scripts.
+    #[serde(default)]
+    pub variables: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Service {
+    pub port: u16,
+    /// The target's iSCSI name, or for SRP its I/O controller GUID in 16 hex digits.
+    pub name: String,
+}
+
+/// A second target on the iSCSI portal, which demands CHAP.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ChapTarget {
+    pub name: String,
+    pub initiator_account: Account,
+    pub target_account: Option<Account>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Initiator {
+    transports: Vec<Transport>,
+    /// The initiator's own setting behind each login key that a case may choose.
+    #[serde(default)]
+    pub keys: BTreeMap<String, String>,
+    /// The settings for a login to a scripted target.
+    #[serde(default)]
+    pub serve_settings: BTreeMap<String, String>,
+}
+
+/// Shell variables, by name.
+pub(crate) type Variables = Vec<(String, String)>;
+
+static BUILT_IN: LazyLock<Vec<Recipe>> = LazyLock::new(|| {
+    let load = |name| Recipe::load(name, |path| built_in_file(name, path));
+    fabricheck_recipes::names().map(load).collect::<Result<_>>().expect("a test loads each recipe")
+});
+
+fn built_in_file(recipe: &str, path: &str) -> Option<String> {
+    let path = path.strip_prefix("../").map_or_else(|| format!("{recipe}/{path}"), String::from);
+    fabricheck_recipes::file(&path).map(String::from)
+}
+
+impl Recipe {
+    pub fn built_in() -> &'static [Self] {
+        &BUILT_IN
+    }
+
+    /// The initiator that speaks `transport`.
+    pub fn of_initiator(transport: Transport) -> (&'static Self, &'static Initiator) {
+        let mut initiators = BUILT_IN.iter().filter_map(|it| Some((it, it.initiator.as_ref()?)));
+        let found = initiators.find(|(_, initiator)| initiator.transports.contains(&transport));
+        found.expect("a test finds an initiator for each transport")
+    }
+
+    /// `read` gives the text of a file, by its path from the recipe's folder.
+    fn load(name: &str, read: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        let read = |path: &str| read(path).with_context(|| format!("{name} has no file {path}"));
+        let file = format!("{name}/recipe.yaml");
+        let mut recipe: Self = parse_yaml(&file, &read("recipe.yaml")?)?;
+        for script in &recipe.scripts {
+            // Comments and indentation are dropped, since Dropbear takes no command of over 9,000 bytes.
+            let text = read(script)?;
+            let code = text.lines().map(str::trim_start).filter(|line| !line.starts_with('#'));
+            recipe.shell.extend(code.flat_map(|line| [line, "\n"]));
+        }
+        recipe.check().context(file)?;
+        Ok(recipe)
+    }
+
+    fn check(&self) -> Result<()> {
+        use Action::*;
+        let is_target = self.target.is_some();
+        ensure!(is_target != self.initiator.is_some(), "it needs either `target` or `initiator`");
+        let required: &[_] = if is_target {
+            &[Setup]
+        } else {
+            &[Version, Unused, Login, Logout, Usable, Read, Write, Shape]
+        };
+        for action in required {
+            ensure!(self.has(*action), "its `actions` lack `{}`", spelling(action));
+        }
+        for function in self.actions.iter().map(|action| action.function()) {
+            let is_defined =
+                self.shell.lines().any(|line| line.starts_with(&format!("{function}()")));
+            ensure!(is_defined, "its scripts do not define {function}()");
+        }
+        let Some(target) = &self.target else { return Ok(()) };
+        for (url, LabUrl { transport, .. }) in &target.urls {
+            ensure!(url.starts_with("lab:"), "the URL {url} does not start with lab:");
+            ensure!(
+                target.service(*transport).is_some(),
+                "{url} has no port and name for {transport}"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn has(&self, action: Action) -> bool {
+        self.actions.contains(&action)
+    }
+
+    /// The words of a command that does `action`. Each value is a word of its own, and is never read as syntax.
+    pub fn command(&self, action: Action, variables: &Variables, args: &[&str]) -> Vec<String> {
+        const ASSIGN: &str = r#"until [ "$1" = -- ]; do export "$1"; shift; done; shift"#;
+        let script = format!("{ASSIGN}\n{}{} \"$@\"", self.shell, action.function());
+        let mut words = Vec::from(["sh", "-ec", &script, "sh"].map(String::from));
+        words.extend(variables.iter().map(|(name, value)| format!("{name}={value}")));
+        words.extend(["--"].iter().chain(args).map(|&word| word.to_owned()));
+        words
+    }
+
+    /// Does `action` on `host`, and returns what it printed.
+    pub fn run(
+        &self,
+        host: &dyn Host,
+        action: Action,
+        variables: &Variables,
+        args: &[&str],
+        input: &[u8],
+        timeout: Duration,
+    ) -> fabricheck_lab::Result<Vec<u8>> {
+        let command = format!("{} on the {}", action.purpose(), host.name());
+        if !self.has(action) {
+            return Err(Error::Failed { command, stderr: "its recipe has no such action".into() });
+        }
+        let words = self.command(action, variables, args);
+        match host.run(&Vec::from_iter(words.iter().map(String::as_str)), input, timeout) {
+            Err(Error::TimedOut { after, .. }) => Err(Error::TimedOut { command, after }),
+            output => output?.checked(&command),
+        }
+    }
+
+    /// The peer's name and version, for a report.
+    pub fn version(&self, host: &dyn Host) -> Result<String> {
+        let text =
+            self.run(host, Action::Version, &Vec::new(), &[], b"", Duration::from_secs(60))?;
+        Ok(String::from_utf8_lossy(&text).trim().to_owned())
+    }
+}
+
+impl Action {
+    fn function(self) -> String {
+        format!("do_{}", spelling(&self))
+    }
+
+    /// How messages name it.
+    fn purpose(self) -> String {
+        match self {
+            Self::Version => "asking for the version".into(),
+            Self::QueueDepth => "setting the queue depth".into(),
+            Self::Discover => "discovery".into(),
+            Self::Unused => "the search for other users of the target".into(),
+            _ => format!("the {}", spelling(&self)),
+        }
+    }
+}
+
+impl Target {
+    pub fn service(&self, transport: Transport) -> Option<&Service> {
+        if transport == Transport::Srp { self.srp.as_ref() } else { self.iscsi.as_ref() }
+    }
+}
+
+/// The variables that hand CHAP accounts to a script.
+pub(crate) fn chap_variables(initiator: Option<&Account>, target: Option<&Account>) -> Variables {
+    let mut variables = Variables::new();
+    for (prefix, account) in [("chap", initiator), ("target_chap", target)] {
+        if let Some(Account { name, secret }) = account.cloned() {
+            variables
+                .extend([(format!("{prefix}_user"), name), (format!("{prefix}_secret"), secret)]);
+        }
+    }
+    variables
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use clap::ValueEnum;
+    use fabricheck_lab::SshLogin;
+
+    use super::*;
+
+    const GOOD: &str = "scripts: [a.sh]\nactions: [setup]\n\
+        target: {lun: 0, iscsi: {port: 3260, name: t}, urls: {'lab:a': {transport: tcp}}}";
+
+    fn load(yaml: &str) -> Result<Recipe> {
+        Recipe::load("a", |path| match path {
+            "recipe.yaml" => Some(yaml.into()),
+            "a.sh" => Some(r#"do_setup() { printf '%s|' "$value" "$@"; }"#.into()),
+            _ => None,
+        })
+    }
+
+    #[test]
+    fn every_recipe_loads_and_no_two_claim_one_url_or_transport() {
+        let targets = Recipe::built_in().iter().flat_map(|it| &it.target);
+        let urls = Vec::from_iter(targets.flat_map(|it| it.urls.keys()));
+        assert!(
+            urls.iter().all(|url| urls.iter().filter(|&it| it == url).count() == 1),
+            "{urls:?}"
+        );
+        for transport in Transport::value_variants() {
+            assert!(urls.contains(&&format!("lab:{transport}")));
+            let initiators = Recipe::built_in().iter().flat_map(|it| &it.initiator);
+            assert_eq!(initiators.filter(|it| it.transports.contains(transport)).count(), 1);
+        }
+    }
+
+    #[test]
+    fn a_bad_recipe_is_told_the_cause() {
+        for (from, to, cause) in [
+            ("lun:", "lunn:", "a/recipe.yaml:3: target: unknown field `lunn`"),
+            ("[setup]", "[setup, dance]", "a/recipe.yaml:2: actions[1]: unknown variant `dance`"),
+            ("[setup]", "[]", "a/recipe.yaml: its `actions` lack `setup`"),
+            ("[setup]", "[setup, version]", "do not define do_version()"),
+            ("a.sh", "b.sh", "a has no file b.sh"),
+            ("transport: tcp", "transport: srp", "lab:a has no port and name for srp"),
+            ("lab:a", "a", "does not start with lab:"),
+            ("target:", "# target:", "either `target` or `initiator`"),
+        ] {
+            let error = format!("{:#}", load(&GOOD.replace(from, to)).err().unwrap());
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn values_reach_a_script_unchanged() {
+        let value = "it's $(echo x) `echo y`; * --\n\"";
+        let variables = vec![("value".into(), value.into())];
+        let words = load(GOOD).unwrap().command(Action::Setup, &variables, &["--", value]);
+        let printed = Command::new(&words[0]).args(&words[1..]).output().unwrap().stdout;
+        assert_eq!(String::from_utf8(printed).unwrap(), format!("{value}|--|{value}|"));
+    }
+
+    #[test]
+    fn an_initiators_commands_leave_room_for_their_values_under_dropbears_limit() {
+        for recipe in Recipe::built_in().iter().filter(|it| it.initiator.is_some()) {
+            let words = recipe.command(Action::Login, &Vec::new(), &[]);
+            let words = Vec::from_iter(words.iter().map(String::as_str));
+            let command = SshLogin::new("host").arguments(&words).unwrap().pop().unwrap();
+            assert!(command.len() < 8000, "{} bytes", command.len());
+        }
+    }
+}

@@ -1,0 +1,1 @@
+../cases/build.rs

@@ -1,0 +1,66 @@
+# shellcheck shell=dash disable=SC2154,SC2034
+# ib_srp. It builds on ../session.sh, and docs/recipes.md lists the variables.
+class=scsi_host
+
+do_version() {
+    echo ib_srp
+}
+
+# A host that reboots draws new CM ids, but a restored guest would repeat those of its earlier life.
+# Refused connects to itself use them up.
+do_restarted() {
+    for hca in /sys/class/infiniband_srp/*; do
+        for _ in $(seq 12); do
+            echo "id_ext=1,ioc_guid=1,ch_count=1,src=$initiator_address,dest=$initiator_address:1" >"$hca/add_target" || true
+        done
+    done 2>/dev/null
+}
+
+do_unused() {
+    refuse_other_sessions
+}
+
+# The session notices a dead link within seconds, and keeps trying for as long as a case may last.
+do_login() {
+    local options="id_ext=$target,ioc_guid=$target,dest=$portal,tl_retry_count=2,ch_count=1" source hca remote
+    begin_login
+    source=$(ip route get "$address")
+    source=${source##* src } source=${source%% *}
+    case $source in *:*) source="[$source]" ;; esac
+    # Only the port that reaches the target takes the login.
+    for hca in /sys/class/infiniband_srp/*; do
+        echo "$options,src=$source" >"$hca/add_target" && break
+    done
+    claim_or_leave
+    find_session || fail "ib_srp did not log in"
+    for remote in "$session"/port-*/srp_remote_ports/*; do
+        echo off >"$remote/fast_io_fail_tmo"
+        echo 600 >"$remote/dev_loss_tmo"
+        echo 1 >"$remote/reconnect_delay"
+    done
+    await_disk
+    # SRP has no keepalive, so only a command's timeout finds a dead link.
+    echo 2 >"$disk/device/timeout"
+}
+
+do_logout() {
+    if login_is_unfinished; then claim_session; fi
+    end_our_session
+}
+
+has_target() {
+    holds "$entry/ioc_guid" "0x$target"
+}
+
+is_as_asked() {
+    holds "$entry/id_ext" "0x$target"
+}
+
+end_session() {
+    local remote
+    for remote in "$session"/port-*/srp_remote_ports/*; do echo 1 >"$remote/delete"; done
+}
+
+forget() {
+    rm -rf "$notes"
+}
