@@ -81,7 +81,8 @@ impl Shares {
     pub fn end(&self, disk: Area) -> u64 {
         let shared = u64::from(self.area(disk, 0).blocks) * (self.jobs * self.shards) as u64;
         let on_disk = self.fixed_writes.iter().filter(|it| !disk.ends_before(it.first_block));
-        on_disk.map(|it| it.end(disk.block_size)).fold(shared, u64::max)
+        let end = on_disk.map(|it| it.end(disk.block_size)).fold(shared, u64::max);
+        if disk.ends_before(end) { disk.blocks.into() } else { end }
     }
 }
 

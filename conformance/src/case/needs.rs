@@ -71,12 +71,9 @@ impl Case {
                 _ => None,
             })
         };
-        let is_discovery = |login: &Login| {
-            login.session.or(self.with.session).unwrap_or_default() != SessionKind::Normal
-        };
         let ends_a_connection = |step: &&Step| match step {
             Step::Login(login) => login.isid_of.is_some(),
-            _ => matches!(step, Step::Close(_) | Step::Logout(_)),
+            _ => matches!(step, Step::Close(_) | Step::Logout(_) | Step::Send(_)),
         };
         let is_scsi = |step: &&Step| {
             matches!(
@@ -90,19 +87,22 @@ impl Case {
             )
         };
         let joins_what_may_be_closing =
-            logins().any(|login| login.join.is_some()) && steps.iter().any(ends_a_connection);
-        let leaves_a_teardown_open = |step: &&Step| {
-            matches!(
-                step,
-                Step::Logout(Logout { background: true, .. })
-                    | Step::Tmf(Tmf { background: true, .. })
-            )
+            logins().any(Login::may_join_a_session) && steps.iter().any(ends_a_connection);
+        let leaves_a_teardown_open = |step: &&Step| match step {
+            Step::Logout(Logout { background, .. }) | Step::Tmf(Tmf { background, .. }) => {
+                *background
+            }
+            Step::Send(raw) => {
+                matches!(raw.pdu, None | Some(PduKind::LogoutRequest | PduKind::TmfRequest))
+            }
+            _ => false,
         };
         let mut after_open_teardown = steps.iter().skip_while(|step| !leaves_a_teardown_open(step));
-        let has_scsi_in_discovery = logins().any(is_discovery) && steps.iter().any(is_scsi);
+        let has_scsi_in_discovery =
+            logins().any(|login| login.is_discovery(self.with)) && steps.iter().any(is_scsi);
 
         (0..steps.len()).any(|index| leaves_a_login_unfinished(&steps[index..]))
-            || logins().any(|login| login.replace.is_some())
+            || logins().any(Login::may_replace_a_connection)
             || (self.runs_over_iscsi() && joins_what_may_be_closing)
             || has_scsi_in_discovery
             || after_open_teardown.any(|step| matches!(step, Step::Close(_)))
@@ -188,11 +188,35 @@ impl Step {
 }
 
 impl Login {
+    fn offers(&self, key: &str) -> impl Iterator<Item = &Scalar> {
+        [&self.keys, &self.insist, &self.first_keys]
+            .map(|keys| keys.get(key))
+            .into_iter()
+            .flatten()
+            .flatten()
+    }
+
+    fn is_discovery(&self, setting: Setting) -> bool {
+        self.session.or(setting.session).unwrap_or_default() != SessionKind::Normal
+            || self.offers("SessionType").any(|it| it.0 != "Normal")
+    }
+
+    fn may_join_a_session(&self) -> bool {
+        let has_a_tsih = self.tsih_of.is_some() || self.set.get("tsih").is_some();
+        self.join.is_some()
+            || (has_a_tsih && (self.isid_of.is_some() || self.set.get("isid").is_some()))
+    }
+
+    /// Only a plain `join` is sure to get a CID that the session does not have.
+    fn may_replace_a_connection(&self) -> bool {
+        let chooses_its_cid =
+            self.join.is_none() || self.cid.is_some() || self.set.get("cid").is_some();
+        self.replace.is_some() || (self.may_join_a_session() && chooses_its_cid)
+    }
+
     fn may_replace_a_real_session(&self) -> bool {
-        let names =
-            [&self.keys, &self.insist, &self.first_keys].map(|keys| keys.get("InitiatorName"));
         let is_foreign = |name: &Scalar| !name.0.starts_with(OUR_NAMES) && name.0 != "<initiator>";
-        names.into_iter().flatten().flatten().any(is_foreign)
+        self.offers("InitiatorName").any(is_foreign)
             || matches!(self.set.get("isid"), Some(FieldValue::Fixed(_)))
     }
 }
@@ -253,9 +277,11 @@ fn usual(kind: PduKind) -> Pdu {
     pdu
 }
 
-/// A READ or WRITE at the first block.
+/// A READ or WRITE at the start of a disk with the usual size of block.
 fn transfer(is_write: bool, blocks: u16) -> Pdu {
-    scsi_command(&scsi::transfer_cdb(0, blocks, is_write), is_write)
+    let mut pdu = scsi_command(&scsi::transfer_cdb(0, blocks, is_write), is_write);
+    pdu.set("expected_length", u32::from(blocks) * 512);
+    pdu
 }
 
 fn scsi_command(start_of_cdb: &[u8], is_write: bool) -> Pdu {

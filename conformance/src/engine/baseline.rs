@@ -27,6 +27,7 @@ struct KnownFinding {
 struct KnownCase {
     id: String,
     verdict: Verdict,
+    reason: Option<String>,
 }
 
 impl Baseline {
@@ -57,13 +58,12 @@ impl Baseline {
 
     /// Says so if cases were skipped that the baseline has a judgement of.
     pub fn shortfall(&self, report: &Report) -> Option<String> {
-        let is_judgement = |verdict| !matches!(verdict, Verdict::Skipped | Verdict::Inconclusive);
-        let was_judged = |id: &str| {
-            self.cases.iter().any(|it| it.id == id && is_judgement(it.verdict))
-                || self.findings.iter().any(|it| it.case == id)
+        let was_judged = |id: &str| match self.cases.iter().find(|it| it.id == id) {
+            Some(it) => it.verdict != Verdict::Inconclusive && !it.verdict.is_skip(&it.reason),
+            None => self.findings.iter().any(|it| it.case == id),
         };
         let mut lost =
-            report.cases.iter().filter(|it| it.verdict == Verdict::Skipped && was_judged(&it.id));
+            report.cases.iter().filter(|it| it.verdict.is_skip(&it.reason) && was_judged(&it.id));
         let CaseResult { id, reason, .. } = lost.next()?;
         let others = match lost.count() {
             0 => String::new(),

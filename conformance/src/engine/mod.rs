@@ -86,7 +86,7 @@ impl<'a> Suite<'a> {
             .selectors
             .iter()
             .zip(&lists)
-            .map(|(selector, runs)| Request::new(selector, runs))
+            .map(|(selector, runs)| Request::new(selector, runs, options))
             .collect();
         let mut runs = case::each_once(lists);
         let (selection, shares) = (describe_selection(&runs), share_out(&runs, options));

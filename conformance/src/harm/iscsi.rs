@@ -51,6 +51,7 @@ pub(crate) struct IscsiReader {
     their_login_text: Vec<u8>,
     unanswered_logins: usize,
     is_logged_in: bool,
+    is_discovery: bool,
     digests: Digests,
     /// A command has said that data will follow.
     has_sent_write: bool,
@@ -71,6 +72,9 @@ impl IscsiReader {
         keep(&mut self.their_login_text, &pdu.data);
         if response.status == 0 && response.transit && response.nsg == stage::FULL_FEATURE {
             self.is_logged_in = true;
+            self.is_discovery = Text::parse(&self.our_login_text)
+                .get("SessionType")
+                .is_some_and(|it| it != "Normal");
             self.digests =
                 Digests { header: self.agreed("HeaderDigest"), data: self.agreed("DataDigest") };
         }
@@ -124,8 +128,13 @@ impl IscsiReader {
             Body::ScsiCommand(command) => self.has_sent_write |= command.write,
             _ => {}
         }
-        // Another PDU in place of a login is known to crash a target.
-        if self.is_logged_in { effect } else { effect.with_disruption() }
+        // Another PDU in place of a login, or a task in a discovery session, takes some target down.
+        let is_task = matches!(pdu.body(), Body::ScsiCommand(_) | Body::TmfRequest(_));
+        if !self.is_logged_in || (self.is_discovery && is_task) {
+            effect.with_disruption()
+        } else {
+            effect
+        }
     }
 
     /// Until the target has answered, nobody knows where the next PDU will end for it.

@@ -174,13 +174,17 @@ impl Document {
 
     /// The first of the stored shortfalls, and the one that the totals show.
     pub(super) fn all_shortfalls(&self) -> Vec<String> {
-        let is_empty = |it: &Summary| it.passed + it.failed + it.warned + it.inconclusive == 0;
-        let columns = self.columns.iter().filter(|column| is_empty(&column.summary));
+        let has_only_skips = |column: Option<&String>| {
+            let mut cases =
+                self.cases.iter().filter(|it| column.is_none() || it.column.as_ref() == column);
+            cases.all(|case| case.verdict.is_skip(&case.reason))
+        };
+        let columns = self.columns.iter().filter(|column| has_only_skips(Some(&column.label)));
         let mut all = Vec::from_iter(self.shortfalls.iter().take(SHORTFALLS_SHOWN).cloned());
         let more = self.shortfalls.len() - all.len();
         all.extend((more > 0).then(|| format!("{more} more such, which the JSON lists")));
         all.extend(columns.map(|column| format!("no case of {} was judged", column.label)));
-        if all.is_empty() && is_empty(&self.summary) {
+        if all.is_empty() && has_only_skips(None) {
             all.push("no case was judged".into());
         }
         all

@@ -83,6 +83,14 @@ pub(crate) enum Verdict {
     Failed,
 }
 
+impl Verdict {
+    /// Whether a case ended before it met its subject. A warning that it drew on the way outranks
+    /// the skip, but leaves it its `reason`.
+    pub(crate) fn is_skip(self, reason: &Option<String>) -> bool {
+        self == Self::Skipped || (self == Self::Warned && reason.is_some())
+    }
+}
+
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

@@ -7,7 +7,7 @@ pub(crate) fn without_urls(text: String) -> String {
     hide(text, &words.skip(1).collect::<Vec<_>>())
 }
 
-/// Whether a word is, or is a piece of, a URL with a secret. It may be mistyped in any way.
+/// Whether a word sets a secret, or is all or part of a URL with one. It may be mistyped in any way.
 fn may_hold_a_secret(word: &str) -> bool {
     let (has_scheme, rest) = word.split_once("://").map_or((false, word), |(_, it)| (true, it));
     let has_account = rest.rsplit_once('@').is_some_and(|(account, place)| {
@@ -20,7 +20,9 @@ fn may_hold_a_secret(word: &str) -> bool {
         .rsplit_once(':')
         .is_some_and(|(_, port)| !port.ends_with(']') && port.parse::<u16>().is_err());
     has_account
-        || ["password=", "target_user="].iter().any(|name| rest.contains(name))
+        || ["password=", "secret=", "target_user="]
+            .iter()
+            .any(|it| rest.to_lowercase().contains(it))
         || has_scheme
             && (has_bad_port || rest.contains(['%', '?']) || portal.matches('@').count() > 1)
 }
@@ -66,6 +68,8 @@ mod tests {
             "srp://h/t/0?hush",
             "hush@h/t/0",
             "target_password=hush",
+            "LIBISCSI_CHAP_PASSWORD=hush",
+            "FABRICHECK_CHAP_SECRET=hush",
         ] {
             for argument in [word.to_owned(), format!("--flag={word}")] {
                 assert_eq!(hide(format!("{word} {word:?}"), &[argument]), r#"<URL> "<URL>""#);

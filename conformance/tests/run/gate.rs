@@ -29,7 +29,8 @@ fn a_selector_or_a_shard_with_nothing_judged_is_incomplete() {
         (&["write/"][..], "no case of write/ was judged (needs --allow-writes)"),
         (&["logout/in-order", "write/"], "no case of write/ was judged"),
         (&["logout/in-order", "--shard", "2/2"], "no case was judged"),
-        (&["write/", "--shard", "1/2"], "no case was judged"),
+        (&["write/", "--shard", "1/2"], "no case of write/ was judged"),
+        (&["ping/echo", "write/", "--shard", "1/2"], "no case of write/ was judged"),
     ] {
         let folder = TempDir::new().unwrap();
         let out = folder.path().to_str().unwrap();
@@ -151,4 +152,13 @@ fn the_case_after_which_a_target_dies_is_named_with_the_command_that_goes_on() {
         let rest = json(&fabricheck().args(&words[1..]).arg("--json").output().unwrap());
         assert_eq!(ids_with(&rest, "passed"), cases[2..]);
     }
+}
+
+#[test]
+fn a_warning_on_the_way_does_not_hide_that_a_case_was_skipped() {
+    let target = Target::start("tgt");
+    let output = run(&target.url, &["tmf/level-2-functions@task"]);
+    let case = &json(&output)["cases"][0];
+    assert!(case["verdict"] == "warned" && case["reason"].is_string(), "{case}");
+    assert_eq!(output.status.code(), Some(3));
 }

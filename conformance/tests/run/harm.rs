@@ -185,6 +185,10 @@ fn what_is_known_to_take_a_target_down_is_disruptive() {
         "login: {session: discovery}, command: {cdb: 12 00 00 00 24, read: 36}",
         "login: {keys: {InitiatorName: 'iqn.2001-04.com.example:real'}}",
         "connect: {}",
+        "login: {as: a}, login: {join: a, cid: 0}",
+        "login: {as: a}, login: {isid_of: a, tsih_of: a}",
+        "login: {keys: {SessionType: Discovery}}, command: {cdb: 12 00 00 00 24, read: 36}",
+        "login: {}, send: {pdu: logout-request}, close: {}",
     ] {
         assert_eq!(reason_for_skipping(steps, &["--allow-writes"]), "needs --allow-disruptive");
     }
@@ -198,8 +202,7 @@ fn all_jobs_of_all_shards_write_within_the_one_range_that_is_printed_first() {
         let arguments = [
             "run",
             &target.url,
-            "write/read-back",
-            "write/many",
+            "write/",
             "exit/writing",
             "--allow-writes",
             "--jobs",

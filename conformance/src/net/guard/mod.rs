@@ -113,7 +113,10 @@ impl Guard {
 
 impl WriteRange {
     fn holds(&self, extent: &Extent) -> bool {
-        extent.end(self.disk.block_size) <= self.blocks || self.disk.ends_before(extent.first_block)
+        let is_whole_disk = self.disk.ends_before(self.blocks);
+        is_whole_disk
+            || extent.end(self.disk.block_size) <= self.blocks
+            || self.disk.ends_before(extent.first_block)
     }
 }
 
