@@ -6,7 +6,9 @@ use std::io::{ErrorKind, Read, Write};
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use fabricheck_lab::{Config, Error, Fate, Health, Host, Kernel, Lab, Problem, Side, Stream};
+use fabricheck_lab::{
+    Changes, Config, Error, Fate, Health, Host, Kernel, Lab, Problem, Side, Stream,
+};
 
 const LIMIT: Duration = Duration::from_secs(120);
 
@@ -73,22 +75,25 @@ fn sockets_cross_the_cable_with_their_fin_and_rst() {
 fn a_crash_shows_in_the_health_and_a_restore_undoes_everything() {
     let (_turn, lab) = (guests::turn(), lab());
     let guest = lab.guest(Side::Target);
-    let healthy = Health::read(guest).unwrap();
-    assert_eq!(healthy.problems_since(guest, LIMIT).unwrap(), []);
+    let mut changes = Changes::new(Health::read(guest).unwrap());
+    let mut problems = || {
+        changes.look(guest).unwrap();
+        changes.problems(LIMIT)
+    };
+    assert_eq!(problems(), []);
 
     let crash =
         guest.script("the crash", "touch /tmp/mark; echo c >/proc/sysrq-trigger", &[], LIMIT);
     assert!(matches!(crash, Err(Error::Down { .. })));
-    let problems = healthy.problems_since(guest, LIMIT).unwrap();
-    assert!(matches!(&problems[..], [Problem::Down(console)] if console.contains("Kernel panic")));
+    assert!(
+        matches!(&problems()[..], [Problem::Down(console)] if console.contains("Kernel panic"))
+    );
 
     lab.restore().unwrap();
     assert_eq!(guest.script("the listing", "ls /tmp", &[], LIMIT).unwrap(), "");
-    assert_eq!(healthy.problems_since(guest, LIMIT).unwrap(), []);
+    assert_eq!(problems(), []);
 
-    // These words are how a guest that is too small is told from one that crashes.
-    let Err(Error::Down { console, .. }) = guest.run(&["tail", "/dev/zero"], b"", LIMIT) else {
-        panic!("the guest is still up");
-    };
-    assert!(console.contains("panic_on_oom is enabled"), "{console}");
+    assert!(matches!(guest.run(&["tail", "/dev/zero"], b"", LIMIT), Err(Error::Down { .. })));
+    let problems = problems();
+    assert!(matches!(problems[..], [Problem::OutOfMemory(_)]), "{problems:?}");
 }

@@ -28,6 +28,7 @@ use crate::{
     error::Doing,
     lock,
     mux::{Mux, read_array},
+    wait_for,
 };
 
 #[derive(Deserialize, Serialize)]
@@ -75,26 +76,24 @@ pub fn serve_as_agent() -> Result<()> {
 }
 
 fn open_port() -> Result<File> {
+    let is_ours = |port: &fs::DirEntry| {
+        fs::read_to_string(port.path().join("name")).is_ok_and(|name| name.trim() == PORT_NAME)
+    };
     // The port's name arrives a moment after its driver has loaded.
-    for _ in 0..500 {
-        let Ok(ports) = fs::read_dir("/sys/class/virtio-ports") else { break };
-        for port in ports.flatten() {
-            if fs::read_to_string(port.path().join("name"))
-                .is_ok_and(|name| name.trim() == PORT_NAME)
-            {
-                let device = std::path::Path::new("/dev").join(port.file_name());
-                return File::options()
-                    .read(true)
-                    .write(true)
-                    .open(device)
-                    .doing("open the agent's port");
-            }
-        }
-        thread::sleep(Duration::from_millis(20));
-    }
-    let advice =
-        "the agent runs only inside a lab guest, whose kernel needs virtio_pci and virtio_console";
-    Err(Error::Missing { what: "there is no agent port".into(), advice: advice.into() })
+    let port =
+        wait_for(Duration::from_secs(30), || match fs::read_dir("/sys/class/virtio-ports") {
+            Ok(ports) => ports.flatten().find(is_ours).map(Ok),
+            Err(error) => Some(Err(error)),
+        });
+    let Some(Ok(port)) = port else {
+        let advice = "the agent runs only inside a lab guest, whose kernel needs virtio_pci and virtio_console";
+        return Err(Error::Missing {
+            what: "there is no agent port".into(),
+            advice: advice.into(),
+        });
+    };
+    let device = std::path::Path::new("/dev").join(port.file_name());
+    File::options().read(true).write(true).open(device).doing("open the agent's port")
 }
 
 /// A port reads as ended while the lab is not connected, as happens around a snapshot.

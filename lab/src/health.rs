@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fmt, thread,
+    fmt,
     time::{Duration, Instant},
 };
 
@@ -14,33 +14,34 @@ use crate::{Error, Host, Result};
 pub struct Health {
     pub threads: Vec<Thread>,
     /// The kernel's log, each line with its time stamp.
-    pub log: Vec<String>,
+    log: Vec<String>,
     /// Counts by kind (`pd`, `qp`, `cm_id`, `mr`) over all devices. CQs are left out, as their pool only grows.
-    pub rdma: BTreeMap<String, u64>,
+    rdma: BTreeMap<String, u64>,
     /// On a host with other work, whether the stacks in a text are of the work under test.
     is_ours: Option<fn(&str) -> bool>,
     /// On such a host, how many RDMA connections the storage drivers have up.
     connections: usize,
 }
 
-/// Looks at one host over time, which tells a stuck thread from a busy one.
+/// How a host has changed since it was healthy. Repeated looks tell a stuck thread from a busy one.
 #[derive(Clone, Debug)]
-pub struct Watch {
+pub struct Changes {
     baseline: Health,
     latest: Health,
     /// The blocked threads, each with the time at which its present sleep was first seen.
     asleep: Vec<(Thread, Instant)>,
-    down: Option<String>,
+    /// Why the host did not answer the last look.
+    down: Option<Problem>,
 }
 
 /// A kernel thread, or the main thread of a process.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct Thread {
-    pub pid: u32,
+    pid: u32,
     pub name: String,
     /// Whether it sleeps where no signal can wake it (state D).
-    pub uninterruptible: bool,
+    uninterruptible: bool,
     /// As `/proc/PID/stack` gives it, innermost frame first: `symbol+offset/size [module]`.
     pub stack: Vec<String>,
     /// How often it has gone to sleep, which tells one long wait from many short ones.
@@ -49,7 +50,6 @@ pub struct Thread {
 
 /// Something that is wrong with a host.
 #[derive(Clone, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub enum Problem {
     /// These threads slept uninterruptibly, without waking once, for the time given.
     Stuck { threads: Vec<Thread>, time: Duration },
@@ -57,8 +57,12 @@ pub enum Problem {
     Warning(String),
     /// More RDMA resources of a kind are in use than before.
     Leak { resource: String, before: u64, after: u64 },
-    /// The host crashed or stopped answering. This is what it last said.
+    /// The host crashed or cannot be reached. This is what it last said.
     Down(String),
+    /// The same, but its kernel gave up for lack of memory.
+    OutOfMemory(String),
+    /// A look at the host did not end in time. This is the error.
+    Unresponsive(String),
 }
 
 impl Health {
@@ -79,22 +83,6 @@ impl Health {
         self.is_ours.is_none_or(|is_ours| is_ours(stacks))
     }
 
-    /// Watches a host until it is as healthy as it was at `self`, and returns what is still wrong after `patience`.
-    ///
-    /// A thread counts as stuck only if it never woke during the last half of that time.
-    pub fn problems_since(&self, host: &dyn Host, patience: Duration) -> Result<Vec<Problem>> {
-        let (start, mut watch) = (Instant::now(), Watch::new(self.clone()));
-        loop {
-            watch.look(host)?;
-            if watch.is_settled() || start.elapsed() >= patience {
-                return Ok(watch.problems(patience / 2));
-            }
-            thread::sleep(
-                (start.elapsed() / 4).clamp(Duration::from_millis(200), Duration::from_secs(3)),
-            );
-        }
-    }
-
     /// The threads in an uninterruptible sleep. Many such sleeps are short and harmless.
     pub fn blocked(&self) -> impl Iterator<Item = &Thread> {
         self.threads.iter().filter(|thread| thread.uninterruptible)
@@ -108,7 +96,7 @@ impl Health {
     }
 
     /// The warnings, oopses and hung-task reports logged after `earlier`.
-    pub fn warnings_since(&self, earlier: &Self) -> Vec<String> {
+    fn warnings_since(&self, earlier: &Self) -> Vec<String> {
         let mut warnings = Vec::new();
         let mut lines = self
             .log_since(earlier)
@@ -168,7 +156,7 @@ impl Health {
     }
 }
 
-impl Watch {
+impl Changes {
     /// Starts from a look at the host when it was healthy.
     pub fn new(baseline: Health) -> Self {
         Self { latest: baseline.clone(), baseline, asleep: Vec::new(), down: None }
@@ -193,8 +181,13 @@ impl Watch {
         self.down = None;
         match look {
             Ok(health) => self.latest = health,
-            Err(Error::Down { console, .. }) => self.down = Some(console),
-            Err(error @ Error::TimedOut { .. }) => self.down = Some(error.to_string()),
+            Err(Error::Down { console, .. }) if console.contains(OUT_OF_MEMORY) => {
+                self.down = Some(Problem::OutOfMemory(console))
+            }
+            Err(Error::Down { console, .. }) => self.down = Some(Problem::Down(console)),
+            Err(error @ Error::TimedOut { .. }) => {
+                self.down = Some(Problem::Unresponsive(error.to_string()))
+            }
             Err(error) => return Err(error),
         }
         let time = |thread| {
@@ -210,16 +203,21 @@ impl Watch {
         Ok(())
     }
 
+    /// Whether the host did not answer the last look.
+    pub fn is_down(&self) -> bool {
+        self.down.is_some()
+    }
+
     /// Whether waiting can change nothing: no thread is blocked and nothing has leaked, or the host is down.
     pub fn is_settled(&self) -> bool {
-        self.down.is_some()
+        self.is_down()
             || (self.asleep.is_empty() && self.latest.leaks_since(&self.baseline).is_empty())
     }
 
     /// What was wrong at the last look. A thread is stuck if it has been seen asleep for `stuck_after` or longer.
     pub fn problems(&self, stuck_after: Duration) -> Vec<Problem> {
-        if let Some(console) = &self.down {
-            return vec![Problem::Down(console.clone())];
+        if let Some(problem) = &self.down {
+            return vec![problem.clone()];
         }
         let stuck = || self.asleep.iter().filter(|(_, since)| since.elapsed() >= stuck_after);
         let threads = stuck().map(|(thread, _)| thread.clone()).collect();
@@ -253,6 +251,18 @@ impl Watch {
     /// What the kernel has logged since the baseline.
     pub fn log(&self) -> &[String] {
         self.latest.log_since(&self.baseline)
+    }
+}
+
+impl Thread {
+    /// Its innermost frame in a module, if it is inside one.
+    pub fn module_frame(&self) -> Option<&String> {
+        self.stack.iter().find(|frame| frame.ends_with(']'))
+    }
+
+    /// The innermost function of a module that it is in, or else of the kernel itself.
+    pub fn function(&self) -> Option<&str> {
+        self.module_frame().or(self.stack.first())?.split('+').next()
     }
 }
 
@@ -303,6 +313,9 @@ fn storage_resources(listing: &str) -> (BTreeMap<String, u64>, usize) {
     (counts, connections)
 }
 
+/// How the kernel names the setting that makes it panic when memory runs out.
+const OUT_OF_MEMORY: &str = "panic_on_oom is enabled";
+
 /// How the kernel's reports of its own faults begin.
 const WARNINGS: [&str; 9] = [
     "WARNING:",
@@ -345,11 +358,17 @@ mod tests {
         )
     }
 
+    /// What is wrong after two looks.
+    fn problems_after(healthy: Health, host: &dyn Host) -> Vec<Problem> {
+        let (mut changes, between) = (Changes::new(healthy), Duration::from_millis(150));
+        changes.look(host).unwrap();
+        std::thread::sleep(between);
+        changes.look(host).unwrap();
+        changes.problems(between)
+    }
+
     fn problems(answer: impl Fn(u64) -> String + Send + Sync) -> Vec<Problem> {
-        let host = Scripted(AtomicU64::new(0), answer);
-        Health::parse(&look('S', 0, 1, ""))
-            .problems_since(&host, Duration::from_millis(300))
-            .unwrap()
+        problems_after(Health::parse(&look('S', 0, 1, "")), &Scripted(AtomicU64::new(0), answer))
     }
 
     #[test]
@@ -379,7 +398,7 @@ mod tests {
             let answer = |asked| if asked < 2 { look('S', 0, 1, "") } else { look('D', 5, 9, log) };
             let host = Scripted(AtomicU64::new(0), answer);
             let before = Health::read_shared(&host, is_ours).unwrap();
-            before.problems_since(&host, Duration::from_millis(300)).unwrap().len()
+            problems_after(before, &host).len()
         };
         assert_eq!(found(|text| text.contains("[lio]")), 2);
         assert_eq!(found(|text| text.contains("[srp]")), 0);

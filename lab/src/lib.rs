@@ -34,18 +34,20 @@ mod qemu;
 mod rebuild;
 mod ssh;
 mod tool;
+mod wait;
 
 pub use agent::serve_as_agent;
 pub use cable::{Cable, Fate, Tap};
 pub use error::{Error, Result};
 pub use guest::{Guest, Listener};
-pub use health::{Health, Problem, Thread, Watch};
+pub use health::{Changes, Health, Problem, Thread};
 pub use host::{Host, Output};
 pub use image::Program;
 pub use kernel::Kernel;
 pub use lab::{Config, Lab, Side};
 pub use mux::Stream;
 pub use ssh::{Ssh, SshLogin};
+pub use wait::{wait_for, wait_while};
 
 /// Locks data that stays sound when a holder panics, so that one panic does not become many.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -15,12 +15,15 @@ use std::{
     process::{Child, Command, Stdio},
     sync::{Arc, Mutex, mpsc},
     thread::{self, JoinHandle},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use serde_json::{Value, json};
 
-use crate::{Cable, Error, Result, Side, Stream, agent, cache, error::Doing, lock, mux::Mux, tool};
+use crate::{
+    Cable, Error, Result, Side, Stream, agent, cache, error::Doing, lock, mux::Mux, tool, wait_for,
+    wait_while,
+};
 
 /// How guests are run.
 #[derive(Clone, Debug, Hash)]
@@ -214,20 +217,14 @@ impl Machine {
             json!({"capabilities": [{"capability": "x-ignore-shared", "state": true}]});
         self.execute("migrate-set-capabilities", without_memory)?;
         self.execute(command, json!({"uri": uri}))?;
-        let deadline = Instant::now() + MONITOR_TIMEOUT;
-        loop {
-            let state = self.execute("query-migrate", json!({}))?;
-            if state["status"] == "completed" {
-                return Ok(());
-            }
-            if state["status"] == "failed" || Instant::now() > deadline {
-                return Err(Error::Failed {
-                    command: format!("QEMU's {command}"),
-                    stderr: state.to_string(),
-                });
-            }
-            thread::sleep(POLL);
-        }
+        let failed = |stderr| Error::Failed { command: format!("QEMU's {command}"), stderr };
+        let ending = wait_for(MONITOR_TIMEOUT, || match self.execute("query-migrate", json!({})) {
+            Ok(state) if state["status"] == "completed" => Some(Ok(())),
+            Ok(state) if state["status"] == "failed" => Some(Err(failed(state.to_string()))),
+            Ok(_) => None,
+            Err(error) => Some(Err(error)),
+        });
+        ending.unwrap_or_else(|| Err(failed("it did not end in time".into())))
     }
 
     fn execute(&mut self, command: &str, arguments: Value) -> Result<Value> {
@@ -256,10 +253,7 @@ impl Drop for Machine {
     fn drop(&mut self) {
         self.process.end();
         // The thread may be blocked on a frozen guest at the cable's other end.
-        let deadline = Instant::now() + Duration::from_secs(1);
-        while !self.cable.is_finished() && Instant::now() < deadline {
-            thread::sleep(POLL);
-        }
+        wait_while(Duration::from_secs(1), || !self.cable.is_finished());
     }
 }
 
@@ -289,21 +283,17 @@ impl Process {
 
     fn accept(&self, listener: &UnixListener) -> io::Result<UnixStream> {
         listener.set_nonblocking(true)?;
-        let deadline = Instant::now() + MONITOR_TIMEOUT;
-        while !self.listener.is_finished() && Instant::now() < deadline {
-            match listener.accept() {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => thread::sleep(POLL),
-                accepted => return Ok(accepted?.0),
-            }
-        }
-        Err(ErrorKind::NotConnected.into())
+        let not_connected = || Err(ErrorKind::NotConnected.into());
+        let accepted = wait_for(MONITOR_TIMEOUT, || match listener.accept() {
+            _ if self.listener.is_finished() => Some(not_connected()),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => None,
+            accepted => Some(accepted.map(|(stream, _)| stream)),
+        });
+        accepted.unwrap_or_else(not_connected)
     }
 
     fn wait_for_exit(&self, timeout: Duration) {
-        let deadline = Instant::now() + timeout;
-        while !self.listener.is_finished() && Instant::now() < deadline {
-            thread::sleep(POLL);
-        }
+        wait_while(timeout, || !self.listener.is_finished());
     }
 
     fn console(&self) -> String {
@@ -341,5 +331,4 @@ const KERNEL_ARGS: &str = "console=ttyS0 loglevel=1 panic=-1 mitigations=off cry
 
 const BOOT_TIMEOUT: Duration = Duration::from_secs(300);
 const MONITOR_TIMEOUT: Duration = Duration::from_secs(60);
-const POLL: Duration = Duration::from_millis(4);
 const CONSOLE_BYTES: usize = 32 * 1024;

@@ -12,7 +12,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::{Error, Host, Output, Result, error::Doing, tool};
+use crate::{Error, Host, Output, Result, error::Doing, tool, wait_for};
 
 /// The status with which `ssh` reports a failure of its own.
 const SSH_FAILED: i32 = 255;
@@ -128,12 +128,8 @@ impl Host for Ssh {
 
         let left = || deadline.saturating_duration_since(Instant::now());
         let [stdout, stderr] = streams.map(|stream| stream.recv_timeout(left()));
-        let status = loop {
-            match child.try_wait().doing("wait for ssh")? {
-                None if !left().is_zero() => thread::sleep(Duration::from_millis(2)),
-                status => break status,
-            }
-        };
+        let status = wait_for(left(), || child.try_wait().transpose());
+        let status = status.transpose().doing("wait for ssh")?;
         match (status.map(|status| status.code()), stdout, stderr) {
             (Some(Some(SSH_FAILED)), _, Ok(stderr)) => {
                 let console = String::from_utf8_lossy(&stderr).trim().to_owned();

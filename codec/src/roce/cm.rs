@@ -15,7 +15,7 @@ pub struct Mad {
 }
 
 macro_rules! messages {
-    ($($variant:ident = $attribute:literal $name:literal,)*) => {
+    ($($variant:ident = $attribute:literal,)*) => {
         /// The body of a MAD.
         #[derive(Clone, Debug, Eq, PartialEq)]
         #[non_exhaustive]
@@ -26,14 +26,6 @@ macro_rules! messages {
         }
 
         impl Message {
-            /// The usual abbreviation, such as `DREQ`.
-            pub fn name(&self) -> &'static str {
-                match self {
-                    $(Self::$variant(_) => $name,)*
-                    Self::Other(_) => "MAD",
-                }
-            }
-
             /// The sender's identifier of the connection.
             pub fn local_id(&self) -> Option<u32> {
                 match self {
@@ -83,13 +75,13 @@ macro_rules! messages {
 }
 
 messages! {
-    Request = 0x10 "REQ",
-    ReceiptAck = 0x11 "MRA",
-    Reject = 0x12 "REJ",
-    Reply = 0x13 "REP",
-    ReadyToUse = 0x14 "RTU",
-    DisconnectRequest = 0x15 "DREQ",
-    DisconnectReply = 0x16 "DREP",
+    Request = 0x10,
+    ReceiptAck = 0x11,
+    Reject = 0x12,
+    Reply = 0x13,
+    ReadyToUse = 0x14,
+    DisconnectRequest = 0x15,
+    DisconnectReply = 0x16,
 }
 
 const CM_CLASS: u8 = 0x07;

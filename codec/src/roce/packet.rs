@@ -106,7 +106,7 @@ layout! {
 }
 
 impl Bth {
-    pub fn pad_count(&self) -> usize {
+    fn pad_count(&self) -> usize {
         usize::from(self.flags >> 4 & 3)
     }
 }

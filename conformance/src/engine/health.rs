@@ -1,18 +1,73 @@
-//! A host's problems as findings.
+//! The watch on a host's kernel, and its problems as findings.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
 
-use fabricheck_lab::{Health, Host, Problem, Thread, Watch};
+use fabricheck_lab::{Changes, Health, Host, Problem, Result, Thread, wait_while};
 use fabricheck_model::{Party, Rule};
 
+use super::exhaustion;
+use crate::interrupt::interrupted;
 use crate::report::{Finding, Verdict};
 
-/// The warnings that a host's kernel has logged since it was `fresh`, or else that it is down.
-pub(crate) fn complaints(host: &dyn Host, fresh: &Health) -> fabricheck_lab::Result<Vec<Problem>> {
-    let mut watch = Watch::new(fresh.clone());
-    watch.look_at_log(host)?;
-    Ok(watch.problems(Duration::MAX))
+/// Watches the host of one party. To watch a restored host afresh, clone a watch that has not looked yet.
+#[derive(Clone)]
+pub(crate) struct HealthWatch {
+    pub party: Party,
+    /// What the looks so far have shown.
+    pub changes: Changes,
+    host: Arc<dyn Host>,
+}
+
+impl HealthWatch {
+    pub fn new(party: Party, host: Arc<dyn Host>, healthy: Health) -> Self {
+        Self { party, host, changes: Changes::new(healthy) }
+    }
+
+    /// Takes the host to be healthy as it is now.
+    pub fn start(party: Party, host: impl Host + 'static) -> Result<Self> {
+        let healthy = Health::read(&host)?;
+        Ok(Self::new(party, Arc::new(host), healthy))
+    }
+
+    pub fn look(&mut self) -> Result<()> {
+        self.changes.look(&*self.host)
+    }
+
+    /// A quick look for the warnings that the kernel has logged, or for a host that is down.
+    pub fn complaints(&mut self) -> Result<Vec<Finding>> {
+        self.changes.look_at_log(&*self.host)?;
+        Ok(findings(self.party, self.changes.problems(Duration::MAX)))
+    }
+}
+
+/// Looks at the hosts side by side, as one that is stuck may take a minute to answer.
+pub(crate) fn look_at_all(watches: &mut [HealthWatch]) -> Result<()> {
+    thread::scope(|scope| {
+        let looks: Vec<_> = watches.iter_mut().map(|watch| scope.spawn(|| watch.look())).collect();
+        looks.into_iter().try_for_each(|look| look.join().expect("a look does not panic"))
+    })
+}
+
+/// Keeps looking until waiting can change nothing on the hosts and `is_busy` is false, or for `limit`.
+pub(crate) fn settle(
+    watches: &mut [HealthWatch],
+    limit: Duration,
+    is_busy: impl Fn() -> bool,
+) -> Result<()> {
+    let start = Instant::now();
+    while !interrupted() {
+        look_at_all(watches)?;
+        let is_settled = watches.iter().all(|watch| watch.changes.is_settled());
+        if is_settled && !is_busy() || start.elapsed() >= limit {
+            break;
+        }
+        // A look costs the host some work, so a long wait looks seldom.
+        let nap = (start.elapsed() / 4).clamp(Duration::from_millis(200), Duration::from_secs(3));
+        wait_while(nap, || !interrupted());
+    }
+    Ok(())
 }
 
 /// One finding for each problem of `party`'s host. What a stuck thread holds is not reported as a leak too.
@@ -25,62 +80,50 @@ pub(crate) fn findings(party: Party, problems: Vec<Problem>) -> Vec<Finding> {
         expected: None,
         got: None,
         frame: None,
-        extra: details
-            .map(|text| ("details".to_owned(), text.into()))
-            .into_iter()
-            .collect::<BTreeMap<_, _>>(),
+        extra: details.map(|text| ("details".to_owned(), text.into())).into_iter().collect(),
+    };
+    let down = |console: String| {
+        let is_cause = |line: &&str| ["BUG", "Oops", "panic"].iter().any(|it| line.contains(it));
+        let cause = console.lines().find(is_cause).unwrap_or("it does not answer");
+        let message = format!("the {party}'s host is down: {cause}");
+        finding("host-kernel-warning", message, Some(console))
     };
     let (mut found, mut leaks, mut stuck) = (Vec::new(), Vec::new(), false);
     for problem in problems {
         match problem {
             Problem::Stuck { threads, time } => {
                 stuck = true;
-                let places: Vec<_> = threads.iter().map(place).collect();
-                let stacks: Vec<_> = threads.iter().map(Thread::to_string).collect();
-                let message = format!(
-                    "asleep for {} s or more on the {party}: {}",
-                    time.as_secs(),
-                    places.join(", ")
-                );
-                found.push(finding("host-hung-task", message, Some(stacks.join("\n"))));
+                let (seconds, places) = (time.as_secs(), Vec::from_iter(threads.iter().map(place)));
+                let message =
+                    format!("asleep for {seconds} s or more on the {party}: {}", places.join(", "));
+                found.push(finding("host-hung-task", message, Some(stacks(&threads))));
             }
             Problem::Warning(text) => {
-                let message = format!(
-                    "the {party}'s kernel logged: {}",
-                    text.lines().next().unwrap_or_default()
-                );
+                let line = text.lines().next().unwrap_or_default();
+                let message = format!("the {party}'s kernel logged: {line}");
                 found.push(finding("host-kernel-warning", message, Some(text)));
             }
-            Problem::Down(console) => {
-                let cause = console
-                    .lines()
-                    .find(|line| ["BUG", "Oops", "panic"].iter().any(|word| line.contains(word)));
-                let message = format!(
-                    "the {party}'s host is down: {}",
-                    cause.unwrap_or("it does not answer")
-                );
-                found.push(finding("host-kernel-warning", message, Some(console)));
-            }
+            Problem::Down(console) | Problem::Unresponsive(console) => found.push(down(console)),
+            Problem::OutOfMemory(console) => found.push(exhaustion::excused(down(console))),
             Problem::Leak { resource, before, after } => {
                 leaks.push(format!("{resource} from {before} to {after}"))
             }
-            _ => {}
         }
     }
     if !stuck && !leaks.is_empty() {
-        found.push(finding(
-            "host-leak",
-            format!("RDMA resources on the {party} went up: {}", leaks.join(", ")),
-            None,
-        ));
+        let message = format!("RDMA resources on the {party} went up: {}", leaks.join(", "));
+        found.push(finding("host-leak", message, None));
     }
     found
 }
 
-/// The thread, and the innermost function of a module that it is in.
+/// The threads' stacks, for a finding's details.
+pub(crate) fn stacks<'a>(threads: impl IntoIterator<Item = &'a Thread>) -> String {
+    Vec::from_iter(threads.into_iter().map(Thread::to_string)).join("\n")
+}
+
 fn place(thread: &Thread) -> String {
-    let frame = thread.stack.iter().find(|frame| frame.ends_with(']')).or(thread.stack.first());
-    match frame.and_then(|frame| frame.split('+').next()) {
+    match thread.function() {
         Some(function) => format!("{} in {function}", thread.name),
         None => thread.name.clone(),
     }

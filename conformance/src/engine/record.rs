@@ -1,8 +1,10 @@
-//! A scripted peer's conversation: the monitors read along, and a report gets what led up to each finding.
+//! A scripted end's judged conversation. It adds to the [`Recorder`] what only a script knows: who
+//! is being tested, what the connections are called, and what the guard kept back.
 
 use std::collections::BTreeMap;
 use std::io;
-use std::time::{Duration, Instant};
+use std::ops::{Deref, DerefMut};
+use std::time::Duration;
 
 use fabricheck_codec::iscsi::Pdu;
 use fabricheck_model::srp::Message;
@@ -12,7 +14,7 @@ use crate::engine::{Deadlines, Halt, Outcome, Stop};
 use crate::net::guard::Withheld;
 use crate::report::{Exchange, Finding, Verdict, nothing_within};
 use crate::wire::capture::Recording;
-use crate::wire::{Monitors, Observed};
+use crate::wire::{Monitors, Observed, Recorder, add_once};
 
 /// How many events are kept around each finding, and from the end. A report shows fewer.
 const BEFORE: u64 = 60;
@@ -22,44 +24,44 @@ const MOST_ASIDES: usize = 300;
 pub(crate) struct Record {
     /// Who is being tested. Findings against the other end are our own doing.
     pub peer: Party,
-    pub monitors: Monitors,
-    /// The list only grows.
-    pub findings: Vec<Finding>,
     /// Where our own end has broken a rule, and which. That gives the peer cause to close.
     pub provoked: Vec<(ConnectionId, &'static Rule)>,
     /// Nothing is held against a peer that we have told to stop.
     pub judging: bool,
-    start: Instant,
-    frame: u64,
+    recorder: Recorder,
     names: Vec<String>,
-    recording: Recording,
     /// What led up to the findings, since a long recording loses its middle.
     history: BTreeMap<u64, Observed>,
     asides: Vec<Exchange>,
-    /// Why the first piece of traffic that could not be judged was passed over.
-    unjudged: Option<&'static str>,
     withheld: Option<Withheld>,
+}
+
+impl Deref for Record {
+    type Target = Recorder;
+
+    fn deref(&self) -> &Recorder {
+        &self.recorder
+    }
+}
+
+impl DerefMut for Record {
+    fn deref_mut(&mut self) -> &mut Recorder {
+        &mut self.recorder
+    }
 }
 
 impl Record {
     pub fn new(peer: Party) -> Self {
-        let (monitors, findings, names, recording, history, asides, unjudged, withheld) =
-            Default::default();
-        let (judging, start, frame) = (true, Instant::now(), 0);
         Self {
             peer,
-            monitors,
-            findings,
             provoked: Vec::new(),
-            judging,
-            start,
-            frame,
-            names,
-            recording,
-            history,
-            asides,
-            unjudged,
-            withheld,
+            judging: true,
+            // The recording holds every event, so none needs remembering beside it.
+            recorder: Recorder::new(Monitors::default(), 0),
+            names: Vec::new(),
+            history: BTreeMap::new(),
+            asides: Vec::new(),
+            withheld: None,
         }
     }
 
@@ -70,48 +72,34 @@ impl Record {
         id
     }
 
-    /// The number of the last event.
-    pub fn frame(&self) -> u64 {
-        self.frame
-    }
-
-    pub fn now(&self) -> Duration {
-        self.start.elapsed()
-    }
-
     pub fn iscsi(&mut self, connection: ConnectionId, kind: EventKind<Pdu>) {
-        self.see(connection, kind, |monitors, it| monitors.iscsi.observe(it), Recording::iscsi);
+        self.see(connection, kind, Observed::Tcp);
     }
 
     pub fn srp(&mut self, connection: ConnectionId, kind: EventKind<Message>) {
-        self.see(connection, kind, |monitors, it| monitors.srp.observe(it), Recording::srp);
+        self.see(connection, kind, Observed::Srp);
     }
 
     /// Records a message of the transport's own, which no monitor reads.
     pub fn aside(&mut self, connection: ConnectionId, from: Party, summary: String) {
-        self.frame += 1;
+        let frame = self.next_frame();
         if self.asides.len() < MOST_ASIDES {
-            self.asides.push(Exchange::bare(self.frame, self.name(connection), from, summary));
+            self.asides.push(Exchange::bare(frame, self.name(connection), from, summary));
         }
     }
 
     /// Counts a repeat, and drops a warning under a rule that has failed. True if the finding is new.
     pub fn add(&mut self, mut finding: Finding) -> bool {
-        if self.withheld.is_some() {
+        let is_graver = |it: &Finding| it.rule == finding.rule && it.verdict > finding.verdict;
+        if self.withheld.is_some() || self.findings.iter().any(is_graver) {
             return false;
         }
-        let covers = |it: &&mut Finding| it.rule == finding.rule && it.verdict >= finding.verdict;
-        if let Some(known) = self.findings.iter_mut().find(covers) {
-            if known.verdict == finding.verdict {
-                let count = known.extra.entry("count".to_owned()).or_insert(1.into());
-                *count = (count.as_u64().unwrap_or(1) + 1).into();
-            }
-            return false;
+        let frame = *finding.frame.get_or_insert(self.frame());
+        let is_new = add_once(&mut self.findings, finding);
+        if is_new {
+            self.history.extend(around(&self.recorder.recording, frame));
         }
-        let frame = *finding.frame.get_or_insert(self.frame);
-        self.history.extend(around(&self.recording, frame));
-        self.findings.push(finding);
-        true
+        is_new
     }
 
     /// Holds something against the peer that no monitor can know. True if the finding is new.
@@ -122,7 +110,7 @@ impl Record {
         expected: impl Into<String>,
         got: impl Into<String>,
     ) -> bool {
-        self.blame_at(self.frame, rule, only_warns, expected.into(), got.into())
+        self.blame_at(self.frame(), rule, only_warns, expected.into(), got.into())
     }
 
     pub fn blame_at(
@@ -161,7 +149,7 @@ impl Record {
 
     /// Why some of the traffic could not be judged, if so.
     pub fn unjudged(&self) -> Option<Stop> {
-        self.unjudged.map(Stop::unjudged)
+        self.unjudged.first().map(|(reason, _)| Stop::unjudged(reason))
     }
 
     /// Takes note if a send failed because the guard kept it back. True if so: the sender must then
@@ -177,11 +165,6 @@ impl Record {
         self.withheld.take().map_or(played, |why| Err(Halt::Stop(Stop::Skipped(why.to_string()))))
     }
 
-    /// Notes that a monitor had to pass over some of the traffic, so that the case cannot pass.
-    pub fn cannot_judge(&mut self, reason: &'static str) {
-        self.unjudged.get_or_insert(reason);
-    }
-
     /// The frame of `pdu`, or else of the peer's close, or else of the connection's last event.
     pub fn frame_of(&self, connection: ConnectionId, pdu: Option<&Pdu>) -> u64 {
         let is_it = |event: &Observed| match (event, pdu) {
@@ -191,7 +174,7 @@ impl Record {
             _ => pdu.is_none() && event.closes().is_some_and(|(by, _)| by == self.peer),
         };
         let events = || self.recording.events(..).rev().filter(|it| it.connection() == connection);
-        events().find(is_it).or_else(|| events().next()).map_or(self.frame, |event| event.frame())
+        events().find(is_it).or_else(|| events().next()).map_or(self.frame(), |event| event.frame())
     }
 
     /// What was said, with no verdict.
@@ -202,9 +185,9 @@ impl Record {
 
     pub fn into_outcome(self, stop: Option<Stop>) -> Outcome {
         let exchanges = self.exchanges();
-        let Self { mut findings, recording, unjudged, withheld, .. } = self;
-        let stop = withheld.map(|why| Stop::Skipped(why.to_string())).or(stop);
-        let stop = stop.or(unjudged.map(Stop::unjudged));
+        let withheld = self.withheld.map(|why| Stop::Skipped(why.to_string()));
+        let stop = withheld.or(stop).or(self.unjudged());
+        let Recorder { mut findings, recording, .. } = self.recorder;
         let failures = findings.iter().filter(|it| it.verdict == Verdict::Failed);
         let broken: Vec<_> = failures.map(|it| it.rule).collect();
         findings.retain(|it| it.verdict == Verdict::Failed || !broken.contains(&it.rule));
@@ -215,28 +198,14 @@ impl Record {
         &mut self,
         connection: ConnectionId,
         kind: EventKind<M>,
-        observe: fn(&mut Monitors, &Event<M>),
-        keep: fn(&mut Recording, Event<M>),
+        protocol: fn(Event<M>) -> Observed,
     ) {
         if !self.judging {
             return;
         }
-        self.frame += 1;
-        let (frame, at) = (self.frame, self.now());
-        let event = Event { connection, frame, at, kind };
-        observe(&mut self.monitors, &event);
-        // Nothing is lost on an open link, so what either end sends or closes has reached the other.
-        if let EventKind::Sent { by, .. } | EventKind::Closed { by, .. } = event.kind {
-            let kind = EventKind::Delivered { to: by.peer(), through: frame };
-            observe(&mut self.monitors, &Event { connection, frame, at, kind });
-        }
-        keep(&mut self.recording, event);
-
-        self.monitors.take_notes();
-        for reason in self.monitors.take_unjudged() {
-            self.cannot_judge(reason);
-        }
-        for finding in self.monitors.take_findings() {
+        let event = self.judge_live(connection, kind, protocol);
+        self.recording.event(event);
+        for finding in self.take_breaches() {
             if finding.blame != Some(self.peer.peer()) {
                 self.add(finding.into());
             } else if !self.provoked.contains(&(finding.connection, finding.rule)) {
@@ -247,7 +216,7 @@ impl Record {
 
     fn exchanges(&self) -> Vec<Exchange> {
         let mut shown = self.history.clone();
-        for frame in self.findings.iter().filter_map(|it| it.frame).chain([self.frame]) {
+        for frame in self.findings.iter().filter_map(|it| it.frame).chain([self.frame()]) {
             shown.extend(around(&self.recording, frame));
         }
         let arrows = shown.values().filter_map(|event| self.exchange(event));
@@ -256,7 +225,7 @@ impl Record {
         exchanges
     }
 
-    /// A script also knows of what no frame shows.
+    /// Unlike a capture, a script also shows its connects, its silences and bytes that are no PDU.
     fn exchange(&self, event: &Observed) -> Option<Exchange> {
         let connection = self.name(event.connection());
         let Observed::Tcp(Event { kind, frame, .. }) = event else {

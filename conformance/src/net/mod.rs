@@ -88,7 +88,7 @@ pub(crate) enum Arrival {
     /// The peer broke a rule of the transport itself, such as one on the iSER header.
     Breach(Box<crate::report::Finding>),
     /// The monitor of the transport had to pass over something, for this reason.
-    Unjudged(&'static str),
+    Unjudged(String),
     /// An iSER link has seen something new that no PDU shows.
     Iser(iser::Notes),
     /// The peer's bytes cannot be read as PDUs, for this reason. The driver gives the link up.

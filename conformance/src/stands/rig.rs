@@ -1,6 +1,6 @@
 //! What `pair` needs of two hosts, be they guests of the lab or the user's own.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,9 +10,8 @@ use fabricheck_model::{Obligation, Party};
 
 use crate::case::Step;
 use crate::case::fault::Message;
-use crate::report::Exchange;
 use crate::stands::lab::Destination;
-use crate::wire::capture::Recording;
+use crate::wire::Traffic;
 
 /// A pair of hosts, and the means to disturb them.
 pub(crate) trait Rig: Sync {
@@ -79,13 +78,4 @@ pub(crate) struct Status {
     pub sent: Option<BTreeMap<Message, u32>>,
     /// The moves that are owed, each with its age.
     pub owed: Vec<(Obligation, Duration)>,
-}
-
-#[derive(Default)]
-pub(crate) struct Traffic {
-    pub findings: Vec<fabricheck_model::Finding>,
-    pub exchanges: Vec<Exchange>,
-    pub recording: Recording,
-    /// Why some or all of it could not be judged.
-    pub unjudged: BTreeSet<String>,
 }

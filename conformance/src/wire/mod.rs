@@ -1,4 +1,5 @@
-//! Link-layer frames to events for the monitors, for the lab's cable and for captures alike.
+//! The [`Observer`] turns link-layer frames into events, for the lab's cable and for captures alike.
+//! The [`Recorder`] has the monitors judge events, wherever they come from.
 //!
 //! Only an acknowledgement proves delivery, so a frame that the cable drops is observed like any other.
 
@@ -9,6 +10,7 @@ mod observed;
 mod packet;
 mod path;
 mod queue;
+mod recorder;
 mod roce;
 mod tcp;
 mod turns;
@@ -19,20 +21,22 @@ use std::time::Duration;
 use fabricheck_codec::iscsi::Header;
 use fabricheck_model::{ConnectionId, Due, Obligation};
 
-pub(crate) use monitors::{Monitors, is_repeat};
+use crate::case::fault;
+pub(crate) use monitors::Monitors;
 pub(crate) use observed::Observed;
 use packet::Packet;
 pub(crate) use packet::{Frame, Start};
 use queue::Queue;
+pub(crate) use recorder::{COUNT, Recorder, Traffic, add_once};
 
 /// The size of the tables of TCP and of RoCE connections. Ended ones and other traffic make way first.
 const MAX_CONNECTIONS: usize = 8192;
 /// How many frames a packet may come late in a capture, and still be put in its place.
 const REORDERING: u64 = 256;
 
-/// What one frame means, for a cable that must decide whether to pass it.
+/// What one frame carries, for a cable that must decide whether to pass it.
 #[derive(Clone, Debug)]
-pub(crate) struct Sighting {
+pub(crate) struct Cargo {
     pub connection: ConnectionId,
     /// Resent data starts and completes nothing.
     pub starts: Vec<Unit>,
@@ -46,8 +50,8 @@ pub(crate) enum Unit {
     Pdu(Header),
     /// An SRP IU of this type.
     Iu(u8),
-    /// A CM message, by its abbreviation.
-    Cm(&'static str),
+    /// A message of the RDMA connection manager, as a case's triggers name it.
+    Cm(fault::Message),
     RdmaWrite,
     RdmaRead,
     Syn,
@@ -96,8 +100,8 @@ impl Observer {
         Self { tcp: tcp::Flows::default(), roce: roce::Connections::default(), queue }
     }
 
-    /// Takes the next frame. Only an observer for a cable has sightings.
-    pub(crate) fn see(&mut self, frame: &Frame<'_>) -> Option<Sighting> {
+    /// Takes the next frame. Only an observer for a cable says what it carries.
+    pub(crate) fn see(&mut self, frame: &Frame<'_>) -> Option<Cargo> {
         let stamp = self.queue.begin(frame.number, frame.at);
         match frame.packet() {
             Packet::Tcp(segment) => self.tcp.see(&segment, stamp, &mut self.queue),
@@ -108,7 +112,7 @@ impl Observer {
         if frame.number.is_multiple_of(REORDERING / 2) {
             self.give_up(frame.number.saturating_sub(REORDERING));
         }
-        self.queue.take_sighting()
+        self.queue.take_cargo()
     }
 
     /// Says that the cable passed the last frame. That is the only proof that a CM message arrived.

@@ -9,6 +9,7 @@ pub(crate) struct Monitors {
     pub iscsi: Monitor,
     pub iser: iser::Monitor,
     pub srp: srp::Monitor,
+    pub skips_enclosed_pdus: bool,
 }
 
 impl Monitors {
@@ -17,14 +18,29 @@ impl Monitors {
         Self { iscsi: Monitor::partial_view(), ..Self::default() }
     }
 
-    pub(crate) fn observe(&mut self, observed: &Observed) {
+    /// For iSER messages whose enclosed PDUs are judged elsewhere.
+    pub(crate) fn iser_alone() -> Self {
+        Self { skips_enclosed_pdus: true, ..Self::default() }
+    }
+
+    /// Returns why the event could not be judged, which is usually nothing.
+    pub(crate) fn observe(&mut self, observed: &Observed) -> Vec<&'static str> {
         match observed {
-            Observed::Tcp(event) => self.iscsi.observe(event),
-            Observed::Srp(event) => self.srp.observe(event),
+            Observed::Tcp(event) => {
+                self.iscsi.observe(event);
+                self.iscsi.take_unjudged()
+            }
+            Observed::Srp(event) => {
+                self.srp.observe(event);
+                self.srp.take_unjudged()
+            }
             Observed::Iser(event) => {
-                if let Some(enclosed) = self.iser.observe(event) {
+                if let Some(enclosed) = self.iser.observe(event)
+                    && !self.skips_enclosed_pdus
+                {
                     self.iscsi.observe(&enclosed);
                 }
+                joined(self.iscsi.take_unjudged(), self.iser.take_unjudged(), Vec::new())
             }
         }
     }
@@ -33,21 +49,8 @@ impl Monitors {
         joined(self.iscsi.take_findings(), self.iser.take_findings(), self.srp.take_findings())
     }
 
-    /// Takes the findings, and keeps those that repeat none of `kept`.
-    pub(crate) fn move_new_findings(&mut self, kept: &mut Vec<Finding>) {
-        for finding in self.take_findings() {
-            if !kept.iter().any(|known| is_repeat(known, &finding)) {
-                kept.push(finding);
-            }
-        }
-    }
-
     pub(crate) fn take_notes(&mut self) -> Vec<Note> {
         joined(self.iscsi.take_notes(), Vec::new(), self.srp.take_notes())
-    }
-
-    pub(crate) fn take_unjudged(&mut self) -> Vec<&'static str> {
-        joined(self.iscsi.take_unjudged(), self.iser.take_unjudged(), self.srp.take_unjudged())
     }
 
     /// Who owes what now, oldest first.
@@ -63,11 +66,7 @@ impl Monitors {
     }
 }
 
-/// A failure repeats no warning under the same rule, or the warning would hide it.
-pub(crate) fn is_repeat(known: &Finding, finding: &Finding) -> bool {
-    (known.rule, known.blame, known.fails()) == (finding.rule, finding.blame, finding.fails())
-}
-
+/// Cheap in the usual case, in which only iSCSI has anything to say.
 #[inline]
 fn joined<T>(mut all: Vec<T>, second: Vec<T>, third: Vec<T>) -> Vec<T> {
     if !second.is_empty() || !third.is_empty() {

@@ -14,11 +14,13 @@ const STALL: Duration = Duration::from_secs(1);
 pub(super) struct Path {
     opened: Option<Duration>,
     now: Duration,
-    ends: [End; 2],
+    /// No wait can have become a stall by then, which spares most packets the look.
+    calm_until: Duration,
+    ends: [EndState; 2],
 }
 
 #[derive(Default)]
-struct End {
+struct EndState {
     heard: Duration,
     /// Since when it has waited for an acknowledgement, and for room in the peer's window.
     unacknowledged: Option<Duration>,
@@ -45,8 +47,18 @@ impl Path {
     pub(super) fn hear(&mut self, side: usize, at: Duration) {
         self.opened.get_or_insert(at);
         self.now = self.now.max(at);
+        if self.now > self.calm_until {
+            self.look_for_stalls();
+        }
+        (self.ends[side].heard, self.ends[side].deaf) = (self.now, None);
+    }
+
+    fn look_for_stalls(&mut self) {
+        let mut oldest = self.now;
         for end in &mut self.ends {
-            if let Some(since) = end.waits_since().filter(|&since| since + STALL < self.now) {
+            let Some(since) = end.waits_since() else { continue };
+            oldest = oldest.min(since);
+            if since + STALL < self.now {
                 let stretch = end.free_since..since.min(end.heard);
                 if stretch.start + STALL < stretch.end {
                     end.earlier = stretch;
@@ -54,7 +66,7 @@ impl Path {
                 end.free_since = self.now;
             }
         }
-        (self.ends[side].heard, self.ends[side].deaf) = (self.now, None);
+        self.calm_until = oldest + STALL;
     }
 
     /// Any working peer replies to this packet.
@@ -81,8 +93,7 @@ impl Path {
     }
 }
 
-impl End {
-    #[inline]
+impl EndState {
     fn waits_since(&self) -> Option<Duration> {
         [self.unacknowledged, self.shut_out, self.deaf].into_iter().flatten().min()
     }
@@ -119,7 +130,7 @@ impl Route<'_> {
         [self.hosts[self.initiator], self.hosts[1 - self.initiator]]
     }
 
-    fn end(&self, party: Party) -> &End {
+    fn end(&self, party: Party) -> &EndState {
         &self.path.ends[if party == Party::Initiator { self.initiator } else { 1 - self.initiator }]
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use fabricheck_model::ConnectionId;
 
 use super::turns::Turns;
-use super::{Blindness, Observed, REORDERING, Sighting, Unit};
+use super::{Blindness, Cargo, Observed, REORDERING, Unit};
 
 const WINDOW_FRAMES: u64 = 2 * REORDERING;
 const WINDOW_EVENTS: usize = 16 * 1024;
@@ -55,7 +55,7 @@ pub(super) struct Queue {
     released: Duration,
     connections: u32,
     blindness: BTreeMap<Blindness, u64>,
-    sighting: Option<Sighting>,
+    cargo: Option<Cargo>,
 }
 
 impl Queue {
@@ -73,7 +73,7 @@ impl Queue {
             released: Duration::ZERO,
             connections: 0,
             blindness: BTreeMap::new(),
-            sighting: None,
+            cargo: None,
         }
     }
 
@@ -155,25 +155,25 @@ impl Queue {
 
     /// Says whose the current frame is, before or after its units.
     #[inline]
-    pub(super) fn sight(&mut self, connection: ConnectionId) {
+    pub(super) fn attribute_to(&mut self, connection: ConnectionId) {
         if !self.is_capture {
             let (starts, completes) =
-                self.sighting.take().map(|seen| (seen.starts, seen.completes)).unwrap_or_default();
-            self.sighting = Some(Sighting { connection, starts, completes });
+                self.cargo.take().map(|seen| (seen.starts, seen.completes)).unwrap_or_default();
+            self.cargo = Some(Cargo { connection, starts, completes });
         }
     }
 
     #[inline]
     pub(super) fn starts(&mut self, unit: Unit) {
-        if let Some(sighting) = &mut self.sighting {
-            sighting.starts.push(unit);
+        if let Some(cargo) = &mut self.cargo {
+            cargo.starts.push(unit);
         }
     }
 
     #[inline]
     pub(super) fn completes(&mut self, unit: Unit) {
-        if let Some(sighting) = &mut self.sighting {
-            sighting.completes.push(unit);
+        if let Some(cargo) = &mut self.cargo {
+            cargo.completes.push(unit);
         }
     }
 
@@ -184,7 +184,7 @@ impl Queue {
     }
 
     #[inline]
-    pub(super) fn take_sighting(&mut self) -> Option<Sighting> {
-        self.sighting.take()
+    pub(super) fn take_cargo(&mut self) -> Option<Cargo> {
+        self.cargo.take()
     }
 }

@@ -13,7 +13,8 @@ use fabricheck_model::iser::{Message, enclosed_pdu};
 use fabricheck_model::{Event, EventKind, Monitor};
 
 use super::*;
-use crate::wire::capture::Capture;
+use crate::case::fault::Message::{CmRep, CmReq, CmRtu};
+use crate::wire::capture::CaptureFile;
 
 /// tshark's name for each of our fields.
 const FIELDS: [(&str, &str); 24] = [
@@ -54,7 +55,7 @@ fn each_frame(path: &Path, mut visit: impl FnMut(&Frame<'_>)) {
         visit(frame);
         ControlFlow::Continue(())
     };
-    Capture::open(File::open(path).unwrap()).unwrap().read(visit);
+    CaptureFile::open(File::open(path).unwrap()).unwrap().read(visit);
 }
 
 fn events(path: &Path) -> Vec<Observed> {
@@ -163,7 +164,7 @@ mod shared {
 fn altering_one_transition_changes_the_verdict_on_a_real_conversation() {
     let failures = |name, spec| {
         let mut monitors = Monitors { iscsi: Monitor::with_spec(spec), ..Monitors::default() };
-        events(&recording(name)).iter().for_each(|event| monitors.observe(event));
+        events(&recording(name)).iter().for_each(|event| drop(monitors.observe(event)));
         monitors.take_findings().into_iter().filter(|finding| finding.fails()).count()
     };
     // T13 ends a logout, and N3 lets a new session replace a live one.
@@ -201,7 +202,7 @@ fn completed(name: &str) -> Vec<(ConnectionId, Unit)> {
 fn a_cable_learns_of_each_step_once_and_of_its_connection() {
     let srp = completed("srp-reconnect");
     let (old, new) = (srp[0].0, srp[srp.len() - 1].0);
-    assert_eq!(srp[..3], ["REQ", "REP", "RTU"].map(|name| (old, Unit::Cm(name))));
+    assert_eq!(srp[..3], [CmReq, CmRep, CmRtu].map(|name| (old, Unit::Cm(name))));
     assert!(old != new && srp.contains(&(new, Unit::Iu(srp::Command::KIND))));
 
     for name in ["tgt", "iser-reinstate"] {

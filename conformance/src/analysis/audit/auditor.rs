@@ -1,6 +1,5 @@
-//! Feeds the monitors, and files what they say under the session that it concerns.
+//! Files what the monitors say under the session that it concerns.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -8,11 +7,11 @@ use fabricheck_model::{ConnectionId, Finding, Party};
 
 use super::Options;
 use super::glance::{Glance, Role};
-use super::hangs::{End, Hangs};
+use super::hangs::{Hangs, WaitEnd};
 use super::sessions::Sessions;
 use super::waits::{Wait, Waits};
 use crate::report::Output;
-use crate::wire::{Monitors, Observed, Observer};
+use crate::wire::{Monitors, Observed, Observer, Recorder};
 
 /// How many events are kept, over all connections, to show what led up to a finding.
 const RECENT: usize = 64;
@@ -26,11 +25,10 @@ const CUT: &str = "a message was not captured whole";
 pub(super) struct Auditor<'a> {
     options: &'a Options,
     output: &'a Output,
-    monitors: Monitors,
+    recorder: Recorder,
     waits: Waits,
     hangs: Hangs,
     results: Results,
-    recent: VecDeque<Observed>,
     uncollected: usize,
     /// The time of the first frame.
     origin: Option<Duration>,
@@ -40,20 +38,20 @@ pub(super) struct Auditor<'a> {
 #[derive(Default)]
 pub(super) struct Results {
     pub sessions: Sessions,
-    pub unjudged: BTreeMap<String, u64>,
+    pub unjudged: Vec<(String, u64)>,
     pub departures: Vec<Finding>,
 }
 
 impl<'a> Auditor<'a> {
     pub(super) fn new(options: &'a Options, output: &'a Output, is_whole_run: bool) -> Self {
+        let monitors = if is_whole_run { Monitors::default() } else { Monitors::partial_view() };
         Self {
             options,
             output,
-            monitors: if is_whole_run { Monitors::default() } else { Monitors::partial_view() },
+            recorder: Recorder::new(monitors, RECENT),
             waits: Waits::default(),
             hangs: Hangs::new(options.patience),
             results: Results::default(),
-            recent: VecDeque::with_capacity(RECENT),
             uncollected: 0,
             origin: None,
             listing: String::new(),
@@ -72,7 +70,7 @@ impl<'a> Auditor<'a> {
             self.look(at, observer, None);
         }
         if event.is_delivery() {
-            return self.monitors.observe(&event);
+            return self.judge(&event, None);
         }
         if let Some(reason) = event.garbled() {
             return self.disown(&event, reason);
@@ -89,13 +87,16 @@ impl<'a> Auditor<'a> {
         if end.is_some() && !is_first_close {
             self.look(at, observer, None);
         }
-        self.monitors.observe(&event);
-        self.cover(&event, glance);
-
-        if self.recent.len() == RECENT {
-            self.recent.pop_front();
+        self.judge(&event, glance);
+        if let Some(Glance { by, .. }) = glance {
+            self.results.sessions.coverage(connection).hear(by);
+        } else if event.is_gap() {
+            let opened = self.results.sessions.opened(connection);
+            let is_at_start = opened.is_some_and(|(frame, _)| frame == event.frame());
+            self.results.sessions.coverage(connection).gap(is_at_start);
         }
-        self.recent.push_back(event.without_bulk());
+
+        self.recorder.remember(event, false);
         self.uncollected += 1;
         if self.uncollected == BATCH || close.is_some() {
             self.collect();
@@ -119,101 +120,94 @@ impl<'a> Auditor<'a> {
         self.look(observer.now(), observer, None);
         self.collect();
         for wait in self.waits.take_all() {
-            self.settle(&wait, End::Capture, observer);
+            self.settle(&wait, WaitEnd::EndOfCapture, observer);
         }
         self.results.sessions.finish();
-        self.results
+        Results { unjudged: self.recorder.unjudged, ..self.results }
     }
 
     /// How an event may end waits that matter, other than by being what they wait for.
     #[inline]
-    fn may_end_waits(&self, event: &Observed, glance: Option<Glance>) -> Option<End> {
+    fn may_end_waits(&self, event: &Observed, glance: Option<Glance>) -> Option<WaitEnd> {
         if self.waits.is_empty() {
             return None;
         }
         let end = match (event.closes(), glance) {
-            (Some((by, _)), _) => return Some(End::Close { by, frame: event.frame() }),
-            (_, Some(Glance { role: Role::Overtakes, .. })) => End::LaterRequest,
-            (_, Some(Glance { role: Role::FailsLogin, .. })) => End::TargetError,
-            _ if event.is_gap() => End::Gap,
+            (Some((by, _)), _) => return Some(WaitEnd::Close { by, frame: event.frame() }),
+            (_, Some(Glance { role: Role::Overtakes, .. })) => WaitEnd::LaterRequest,
+            (_, Some(Glance { role: Role::FailsLogin, .. })) => WaitEnd::TargetError,
+            _ if event.is_gap() => WaitEnd::Gap,
             _ => return None,
         };
         self.waits.has_any_since(event.at().checked_sub(self.hangs.prompt())?).then_some(end)
     }
 
     /// `cause` is the one event since the last look, if that may have ended waits.
-    fn look(&mut self, now: Duration, observer: &Observer, cause: Option<(ConnectionId, End)>) {
-        let follows_request = matches!(cause, Some((_, End::LaterRequest)));
-        let over = self.waits.look(now, &self.monitors, follows_request);
+    fn look(&mut self, now: Duration, observer: &Observer, cause: Option<(ConnectionId, WaitEnd)>) {
+        let follows_request = matches!(cause, Some((_, WaitEnd::LaterRequest)));
+        let over = self.waits.look(now, &self.recorder.monitors, follows_request);
         if !over.is_empty() {
             self.collect();
         }
         for wait in over {
             let end = match cause {
-                Some((_, end @ (End::LaterRequest | End::Gap))) => end,
+                Some((_, end @ (WaitEnd::LaterRequest | WaitEnd::Gap))) => end,
                 Some((connection, end)) if connection == wait.owed.connection => end,
-                _ => End::Traffic,
+                _ => WaitEnd::Traffic,
             };
             self.settle(&wait, end, observer);
         }
     }
 
-    fn settle(&mut self, wait: &Wait, end: End, observer: &Observer) {
+    fn settle(&mut self, wait: &Wait, end: WaitEnd, observer: &Observer) {
         let sessions = &mut self.results.sessions;
         if let Some(finding) = self.hangs.settle(wait, end, observer, sessions) {
-            sessions.add_finding(finding, &self.recent);
+            sessions.add_finding(finding, &self.recorder);
         }
     }
 
-    /// Notes what of an event was judged, and what was not.
+    /// What cannot be judged casts doubt on its connection.
     #[inline]
-    fn cover(&mut self, event: &Observed, glance: Option<Glance>) {
-        let (connection, mut unjudged) = (event.connection(), self.monitors.take_unjudged());
-        if let Some(Glance { by, is_cut, .. }) = glance {
-            self.results.sessions.coverage(connection).hear(by);
-            unjudged.extend((is_cut && unjudged.is_empty()).then_some(CUT));
-        } else if event.is_gap() {
-            let opened = self.results.sessions.opened(connection);
-            let is_at_start = opened.is_some_and(|(frame, _)| frame == event.frame());
-            self.results.sessions.coverage(connection).gap(is_at_start);
-        }
-        for reason in unjudged {
-            // The tail of what was asked before the capture began is no loss.
-            let began = self.results.sessions.opened(connection).map_or(0.0, |(_, began)| began);
-            let is_early = self.seconds(event.at()) < began + self.hangs.prompt().as_secs_f64();
-            let coverage = self.results.sessions.coverage(connection);
-            if !(is_early && coverage.missed_start) || glance.is_some_and(|it| it.is_cut) {
-                coverage.doubt(reason);
+    fn judge(&mut self, event: &Observed, glance: Option<Glance>) {
+        let mut unjudged = self.recorder.judge(event);
+        let is_cut = matches!(glance, Some(Glance { is_cut: true, .. }));
+        if unjudged.is_empty() {
+            if !is_cut {
+                return;
             }
-            self.count_unjudged(reason);
+            self.recorder.cannot_judge(CUT);
+            unjudged.push(CUT);
+        }
+        // The tail of what was asked before the capture began is no loss.
+        let began = self.results.sessions.opened(event.connection()).map_or(0.0, |(_, at)| at);
+        let is_early = self.seconds(event.at()) < began + self.hangs.prompt().as_secs_f64();
+        let coverage = self.results.sessions.coverage(event.connection());
+        if is_cut || !(is_early && coverage.missed_start) {
+            unjudged.into_iter().for_each(|reason| coverage.doubt(reason));
         }
     }
 
     /// Drops a connection that has proved to carry another protocol.
     fn disown(&mut self, event: &Observed, reason: &str) {
         self.collect();
-        self.monitors.observe(&event.as_gap(Party::Initiator));
-        self.monitors.observe(&event.as_reset());
-        drop((self.monitors.take_notes(), self.monitors.take_findings()));
-        self.count_unjudged(reason);
+        self.recorder.monitors.observe(&event.as_gap(Party::Initiator));
+        self.recorder.monitors.observe(&event.as_reset());
+        self.recorder.take_breaches();
+        self.recorder.cannot_judge(reason);
         self.results.sessions.coverage(event.connection()).doubt(reason);
         self.results.sessions.close(event.connection(), Party::Initiator, true);
     }
 
-    fn count_unjudged(&mut self, reason: &str) {
-        *self.results.unjudged.entry(reason.to_owned()).or_default() += 1;
-    }
-
     fn collect(&mut self) {
         self.uncollected = 0;
-        for note in self.monitors.take_notes() {
+        for note in self.recorder.monitors.take_notes() {
             let seconds = self.seconds(note.at);
             self.results.sessions.add_note(note, seconds);
         }
-        for finding in self.monitors.take_findings() {
-            self.results.sessions.add_finding(finding, &self.recent);
+        for finding in self.recorder.monitors.take_findings() {
+            self.results.sessions.add_finding(finding, &self.recorder);
         }
-        self.results.departures.extend(self.monitors.iser.take_departures());
+        self.results.departures.extend(self.recorder.monitors.iser.take_departures());
     }
 
     fn list(&mut self, event: &Observed) {

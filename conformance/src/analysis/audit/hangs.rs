@@ -22,7 +22,7 @@ pub(super) struct Hangs {
 
 /// What put an end to a wait.
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(super) enum End {
+pub(super) enum WaitEnd {
     /// Ordinary traffic, which is the move itself unless a later request had taken its place.
     Traffic,
     LaterRequest,
@@ -33,7 +33,7 @@ pub(super) enum End {
     /// A login was turned down with an error of the target's own, as when its timer runs out.
     TargetError,
     Gap,
-    Capture,
+    EndOfCapture,
 }
 
 impl Hangs {
@@ -49,21 +49,22 @@ impl Hangs {
     pub(super) fn settle(
         &mut self,
         wait: &Wait,
-        end: End,
+        end: WaitEnd,
         observer: &Observer,
         sessions: &mut Sessions,
     ) -> Option<Finding> {
         let (owed, length) = (&wait.owed, wait.length());
-        let closed_by = |party| matches!(end, End::Close { by, .. } if by == party);
-        let is_paid = end == End::Traffic && !wait.is_overtaken
+        let closed_by = |party| matches!(end, WaitEnd::Close { by, .. } if by == party);
+        let is_paid = end == WaitEnd::Traffic && !wait.is_overtaken
             || owed.due == Due::Close && closed_by(owed.party);
-        let is_given_up = !owed.lenient && (end == End::Capture || closed_by(owed.party.peer()));
+        let is_given_up =
+            !owed.lenient && (end == WaitEnd::EndOfCapture || closed_by(owed.party.peer()));
 
         // Where no message was read, nothing shows that the protocol is ours.
         let is_ours = owed.due == Due::Login || !sessions.coverage(owed.connection).is_silent();
         // The move may be what the gap hides, and may have been made at any time.
         let proven =
-            match is_ours && end != End::Gap && self.is_nearly(wait.demanded, self.prompt()) {
+            match is_ours && end != WaitEnd::Gap && self.is_nearly(wait.demanded, self.prompt()) {
                 true => wait.demanded.min(observer.free_time(owed, wait.until, self.patience)),
                 false => Duration::ZERO,
             };
@@ -74,13 +75,14 @@ impl Hangs {
         }
 
         let is_long = length >= self.prompt();
-        if is_long || owed.is_owed() && matches!(end, End::Close { .. } | End::Capture) {
+        if is_long || owed.is_owed() && matches!(end, WaitEnd::Close { .. } | WaitEnd::EndOfCapture)
+        {
             sessions.add_debt(owed.connection, debt(wait, end));
         }
         if is_overdue {
             return Some(owed.missed(nothing_within(length)));
         }
-        if is_long && !owed.lenient && !matches!(end, End::Traffic | End::LaterRequest) {
+        if is_long && !owed.lenient && !matches!(end, WaitEnd::Traffic | WaitEnd::LaterRequest) {
             sessions.coverage(owed.connection).doubt(&self.doubt(wait));
         }
         if owed.due == Due::Credit && is_long && length >= self.patience {
@@ -116,7 +118,7 @@ fn as_warning(mut finding: Finding) -> Finding {
     finding
 }
 
-fn debt(wait: &Wait, end: End) -> Debt {
+fn debt(wait: &Wait, end: WaitEnd) -> Debt {
     let owed = &wait.owed;
     Debt {
         party: owed.party,
@@ -125,11 +127,11 @@ fn debt(wait: &Wait, end: End) -> Debt {
         frame: owed.frame,
         seconds: wait.length().as_secs_f64(),
         until: match end {
-            End::Traffic | End::LaterRequest => "a later request ended it".to_owned(),
-            End::Close { by, frame } => format!("the {by} closed in frame {frame}"),
-            End::TargetError => "it gave up with a target error".to_owned(),
-            End::Gap => "a gap in the capture".to_owned(),
-            End::Capture => "the capture ended".to_owned(),
+            WaitEnd::Traffic | WaitEnd::LaterRequest => "a later request ended it".to_owned(),
+            WaitEnd::Close { by, frame } => format!("the {by} closed in frame {frame}"),
+            WaitEnd::TargetError => "it gave up with a target error".to_owned(),
+            WaitEnd::Gap => "a gap in the capture".to_owned(),
+            WaitEnd::EndOfCapture => "the capture ended".to_owned(),
         },
         excuse: match owed.standing {
             Standing::Owed | Standing::Overtaken => None,

@@ -1,12 +1,12 @@
 //! Judges both ends of every storage conversation in a capture.
 
-mod account;
 mod auditor;
 mod coverage;
 mod glance;
 mod hangs;
 mod outages;
 mod sessions;
+mod summary;
 mod waits;
 
 use std::io::Read;
@@ -17,10 +17,10 @@ use anyhow::{Context, bail};
 
 use crate::interrupt::interrupted;
 use crate::report::{BadInput, Output, Progress, Report};
-use crate::wire::capture::{Capture, Ending};
+use crate::wire::capture::{CaptureFile, Ending};
 use crate::wire::{Blindness, Observer};
-use account::Account;
 use auditor::Auditor;
+use summary::Summary;
 
 /// How many frames pass between two looks at the terminal and at Ctrl-C.
 const BREATH: u64 = 1 << 12;
@@ -37,7 +37,8 @@ pub(crate) fn audit(
     options: &Options,
     output: &Output,
 ) -> anyhow::Result<Report> {
-    let capture = Capture::open(input).with_context(|| BadInput(format!("cannot read {name}")))?;
+    let capture =
+        CaptureFile::open(input).with_context(|| BadInput(format!("cannot read {name}")))?;
     let progress = Progress::new("auditing");
     // A live run sends garbage on purpose, and to a peer that is known to speak iSCSI.
     let mut observer =
@@ -72,34 +73,34 @@ pub(crate) fn audit(
         )));
     }
 
-    let mut account = Account::new(auditor.finish(&observer), contents.frames);
+    let mut summary = Summary::new(auditor.finish(&observer), contents.frames);
     for (blindness, &count) in observer.blindness() {
-        account.cannot_judge(blindness.reason().to_owned(), count, blindness.hides_traffic());
+        summary.cannot_judge(blindness.reason().to_owned(), count, blindness.hides_traffic());
         if *blindness == Blindness::CutShort {
-            account.doubt_missed_starts(blindness.reason());
+            summary.doubt_missed_starts(blindness.reason());
         }
     }
     for (link_type, &count) in &contents.unread {
-        account.cannot_judge(
+        summary.cannot_judge(
             format!("a frame has link type {link_type}, which is not read"),
             count,
             true,
         );
     }
-    account.quote(contents.remarks);
+    summary.quote(contents.remarks);
     let after = format!("after frame {}", contents.frames);
     match if interrupted() { Ending::Stopped } else { contents.ending } {
         Ending::Whole => {}
-        Ending::CutOff => account.cannot_judge(format!("the file is cut off {after}"), 1, false),
+        Ending::CutOff => summary.cannot_judge(format!("the file is cut off {after}"), 1, false),
         Ending::Damaged => {
             let reason =
                 format!("the file is damaged {after}, or has a record of over 16 MiB there");
-            account.cannot_judge(reason, 1, true);
+            summary.cannot_judge(reason, 1, true);
         }
         Ending::Stopped => {
-            account.cannot_judge(format!("the audit was interrupted {after}"), 1, true)
+            summary.cannot_judge(format!("the audit was interrupted {after}"), 1, true)
         }
     }
-    output.say(&account);
-    Ok(account.into_report(name))
+    output.say(&summary);
+    Ok(summary.into_report(name))
 }

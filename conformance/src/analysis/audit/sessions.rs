@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::coverage::Coverage;
-use crate::report::Exchange;
-use crate::wire::{Observed, is_repeat};
+use crate::report::{self, Exchange};
+use crate::wire::{Observed, Recorder, add_once};
 
 /// Further sessions are judged all the same, but share one entry.
 const MAX_SESSIONS: usize = 1000;
@@ -44,9 +44,8 @@ pub(super) struct Session {
     pub timeline_omitted: u64,
     pub unanswered: Vec<Debt>,
     pub unanswered_omitted: u64,
-    /// The first of each kind, and how many there were.
     #[serde(skip)]
-    pub findings: Vec<(Finding, u64)>,
+    pub findings: Vec<report::Finding>,
     #[serde(skip)]
     pub exchanges: Vec<Exchange>,
     #[serde(skip)]
@@ -121,7 +120,7 @@ impl Sessions {
         connection.closed[by as usize] = true;
         connection.closed[by.peer() as usize] |= reset;
         if connection.closed == [true; 2] {
-            self.of(id);
+            self.session_of(id);
             self.closed.push_back(id);
         }
         if self.closed.len() > REMEMBERED_CLOSED
@@ -140,7 +139,7 @@ impl Sessions {
 
     fn retire(&mut self, id: ConnectionId) {
         if self.connections.contains_key(&id) {
-            let index = self.of(id);
+            let index = self.session_of(id);
             let connection = self.connections.remove(&id).expect("it was just found");
             self.all[index].coverage.add(connection.coverage);
         }
@@ -155,30 +154,24 @@ impl Sessions {
         self.add_milestone(index, Milestone { frame, seconds, connection: connection.0, text });
     }
 
-    pub(super) fn add_finding(&mut self, finding: Finding, recent: &VecDeque<Observed>) {
-        let index = self.of(finding.connection);
+    pub(super) fn add_finding(&mut self, finding: Finding, recorder: &Recorder) {
+        let (connection, frame) = (finding.connection, finding.frame);
+        let index = self.session_of(connection);
         let session = &mut self.all[index];
-        if let Some((_, count)) =
-            session.findings.iter_mut().find(|(known, _)| is_repeat(known, &finding))
-        {
-            return *count += 1;
-        }
-        if self.contexts < MAX_CONTEXTS {
+        if add_once(&mut session.findings, finding.into()) && self.contexts < MAX_CONTEXTS {
             self.contexts += 1;
             let shown = session.exchanges.last().map_or(0, |last| last.frame);
             let leads_up = |event: &&Observed| {
-                event.connection() == finding.connection
-                    && (shown + 1..=finding.frame).contains(&event.frame())
+                event.connection() == connection && (shown + 1..=frame).contains(&event.frame())
             };
-            let context: Vec<_> = recent.iter().rev().filter(leads_up).take(CONTEXT).collect();
+            let context: Vec<_> = recorder.latest().rev().filter(leads_up).take(CONTEXT).collect();
             session.exchanges.extend(context.into_iter().rev().filter_map(Observed::exchange));
         }
-        session.findings.push((finding, 1));
     }
 
     /// The latest are kept, since a capture is usually stopped soon after the trouble.
     pub(super) fn add_debt(&mut self, connection: ConnectionId, debt: Debt) {
-        let index = self.of(connection);
+        let index = self.session_of(connection);
         let session = &mut self.all[index];
         if session.unanswered.len() == MAX_DEBTS {
             session.unanswered_omitted += 1;
@@ -201,7 +194,8 @@ impl Sessions {
         session.timeline.push(milestone);
     }
 
-    fn of(&mut self, id: ConnectionId) -> usize {
+    /// The index of a connection's session, which is made if no login has named one.
+    fn session_of(&mut self, id: ConnectionId) -> usize {
         let (portal, (frame, seconds)) = match self.connections.get(&id) {
             Some(Connection { session: Some(index), .. }) => return *index,
             Some(connection) => (connection.portal.as_str(), connection.opened),

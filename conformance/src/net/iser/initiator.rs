@@ -1,4 +1,4 @@
-//! The initiator's end: it advertises a guarded buffer with each command.
+//! The initiator's end: it advertises a buffer with each command.
 
 use std::io;
 use std::net::SocketAddr;
@@ -15,7 +15,7 @@ use fabricheck_model::{Party, Rule};
 use super::messages::{Messages, Received, SEGMENT_LENGTH, offer};
 use crate::case::rdma::{IserConnect, patch};
 use crate::case::{Closing, Overrides, Transport};
-use crate::net::verbs::{Answer, Channel, Fabric, Guarded};
+use crate::net::verbs::{Answer, Channel, ExposedBuffer, Fabric};
 use crate::net::{Arrival, Connector, Link};
 use crate::report::Finding;
 
@@ -45,8 +45,8 @@ pub(crate) struct InitiatorLink {
 
 struct Task {
     itt: u32,
-    source: Option<Guarded>,
-    sink: Option<Guarded>,
+    source: Option<ExposedBuffer>,
+    sink: Option<ExposedBuffer>,
 }
 
 /// What a link has seen that no PDU shows.
@@ -138,15 +138,18 @@ impl InitiatorLink {
         let source = (command.write && unasked < length).then(|| {
             let mut data = data.to_vec();
             data.resize(length, 0);
-            Guarded::source(channel, &data[first..])
+            ExposedBuffer::source(channel, &data[first..])
         });
         let source = source.transpose()?;
         let read_length = if command.write { bidirectional_length(pdu) } else { length };
-        let sink = (command.read && read_length > 0).then(|| Guarded::sink(channel, read_length));
+        let sink =
+            (command.read && read_length > 0).then(|| ExposedBuffer::sink(channel, read_length));
         let task = Task { itt: command.itt, source, sink: sink.transpose()? };
 
-        let region =
-            |buffer: &Guarded| Region { stag: buffer.span().key, base: buffer.span().address };
+        let region = |buffer: &ExposedBuffer| Region {
+            stag: buffer.span().key,
+            base: buffer.span().address,
+        };
         let header = Control::new(task.source.as_ref().map(region), task.sink.as_ref().map(region));
         self.tasks.push(task);
         Ok(header)

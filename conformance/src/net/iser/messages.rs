@@ -3,18 +3,18 @@
 use std::collections::VecDeque;
 use std::io;
 use std::os::fd::BorrowedFd;
-use std::time::Duration;
 
 use bytes::Bytes;
 use fabricheck_codec::iscsi::Pdu;
 use fabricheck_codec::iser::Header;
-use fabricheck_model::iser::{Message, Monitor, enclosed_pdu};
-use fabricheck_model::{ConnectionId, Event, EventKind, Party, Transport};
+use fabricheck_model::iser::{Message, enclosed_pdu};
+use fabricheck_model::{ConnectionId, EventKind, Party, Transport};
 
 use crate::case::Closing;
 use crate::net::Arrival;
 use crate::net::verbs::{Channel, Incoming, Offer};
 use crate::report::Finding;
+use crate::wire::{Monitors, Observed, Recorder};
 
 /// The data in a control PDU that each of our ends asks for, at most.
 pub(super) const SEGMENT_LENGTH: u32 = 8192;
@@ -24,9 +24,9 @@ pub(super) struct Messages {
     channel: Option<Box<dyn Channel>>,
     silent: bool,
     peer: Party,
-    monitor: Monitor,
-    frame: u64,
-    /// For the driver, oldest first.
+    /// Judges iSER alone. The PDUs inside go to the player, whose record judges them.
+    recorder: Recorder,
+    /// For the player, oldest first.
     pub arrivals: VecDeque<Arrival>,
 }
 
@@ -45,9 +45,14 @@ pub(super) fn offer(private_data: Bytes, windows: bool) -> Offer {
 
 impl Messages {
     pub fn new(channel: Box<dyn Channel>, peer: Party) -> Self {
-        let (monitor, frame, arrivals) = Default::default();
-        let mut messages =
-            Self { channel: Some(channel), silent: false, peer, monitor, frame, arrivals };
+        let recorder = Recorder::new(Monitors::iser_alone(), 0);
+        let mut messages = Self {
+            channel: Some(channel),
+            silent: false,
+            peer,
+            recorder,
+            arrivals: VecDeque::new(),
+        };
         messages.see(EventKind::Opened { transport: Transport::Iser, portal: String::new() });
         messages
     }
@@ -67,22 +72,16 @@ impl Messages {
             by,
             message: Message::Send { length: data.len(), data, invalidated_key },
         });
-        self.see(EventKind::Delivered { to: by.peer(), through: self.frame });
     }
 
-    /// Departures that all of Linux's traffic has are left to the one case that is about each.
+    /// Passes on no departure from RFC 7145 that Linux always makes: each has a case of its own.
     fn see(&mut self, kind: EventKind<Message>) {
-        self.frame += 1;
-        self.monitor.observe(&Event {
-            connection: ConnectionId(0),
-            frame: self.frame,
-            at: Duration::ZERO,
-            kind,
-        });
-        self.arrivals.extend(self.monitor.take_unjudged().into_iter().map(Arrival::Unjudged));
-        for finding in self.monitor.take_findings() {
+        self.recorder.judge_live(ConnectionId(0), kind, Observed::Iser);
+        let unjudged = self.recorder.unjudged.drain(..);
+        self.arrivals.extend(unjudged.map(|(reason, _)| Arrival::Unjudged(reason)));
+        for finding in self.recorder.take_breaches() {
             if finding.blame == Some(self.peer) {
-                // The driver numbers the frames in its own way.
+                // The player numbers the frames in its own way.
                 let finding = Finding { frame: None, ..finding.into() };
                 self.arrivals.push_back(Arrival::Breach(Box::new(finding)));
             }

@@ -3,7 +3,7 @@
 //! The protocols are written against the three traits here. Only `native` calls the C libraries,
 //! and only it is behind the cargo feature `rdma`.
 
-mod guarded;
+mod exposed;
 mod inbox;
 #[cfg(feature = "rdma")]
 #[allow(unsafe_code)]
@@ -21,7 +21,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use guarded::{Guarded, Returned};
+pub(crate) use exposed::{ExposedBuffer, Returned};
 
 /// The CM's reason for a reject that the peer's application asked for.
 pub(crate) const REJECTED_BY_CONSUMER: u16 = 28;

@@ -44,7 +44,7 @@ impl Player<'_> {
             Arrival::Breach(finding) => {
                 self.record.add(*finding);
             }
-            Arrival::Unjudged(reason) => self.record.cannot_judge(reason),
+            Arrival::Unjudged(reason) => self.record.cannot_judge(&reason),
             Arrival::Iser(notes) => self.on_notes(connection, notes),
             Arrival::Garbled(reason) => {
                 self.note(connection, EventKind::Garbled { by, reason });

@@ -40,7 +40,7 @@ impl Driver<'_> {
         let mut outcome = play.verdict(ending, self.prediction.as_ref());
 
         let traffic = bench.finish();
-        outcome.findings.extend(traffic.findings.into_iter().map(Into::into));
+        outcome.findings.extend(traffic.findings);
         outcome.exchanges = traffic.exchanges;
         outcome.wedged &= !self.rig.is_disposable();
         outcome.recording = traffic.recording;

@@ -5,7 +5,6 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use fabricheck_lab::Watch;
 use fabricheck_model::Party;
 
 use super::disk::{Disk, Failure, extent};
@@ -13,10 +12,11 @@ use super::{Bench, plan};
 use crate::case::fault::Message;
 use crate::case::{Case, Step};
 use crate::engine::Stop;
+use crate::engine::health::{self, HealthWatch};
 use crate::interrupt::interrupted;
 use crate::stands::lab::{Destination, KernelSession};
 
-pub(crate) const PARTIES: [Party; 2] = [Party::Initiator, Party::Target];
+const PARTIES: [Party; 2] = [Party::Initiator, Party::Target];
 
 const LOGIN_ATTEMPTS: u32 = 4;
 /// While an operation is slow, the hosts are looked at this often.
@@ -25,7 +25,7 @@ const LOOK_INTERVAL: Duration = Duration::from_secs(8);
 pub(crate) struct Play<'a> {
     pub bench: &'a dyn Bench,
     pub patience: Duration,
-    pub watches: [Watch; 2],
+    pub watches: [HealthWatch; 2],
     disk: Disk,
     background: Vec<Job>,
     /// Keeps a load in the background going until the fault after it has struck.
@@ -63,7 +63,8 @@ impl<'a> Play<'a> {
     pub fn new(bench: &'a dyn Bench, destination: Destination, patience: Duration) -> Self {
         let session = KernelSession { host: bench.host(Party::Initiator), destination };
         let disk = Disk::new(session, 6 * patience + Duration::from_secs(60));
-        let watches = PARTIES.map(|party| Watch::new(bench.baseline(party)));
+        let watches =
+            PARTIES.map(|party| HealthWatch::new(party, bench.host(party), bench.baseline(party)));
         Self {
             bench,
             patience,
@@ -346,14 +347,7 @@ impl<'a> Play<'a> {
     }
 
     pub fn look(&mut self) -> Result<(), Halt> {
-        let bench = self.bench;
-        thread::scope(|scope| {
-            let looks = self.watches.iter_mut().zip(PARTIES.map(|party| bench.host(party)));
-            let looks: Vec<_> =
-                looks.map(|(watch, host)| scope.spawn(move || watch.look(&*host))).collect();
-            looks.into_iter().try_for_each(|look| look.join().expect("a look does not panic"))
-        })
-        .map_err(|error| inconclusive(error.to_string()))
+        health::look_at_all(&mut self.watches).map_err(|error| inconclusive(error.to_string()))
     }
 
     pub fn idle_while(&self, limit: Duration, busy: impl Fn(&Self) -> bool) -> Result<(), Halt> {

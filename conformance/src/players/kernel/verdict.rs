@@ -1,13 +1,15 @@
 //! The end of a case: the hosts' health, the moves still owed, and who is to blame for a hang.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use fabricheck_lab::{Problem, Thread, Watch};
+use fabricheck_lab::Problem;
 use fabricheck_model::{Party, Rule};
 
-use super::play::{Halt, PARTIES, Play};
+use super::play::{Halt, Play};
 use crate::analysis::check::Prediction;
+use crate::engine::health::{self, HealthWatch};
 use crate::engine::{Outcome, Stop};
+use crate::interrupt::interrupted;
 use crate::report::{Finding, Verdict, complain, nothing_within};
 
 /// How much of each kernel's log goes with a hang.
@@ -21,7 +23,7 @@ impl Play<'_> {
     ) -> Outcome {
         let ending = ending.and_then(|()| self.settle());
         let (hung, mut outcome) = (matches!(ending, Err(Halt::Hang(..))), Outcome::default());
-        if ending.is_err() && !crate::interrupt::interrupted() {
+        if ending.is_err() && !interrupted() {
             // The case already has its verdict, and this only adds to it.
             let _ = self.look();
         }
@@ -66,8 +68,8 @@ impl Play<'_> {
             }
         }
         outcome.findings.extend(health.into_iter().chain(missed));
-        for (party, watch) in PARTIES.into_iter().zip(&self.watches) {
-            for warning in watch.other_warnings() {
+        for HealthWatch { party, changes, .. } in &self.watches {
+            for warning in changes.other_warnings() {
                 let line = warning.lines().next().unwrap_or_default();
                 complain(format_args!(
                     "outside the storage code, the {party}'s kernel logged: {line}"
@@ -80,54 +82,42 @@ impl Play<'_> {
 
     /// Waits until both hosts are as they were and nothing is owed, or until waiting longer would prove nothing.
     fn settle(&mut self) -> Result<(), Halt> {
-        let start = Instant::now();
-        loop {
-            self.look()?;
-            let owing = self.bench.status().owed.iter().any(|(_, age)| *age < self.patience);
-            let settled = self.watches.iter().all(|watch| watch.is_settled());
-            if (settled && !owing) || start.elapsed() >= self.longest_timer() {
-                return Ok(());
-            }
-            let nap =
-                (start.elapsed() / 4).clamp(Duration::from_millis(500), Duration::from_secs(4));
-            self.idle_while(nap, |_| true)?;
-        }
+        let (bench, patience, limit) = (self.bench, self.patience, self.longest_timer());
+        let is_owing = || bench.status().owed.iter().any(|(_, age)| *age < patience);
+        health::settle(&mut self.watches, limit, is_owing).map_err(anyhow::Error::from)?;
+        if interrupted() { Err(Halt::Stop(Stop::interrupted())) } else { Ok(()) }
     }
 
     /// The initiator's problems, then the target's. Resources count only once the sessions are `closed`.
     fn health(&self, stuck_after: Duration, closed: bool) -> Vec<Finding> {
-        let [mut initiator, mut target] =
-            self.watches.each_ref().map(|watch| watch.problems(stuck_after));
-        for (problems, watch) in [&mut initiator, &mut target].into_iter().zip(&self.watches) {
-            let counts_leaks = closed && !watch.has_new_connections();
+        let [mut initiator, target] = self.watches.each_ref().map(|watch| {
+            let counts_leaks = closed && !watch.changes.has_new_connections();
+            let mut problems = watch.changes.problems(stuck_after);
             problems.retain(|problem| counts_leaks || !matches!(problem, Problem::Leak { .. }));
-        }
+            problems
+        });
         // An initiator waits for as long as its target does not serve it, and a program for as long as its I/O takes.
-        let target_failed = !closed
-            && target.iter().any(|it| matches!(it, Problem::Stuck { .. } | Problem::Down(_)));
+        let stops_service =
+            |it: &Problem| !matches!(it, Problem::Warning(_) | Problem::Leak { .. });
+        let target_failed = !closed && target.iter().any(stops_service);
         initiator.retain_mut(|problem| {
             let Problem::Stuck { threads, .. } = problem else { return true };
             threads.retain(|thread| closed || thread.name != "dd");
             !target_failed && !threads.is_empty()
         });
-        PARTIES
-            .into_iter()
-            .zip([initiator, target])
-            .flat_map(|(party, all)| crate::engine::health::findings(party, all))
-            .collect()
+        [health::findings(Party::Initiator, initiator), health::findings(Party::Target, target)]
+            .concat()
     }
 
     /// What a kernel developer would ask for first.
     fn evidence(&self, prediction: Option<&Prediction>) -> String {
         let (mut all_stacks, mut sections) = (String::new(), Vec::new());
-        for (party, watch) in PARTIES.into_iter().zip(&self.watches).rev() {
+        for HealthWatch { party, changes, .. } in self.watches.iter().rev() {
             // The culprit may sleep interruptibly, so all that sleep inside a module are of interest.
-            let inside_module =
-                |thread: &&Thread| thread.stack.iter().any(|frame| frame.ends_with(']'));
-            let threads = watch.latest().threads.iter().filter(inside_module);
+            let threads = changes.latest().threads.iter().filter(|it| it.module_frame().is_some());
             let stacks: String = threads.map(|thread| format!("{thread}\n")).collect();
             all_stacks += &stacks;
-            let log = &watch.log()[watch.log().len().saturating_sub(LOG_LINES)..];
+            let log = &changes.log()[changes.log().len().saturating_sub(LOG_LINES)..];
             sections.push(format!(
                 "The {party}'s threads:\n{stacks}The end of its log:\n{}",
                 log.join("\n")
@@ -144,9 +134,10 @@ impl Play<'_> {
     }
 }
 
-fn may_have_leaked(watch: &Watch) -> bool {
+/// On a shared host, resources that went up along with the connections may be somebody else's.
+fn may_have_leaked(HealthWatch { changes, .. }: &HealthWatch) -> bool {
     let is_leak = |problem: &Problem| matches!(problem, Problem::Leak { .. });
-    watch.has_new_connections() && watch.problems(Duration::MAX).iter().any(is_leak)
+    changes.has_new_connections() && changes.problems(Duration::MAX).iter().any(is_leak)
 }
 
 fn failure(rule: &'static str, blame: Option<Party>, message: String) -> Finding {

@@ -12,13 +12,14 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use fabricheck_lab::{Guest, Health, Side};
+use fabricheck_lab::{Guest, Side};
 use fabricheck_model::Party;
 
 use super::job::{Directions, Job, Launcher, Work};
 use super::{Fabric, Listener};
 use crate::account::Account;
 use crate::case::Transport;
+use crate::engine::health::HealthWatch;
 use crate::net::{Link, StreamLink};
 use crate::report::{Finding, complain};
 use crate::stands::lab::{Destination, KernelSession, LabOptions, LabTarget, LinuxLab, Relayed};
@@ -32,7 +33,7 @@ pub(crate) struct KernelInitiator {
     lab: LinuxLab,
     options: LabOptions,
     peer: String,
-    health: Arc<Health>,
+    watch: HealthWatch,
 }
 
 impl KernelInitiator {
@@ -40,7 +41,7 @@ impl KernelInitiator {
         let lab = options.plan(LabTarget::usual(transport))?.start()?;
         let guest = lab.guest(Side::Initiator);
         let peer = Recipe::of_initiator(transport).0.version(guest)?;
-        Ok(Self { health: Arc::new(Health::read(guest)?), lab, options, peer })
+        Ok(Self { watch: HealthWatch::start(Party::Initiator, guest.clone())?, lab, options, peer })
     }
 
     /// The target guest's soft-RoCE device.
@@ -79,12 +80,12 @@ impl Launcher for KernelInitiator {
         let guest = self.lab.guest(Side::Initiator).clone();
         let destination =
             Destination { transport, portal, target: setup.name.clone(), lun: setup.lun.into() };
-        let session = KernelSession { host: Arc::new(guest.clone()), destination };
+        let session = KernelSession { host: Arc::new(guest), destination };
         let accounts = [setup.initiator_account.clone(), setup.target_account.clone()];
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || sender.send(do_work(&session, &accounts, work)));
-        let (health, secrets) = (Arc::clone(&self.health), directions.secrets());
-        Ok(Box::new(KernelJob { guest, health, receiver, result: None, secrets }))
+        let (watch, secrets) = (self.watch.clone(), directions.secrets());
+        Ok(Box::new(KernelJob { watch, receiver, result: None, secrets }))
     }
 }
 
@@ -112,8 +113,7 @@ fn do_work(session: &KernelSession, accounts: &[Option<Account>; 2], work: Work)
 }
 
 struct KernelJob {
-    guest: Guest,
-    health: Arc<Health>,
+    watch: HealthWatch,
     receiver: mpsc::Receiver<Result<()>>,
     result: Option<Result<()>>,
     secrets: Vec<String>,
@@ -140,12 +140,10 @@ impl Job for KernelJob {
     }
 
     fn host_findings(&self) -> Vec<Finding> {
-        let problems =
-            crate::engine::health::complaints(&self.guest, &self.health).unwrap_or_else(|error| {
-                complain(format_args!("the initiator's kernel was not looked at: {error}"));
-                Vec::new()
-            });
-        crate::engine::health::findings(Party::Initiator, problems)
+        self.watch.clone().complaints().unwrap_or_else(|error| {
+            complain(format_args!("the initiator's kernel was not looked at: {error}"));
+            Vec::new()
+        })
     }
 }
 

@@ -128,7 +128,7 @@ impl<'a> Server<'a> {
                         self.close(id, Closing::Rst);
                     }
                     Arrival::Breach(finding) => _ = self.record.add(*finding),
-                    Arrival::Unjudged(reason) => self.record.cannot_judge(reason),
+                    Arrival::Unjudged(reason) => self.record.cannot_judge(&reason),
                     Arrival::Placed { .. } | Arrival::Iser(_) => {}
                 }
             }

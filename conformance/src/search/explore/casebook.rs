@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::Value;
 
+use super::examiner::Observation;
 use super::inquiry::{Conclusion, Discovery, Suspect};
-use super::rig::Observation;
 use super::symptom::{Kind, Sighting, Symptom};
 use crate::case::{Case, Need, RuleId, Step, Transport};
 use crate::engine::{Outcome, Stop};

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::rig::{Observation, Rig, Scrutiny, failure};
+use super::examiner::{Examiner, Observation, Scrutiny, failure};
 use super::shrink::{Answer, shrink, tidy, unpaused};
 use super::subject::Subject;
 use super::symptom::{Kind, Sighting, Symptom};
@@ -61,7 +61,7 @@ pub(super) enum Conclusion {
 }
 
 pub(super) struct Inquiry<'a, 'r, S> {
-    pub rig: &'a mut Rig<'r, S>,
+    pub examiner: &'a mut Examiner<'r, S>,
     pub suspect: &'a Suspect,
     /// Shrinking must not slide into one of these.
     pub known: &'a [Symptom],
@@ -73,21 +73,21 @@ pub(super) struct Inquiry<'a, 'r, S> {
 
 impl<S: Subject> Inquiry<'_, '_, S> {
     pub fn run(&mut self) -> Result<Conclusion> {
-        self.rig.refresh()?;
-        let first = self.with_grace(self.rig.grace())?;
+        self.examiner.refresh()?;
+        let first = self.with_grace(self.examiner.grace())?;
         let conclusion = match first {
             // A target that only pauses may have lured the shrinking away from one that hangs.
             (pause, Some(length)) if self.kind() == Kind::Wedge => {
-                match self.with_grace((length * 3 / 2).min(self.rig.outlast))? {
+                match self.with_grace((length * 3 / 2).min(self.examiner.outlast))? {
                     (hang @ Conclusion::Confirmed(_), None) => hang,
                     _ => pause,
                 }
             }
             (conclusion, _) => conclusion,
         };
-        self.rig.refresh()?;
+        self.examiner.refresh()?;
         Ok(match conclusion {
-            Conclusion::Unrepeated | Conclusion::Harmless(_) if !self.rig.can_go_on() => {
+            Conclusion::Unrepeated | Conclusion::Harmless(_) if !self.examiner.can_go_on() => {
                 Conclusion::Unfinished
             }
             conclusion => conclusion,
@@ -131,7 +131,7 @@ impl<S: Subject> Inquiry<'_, '_, S> {
     fn shrink(&mut self, history: &mut Vec<Suspect>, grace: Duration, proof: Proof) -> Result<()> {
         let Some(Suspect { sighting, steps }) = history.last().cloned() else { return Ok(()) };
         shrink(&steps, |candidate| {
-            if Instant::now() >= self.end || !self.rig.can_go_on() {
+            if Instant::now() >= self.end || !self.examiner.can_go_on() {
                 return Ok(Answer::GiveUp);
             }
             let Some(found) = self.repeat(candidate, grace, proof)? else {
@@ -150,7 +150,8 @@ impl<S: Subject> Inquiry<'_, '_, S> {
     fn drop_pauses(&mut self, mut best: Suspect, grace: Duration) -> Result<Suspect> {
         for index in (0..best.steps.len()).rev() {
             let Some(candidate) = unpaused(&best.steps, index) else { continue };
-            let observation = self.play(&candidate, self.rig.deadlines.timeout, grace, false)?;
+            let observation =
+                self.play(&candidate, self.examiner.deadlines.timeout, grace, false)?;
             if !observation.stalled_steps.contains(&(index - 1))
                 && let Some(found) = self.find_new(&observation)
             {
@@ -169,7 +170,7 @@ impl<S: Subject> Inquiry<'_, '_, S> {
         let (Proof::OneOf(runs) | Proof::Each(runs)) = proof;
         let mut found = None;
         for _ in 0..runs {
-            let observation = self.play(steps, self.rig.quick, grace, false)?;
+            let observation = self.play(steps, self.examiner.quick, grace, false)?;
             found = self.find_new(&observation);
             if found.is_some() == matches!(proof, Proof::OneOf(_)) {
                 break;
@@ -183,11 +184,11 @@ impl<S: Subject> Inquiry<'_, '_, S> {
         steps: Vec<Step>,
         latest: Sighting,
     ) -> Result<(Conclusion, Option<Duration>)> {
-        let (quick, longest) = (self.rig.quick, self.rig.deadlines.longest());
+        let (quick, longest) = (self.examiner.quick, self.examiner.deadlines.longest());
         let (patience, grace) = match self.kind() {
-            Kind::Wedge | Kind::StuckThread => (quick, self.rig.outlast),
+            Kind::Wedge | Kind::StuckThread => (quick, self.examiner.outlast),
             Kind::Silence => (longest, longest),
-            Kind::Breach | Kind::KernelWarning => (quick, self.rig.grace()),
+            Kind::Breach | Kind::KernelWarning => (quick, self.examiner.grace()),
         };
         for _ in 0..LAST_ATTEMPTS {
             let start = Instant::now();
@@ -201,10 +202,10 @@ impl<S: Subject> Inquiry<'_, '_, S> {
                 return Ok((confirmed(sighting), None));
             }
             if self.kind().needs_patience()
-                && self.rig.can_go_on()
-                && start.elapsed() >= self.rig.grace()
+                && self.examiner.can_go_on()
+                && start.elapsed() >= self.examiner.grace()
             {
-                let conclusion = match wait > self.rig.deadlines.timeout {
+                let conclusion = match wait > self.examiner.deadlines.timeout {
                     true => confirmed(Sighting { finding: delay(wait), ..latest }),
                     false => Conclusion::Harmless(latest.symptom),
                 };
@@ -227,11 +228,11 @@ impl<S: Subject> Inquiry<'_, '_, S> {
         grace: Duration,
         evidence: bool,
     ) -> Result<Observation> {
-        if !self.rig.can_go_on() {
+        if !self.examiner.can_go_on() {
             return Ok(Observation::default());
         }
         let (kind, wanted) = (self.kind(), &self.suspect.sighting.symptom);
-        let mut trial = self.rig.begin(patience);
+        let mut trial = self.examiner.begin(patience);
         let is_cut_short = steps.iter().any(|step| {
             trial.perform(step) == Went::Over
                 || trial.sightings.iter().any(|it| wanted.resembles(&it.symptom))
@@ -240,7 +241,7 @@ impl<S: Subject> Inquiry<'_, '_, S> {
             trial.settle();
         }
         let kernel = matches!(kind, Kind::KernelWarning | Kind::StuckThread);
-        self.rig.conclude(trial, Scrutiny { grace, kernel, evidence })
+        self.examiner.conclude(trial, Scrutiny { grace, kernel, evidence })
     }
 
     fn find(&self, observation: &Observation) -> Option<Sighting> {

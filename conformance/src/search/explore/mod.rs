@@ -5,10 +5,10 @@
 
 mod casebook;
 mod coverage;
+mod examiner;
 mod inquiry;
 mod iscsi;
 mod moves;
-mod rig;
 mod shrink;
 mod srp;
 mod steering;
@@ -34,9 +34,9 @@ use crate::scsi::Shares;
 use crate::stands::address::TargetArgs;
 use crate::stands::lab::LinuxLab;
 use casebook::{Casebook, shape, symptom_of};
+use examiner::{Examiner, Scrutiny};
 use inquiry::{Inquiry, Suspect};
 use moves::Latitude;
-use rig::{Rig, Scrutiny};
 use srp::SrpWalker;
 use subject::{Subject, Walker};
 use symptom::{Kind, Symptom};
@@ -88,7 +88,7 @@ fn seconds() -> impl clap::builder::TypedValueParser<Value = u32> {
 
 struct Explorer<'a, S, W> {
     options: &'a Options,
-    rig: Rig<'a, S>,
+    examiner: Examiner<'a, S>,
     walker: W,
     casebook: Casebook<'a>,
     progress: Progress,
@@ -179,7 +179,13 @@ impl Plan<'_> {
         let outlast = Duration::from_secs(options.outlast.into());
         let explorer = Explorer {
             options,
-            rig: Rig::new(subject, lab, options.restore.as_deref(), &options.deadlines, outlast)?,
+            examiner: Examiner::new(
+                subject,
+                lab,
+                options.restore.as_deref(),
+                &options.deadlines,
+                outlast,
+            )?,
             walker,
             casebook,
             progress: Progress::new("explore"),
@@ -201,7 +207,7 @@ impl<S: Subject, W: Walker<S>> Explorer<'_, S, W> {
             .output
             .say(format_args!("Exploring for {} s with seed {seed}.", self.options.time));
         let searched = self.search();
-        let loss = self.rig.loss.take();
+        let loss = self.examiner.loss.take();
         let was_lost = loss.is_some();
         let filed = loss.map_or(Ok(()), |loss| self.casebook.record_loss(loss));
         let reason = match searched.and(filed).and(self.casebook.close()) {
@@ -221,8 +227,9 @@ impl<S: Subject, W: Walker<S>> Explorer<'_, S, W> {
 
     fn search(&mut self) -> Result<()> {
         let time = Duration::from_secs(self.options.time.into());
-        let is_done =
-            |it: &Self| !it.rig.can_go_on() || (it.options.first_hang && it.casebook.has_wedge());
+        let is_done = |it: &Self| {
+            !it.examiner.can_go_on() || (it.options.first_hang && it.casebook.has_wedge())
+        };
         loop {
             // Long waits come last, and up to half of the time is kept for them.
             let long_waits =
@@ -256,12 +263,12 @@ impl<S: Subject, W: Walker<S>> Explorer<'_, S, W> {
     fn walk(&mut self, end: Instant) -> Result<()> {
         self.progress.set(self.summary());
         if self.walks % WALKS_PER_RESTORE == WALKS_PER_RESTORE - 1 {
-            self.rig.refresh()?;
+            self.examiner.refresh()?;
         }
-        let mut trial = self.rig.begin(self.rig.quick);
-        self.walker.walk(self.rig.subject, &mut trial, end);
-        let scrutiny = Scrutiny { grace: self.rig.grace(), kernel: true, evidence: false };
-        let mut observation = self.rig.conclude(trial, scrutiny)?;
+        let mut trial = self.examiner.begin(self.examiner.quick);
+        self.walker.walk(self.examiner.subject, &mut trial, end);
+        let scrutiny = Scrutiny { grace: self.examiner.grace(), kernel: true, evidence: false };
+        let mut observation = self.examiner.conclude(trial, scrutiny)?;
         self.cut_short.extend(observation.cut_short.take());
         self.unjudged = self.unjudged.take().or(observation.unjudged.take());
         (self.walks, self.steps) = (self.walks + 1, self.steps + observation.steps.len());
@@ -284,7 +291,7 @@ impl<S: Subject, W: Walker<S>> Explorer<'_, S, W> {
                 .say(format_args!("At {at} s: {rule} may be broken after {steps} steps."));
         }
         let mut inquiry = Inquiry {
-            rig: &mut self.rig,
+            examiner: &mut self.examiner,
             suspect: &suspect,
             known: &casebook.known,
             is_known_case: &|steps| casebook.shapes().contains(&shape(steps)),
@@ -302,7 +309,7 @@ impl<S: Subject, W: Walker<S>> Explorer<'_, S, W> {
     }
 
     fn report(self, seed: u64, reason: Option<String>) -> Report {
-        let (options, latitude) = (self.options, self.options.latitude(self.rig.subject));
+        let (options, latitude) = (self.options, self.options.latitude(self.examiner.subject));
         let walks = CaseResult {
             id: "explore/walks".into(),
             title: self.summary(),
@@ -320,7 +327,7 @@ impl<S: Subject, W: Walker<S>> Explorer<'_, S, W> {
         cases.iter().for_each(|case| options.output.progress(case));
         cases.extend(self.casebook.results);
 
-        let mut about = self.rig.subject.about();
+        let mut about = self.examiner.subject.about();
         about.extend(options.deadlines.about());
         about.extend([
             ("seed".into(), seed.to_string()),

@@ -7,16 +7,17 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use fabricheck_lab::{Error, Health, Host, Output, Ssh};
+use fabricheck_lab::{Error, Health, Host, Output, Ssh, wait_while};
 use fabricheck_model::Party;
 
-use super::capture::Capture;
+use super::capture::RunningCapture;
 use super::link::Cut;
 use super::{COMMAND_TIMEOUT, HostsRig};
 use crate::case::Step;
 use crate::interrupt::interrupted;
 use crate::stands::lab::KernelSession;
-use crate::stands::rig::{Bench, Rig, Status, Traffic};
+use crate::stands::rig::{Bench, Rig, Status};
+use crate::wire::Traffic;
 
 const USUAL_CUT_SECONDS: u8 = 10;
 /// A switch may take a moment to carry a cut out, and a timed cut may end this much early.
@@ -31,7 +32,7 @@ pub(super) struct HostsBench<'a> {
     /// How many times the link has been restored.
     restores: Arc<AtomicUsize>,
     struck: Cell<bool>,
-    recording: RefCell<Option<Capture>>,
+    capture: RefCell<Option<RunningCapture>>,
 }
 
 /// A host that takes no more commands once the case is over. Work that the case left running
@@ -48,11 +49,9 @@ impl<'a> HostsBench<'a> {
     pub fn new(rig: &'a HostsRig) -> Result<Self> {
         let health = |host: &Ssh| Health::read_shared(host, is_in_storage);
         let baselines = [health(&rig.initiator)?, health(&rig.target)?];
-        let recording = rig
-            .file
-            .capture
-            .as_ref()
-            .map(|it| Capture::start(rig.host(it.on.into()), &it.command, rig.destination()));
+        let capture = rig.file.capture.as_ref().map(|it| {
+            RunningCapture::start(rig.host(it.on.into()), &it.command, rig.destination())
+        });
         let lease = Lease {
             host: rig.initiator.clone(),
             ended: false.into(),
@@ -66,7 +65,7 @@ impl<'a> HostsBench<'a> {
             cut: None.into(),
             restores: Arc::default(),
             struck: false.into(),
-            recording: recording.transpose()?.into(),
+            capture: capture.transpose()?.into(),
         })
     }
 
@@ -154,7 +153,7 @@ impl Bench for HostsBench<'_> {
     }
 
     fn finish(&self) -> Traffic {
-        self.recording.take().map(|capture| capture.finish(self.struck.get())).unwrap_or_default()
+        self.capture.take().map(|capture| capture.finish(self.struck.get())).unwrap_or_default()
     }
 }
 
@@ -198,11 +197,4 @@ impl Host for Lease {
 
 fn is_in_storage(text: &str) -> bool {
     fabricheck_model::explain::stacks(text).iter().any(|stack| stack.is_in_storage())
-}
-
-pub(super) fn wait_while(limit: Duration, busy: impl Fn() -> bool) {
-    let start = Instant::now();
-    while busy() && start.elapsed() < limit {
-        thread::sleep(Duration::from_millis(10));
-    }
 }

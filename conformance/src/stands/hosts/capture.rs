@@ -1,6 +1,6 @@
 //! The user's capture command, whose output is judged as it comes.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read};
 use std::ops::ControlFlow;
 use std::process::Child;
@@ -9,28 +9,25 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use fabricheck_lab::{Host, Ssh};
-use fabricheck_model::iser::{Message, enclosed_pdu};
-use fabricheck_model::{Event, EventKind};
+use fabricheck_lab::{Host, Ssh, wait_while};
 
 use super::COMMAND_TIMEOUT;
 use super::file::Words;
 use super::own::OwnConnections;
 use crate::stands::lab::Destination;
-use crate::stands::rig::Traffic;
-use crate::wire::capture::{Ending, Recording};
-use crate::wire::{Blindness, Monitors, Observed, Observer};
+use crate::wire::capture::{CaptureFile, Ending};
+use crate::wire::{Blindness, Monitors, Observer, Recorder, Traffic};
 
 /// How many of the latest messages are kept for a report.
 const EXCHANGES: usize = 2000;
 
 /// Dropping it ends the command.
-pub(super) struct Capture {
+pub(super) struct RunningCapture {
     child: Child,
     result: mpsc::Receiver<Result<(Traffic, OwnConnections)>>,
 }
 
-impl Capture {
+impl RunningCapture {
     /// Returns once the command has written the start of its file.
     pub fn start(host: &Ssh, command: &Words, destination: Destination) -> Result<Self> {
         let argv: Vec<_> = ["sh", "-c", include_str!("capture.sh"), "sh"]
@@ -51,7 +48,7 @@ impl Capture {
         let capture = Self { child, result };
         if start.recv_timeout(COMMAND_TIMEOUT) != Ok(true) {
             drop(capture);
-            super::bench::wait_while(Duration::from_secs(1), || !last_error.is_finished());
+            wait_while(Duration::from_secs(1), || !last_error.is_finished());
             let said = last_error.is_finished().then(|| last_error.join().ok().flatten()).flatten();
             bail!(
                 "the capture command on the {} wrote nothing: {}",
@@ -85,7 +82,7 @@ impl Capture {
     }
 }
 
-impl Drop for Capture {
+impl Drop for RunningCapture {
     fn drop(&mut self) {
         // With ssh gone, the script on the host sees its input end.
         let _ = self.child.kill().and_then(|()| self.child.wait());
@@ -93,8 +90,9 @@ impl Drop for Capture {
 }
 
 fn judge(input: impl Read + Send, target: String) -> Result<(Traffic, OwnConnections)> {
-    let (mut observer, mut monitors) = (Observer::for_capture(), Monitors::partial_view());
-    let (mut traffic, mut exchanges) = (Traffic::default(), VecDeque::new());
+    let file = CaptureFile::open(input).context("the capture cannot be read")?;
+    let mut observer = Observer::for_capture();
+    let mut recorder = Recorder::new(Monitors::partial_view(), EXCHANGES);
     let mut own = OwnConnections::new(target);
     // The opening of each connection, until its login says that it is ours.
     let mut openings = HashMap::new();
@@ -105,32 +103,29 @@ fn judge(input: impl Read + Send, target: String) -> Result<(Traffic, OwnConnect
                 openings.remove(&connection);
                 continue;
             }
-            monitors.observe(&event);
+            recorder.judge(&event);
             if !own.has(connection) {
                 openings.entry(connection).or_insert(event);
-                continue;
+            } else if !event.is_delivery() {
+                // Messages are kept and not frames, so that nothing of other sessions is saved.
+                for event in openings.remove(&connection).into_iter().chain([event]) {
+                    recorder.recording.event(event.clone());
+                    recorder.remember(event, false);
+                }
             }
-            for event in openings.remove(&connection).into_iter().chain([event]) {
-                exchanges.extend(event.exchange());
-                record(event, &mut traffic.recording);
-            }
-            exchanges.drain(..exchanges.len().saturating_sub(EXCHANGES));
         }
-        monitors.take_notes();
-        traffic.unjudged.extend(monitors.take_unjudged().into_iter().map(String::from));
-        monitors.move_new_findings(&mut traffic.findings);
+        recorder.collect();
     };
-    let contents = crate::wire::capture::read(input, |frame| {
+    let contents = file.read(|frame| {
         observer.see(frame);
         drain(&mut observer);
         ControlFlow::Continue(())
     });
-    let contents = contents.context("the capture cannot be read")?;
     observer.finish();
     drain(&mut observer);
 
     if contents.ending == Ending::Damaged {
-        traffic.unjudged.insert(format!("the capture is damaged after frame {}", contents.frames));
+        recorder.cannot_judge(&format!("the capture is damaged after frame {}", contents.frames));
     }
     // Only the gaps in our own connections matter, and ours all begin within the capture.
     let mut blindness = observer.blindness().clone();
@@ -138,27 +133,6 @@ fn judge(input: impl Read + Send, target: String) -> Result<(Traffic, OwnConnect
     if own.unnamed > blindness.remove(&Blindness::MissedStart).unwrap_or(0) {
         own.has_hole = true;
     }
-    traffic.unjudged.extend(blindness.into_keys().map(|why| why.reason().to_owned()));
-    Ok((Traffic { exchanges: exchanges.into(), ..traffic }, own))
-}
-
-/// Keeps messages and not frames, so that nothing of other sessions is saved.
-fn record(observed: Observed, recording: &mut Recording) {
-    match observed {
-        Observed::Tcp(event) => recording.iscsi(event),
-        Observed::Srp(event) => recording.srp(event),
-        Observed::Iser(Event { connection, frame, at, kind }) => {
-            let kind = match kind {
-                EventKind::Opened { transport, portal } => EventKind::Opened { transport, portal },
-                EventKind::Closed { by, reset } => EventKind::Closed { by, reset },
-                EventKind::Gap { by } => EventKind::Gap { by },
-                EventKind::Sent { by, message: Message::Send { data, .. } } => {
-                    let Some(message) = enclosed_pdu(&data) else { return };
-                    EventKind::Sent { by, message }
-                }
-                _ => return,
-            };
-            recording.iscsi(Event { connection, frame, at, kind });
-        }
-    }
+    blindness.keys().for_each(|why| recorder.cannot_judge(why.reason()));
+    Ok((recorder.take_traffic(), own))
 }

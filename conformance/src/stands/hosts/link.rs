@@ -7,10 +7,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
-use fabricheck_lab::{Host, Ssh};
+use fabricheck_lab::{Host, Ssh, wait_while};
 
 use super::COMMAND_TIMEOUT;
-use super::bench::wait_while;
 use super::file::Link;
 
 /// The longest that a link stays cut, whatever a case says.

@@ -3,25 +3,27 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use fabricheck_lab::{Health, Problem, Side};
+use fabricheck_lab::Side;
 use fabricheck_model::Party;
 
 use super::LinuxLab;
 use crate::case::{Case, Instance};
-use crate::engine::health::{complaints, findings};
+use crate::engine::health::{HealthWatch, stacks};
 use crate::engine::{Deadlines, Driver, Outcome, Stop};
 
 /// Holds a kernel warning or a crash against the case that it follows, and restores the lab after one.
 pub(crate) struct Watched<D> {
     driver: D,
-    lab: Option<(LinuxLab, Health)>,
+    /// On the target as it is in a fresh lab.
+    watch: Option<HealthWatch>,
 }
 
 impl<D> Watched<D> {
     /// With no lab, it is the driver as it was.
     pub fn new(driver: D, lab: Option<LinuxLab>) -> Result<Self> {
-        let health = lab.as_ref().map(|lab| Health::read(lab.guest(Side::Target))).transpose()?;
-        Ok(Self { driver, lab: lab.zip(health) })
+        let watch =
+            lab.map(|lab| HealthWatch::start(Party::Target, lab.guest(Side::Target).clone()));
+        Ok(Self { driver, watch: watch.transpose()? })
     }
 }
 
@@ -52,25 +54,23 @@ impl<D: Driver> Driver for Watched<D> {
 
     fn run(&self, run: &Instance, worker: usize, deadlines: &Deadlines) -> Outcome {
         let mut outcome = self.driver.run(run, worker, deadlines);
-        let Some((lab, fresh)) = &self.lab else { return outcome };
-        let guest = lab.guest(Side::Target);
-        let problems = complaints(guest, fresh).unwrap_or_else(|error| {
+        let Some(mut watch) = self.watch.clone() else { return outcome };
+        let complaints = watch.complaints().unwrap_or_else(|error| {
             outcome.stop.get_or_insert(Stop::Inconclusive(error.to_string()));
             Vec::new()
         });
-        let is_up = !matches!(problems[..], [Problem::Down(_)]);
         if outcome.wedged
-            && is_up
             && let Some(hang) = outcome.findings.last_mut()
-            && let Ok(now) = Health::read(guest)
-            && now.blocked().next().is_some()
+            && !watch.changes.is_down()
+            && watch.look().is_ok()
+            && let blocked = stacks(watch.changes.latest().blocked())
+            && !blocked.is_empty()
         {
-            let stacks: Vec<_> = now.blocked().map(ToString::to_string).collect();
-            hang.extra.insert("details".to_owned(), stacks.join("\n").into());
+            hang.extra.insert("details".to_owned(), blocked.into());
         }
-        // Of several cases at once, all that see this run again alone, which tells whose it is.
-        outcome.wedged |= !problems.is_empty();
-        outcome.findings.extend(findings(Party::Target, problems));
+        // Cases that ran side by side and saw a complaint run again alone, which shows whose it is.
+        outcome.wedged |= !complaints.is_empty();
+        outcome.findings.extend(complaints);
         outcome
     }
 

@@ -1,20 +1,19 @@
 //! The cable's view of one case: each frame is decoded, judged and recorded, and then meets the faults.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use etherparse::{SlicedPacket, TransportSlice};
 use fabricheck_codec::iscsi::Pdu;
 use fabricheck_codec::{roce, srp};
 use fabricheck_lab::{Fate, Side};
-use fabricheck_model::{Finding, Party};
+use fabricheck_model::{Obligation, Party};
 
 use super::faults::{Faults, Passing, Treatment};
 use crate::case::PduKind;
 use crate::case::fault::Message;
-use crate::stands::rig::{Status, Traffic};
-use crate::wire::capture::Recording;
-use crate::wire::{Frame, Monitors, Observed, Observer, Unit};
+use crate::stands::rig::Status;
+use crate::wire::{Frame, Monitors, Observer, Recorder, Traffic, Unit};
 
 /// How many of the latest events are kept for a report.
 const EVENTS: usize = 20_000;
@@ -23,14 +22,8 @@ const EVENTS: usize = 20_000;
 const LONGEST_RESEND: Duration = Duration::from_secs(15);
 
 pub(super) struct Wiretap {
-    start: Instant,
     observer: Observer,
-    monitors: Monitors,
-    frames: u64,
-    recording: Recording,
-    events: VecDeque<(Observed, bool)>,
-    findings: Vec<Finding>,
-    unjudged: BTreeSet<&'static str>,
+    recorder: Recorder,
     sent: BTreeMap<Message, u32>,
     last_connect: Option<Duration>,
     /// Frames on their way, each with its time of arrival.
@@ -41,14 +34,8 @@ pub(super) struct Wiretap {
 impl Wiretap {
     pub fn new() -> Self {
         Self {
-            start: Instant::now(),
             observer: Observer::for_cable(),
-            monitors: Monitors::default(),
-            frames: 0,
-            recording: Recording::default(),
-            events: VecDeque::new(),
-            findings: Vec::new(),
-            unjudged: BTreeSet::new(),
+            recorder: Recorder::new(Monitors::default(), EVENTS),
             sent: BTreeMap::new(),
             last_connect: None,
             delayed: Vec::new(),
@@ -57,15 +44,14 @@ impl Wiretap {
     }
 
     pub fn now(&self) -> Duration {
-        self.start.elapsed()
+        self.recorder.now()
     }
 
     pub fn carry(&mut self, side: Side, frame: &[u8]) -> Fate {
-        let at = self.now();
-        self.frames += 1;
-        let sighting = self.observer.see(&Frame::ethernet(self.frames, at, frame));
+        let (number, at) = (self.recorder.next_frame(), self.now());
+        let cargo = self.observer.see(&Frame::ethernet(number, at, frame));
         let named = |units: &[Unit]| units.iter().filter_map(message).collect::<Vec<_>>();
-        let (starts, completes) = sighting
+        let (starts, completes) = cargo
             .as_ref()
             .map(|seen| (named(&seen.starts), named(&seen.completes)))
             .unwrap_or_default();
@@ -77,7 +63,7 @@ impl Wiretap {
         let treatment = self.faults.treat(&Passing {
             at,
             from: party(side),
-            connection: sighting.map(|seen| seen.connection),
+            connection: cargo.map(|seen| seen.connection),
             starts: &starts,
             completes: &completes,
             is_rdma_ack: is_rdma_ack(frame),
@@ -87,8 +73,13 @@ impl Wiretap {
             Treatment::Delay(delay) => self.delayed.push((at + delay, side, frame.to_vec())),
             Treatment::Drop => {}
         }
-        self.recording.frame(self.frames, at, frame, treatment == Treatment::Drop);
-        self.judge(treatment == Treatment::Drop);
+        let dropped = treatment == Treatment::Drop;
+        self.recorder.recording.frame(number, at, frame, dropped);
+        while let Some(event) = self.observer.next_event() {
+            self.recorder.judge(&event);
+            self.recorder.remember(event, dropped);
+        }
+        self.recorder.collect();
         if treatment == Treatment::Pass { Fate::Pass } else { Fate::Drop }
     }
 
@@ -103,7 +94,7 @@ impl Wiretap {
 
     pub fn status(&self) -> Status {
         let now = self.now();
-        let aged = |obligation: fabricheck_model::Obligation| {
+        let aged = |obligation: Obligation| {
             let age = now.saturating_sub(obligation.since);
             (obligation, age)
         };
@@ -112,39 +103,18 @@ impl Wiretap {
             apart: self.faults.keeps_apart(now),
             sent: Some(self.sent.clone()),
             is_connecting: self.last_connect.is_some_and(|at| now - at < LONGEST_RESEND),
-            owed: self.monitors.owed().into_iter().map(aged).collect(),
+            owed: self.recorder.monitors.owed().into_iter().map(aged).collect(),
             ..Status::default()
         }
     }
 
     pub fn finish(&mut self) -> Traffic {
-        let exchange = |(event, dropped): (Observed, bool)| {
-            Some(crate::report::Exchange { dropped, ..event.exchange()? })
-        };
-        self.unjudged.extend(self.observer.blindness().keys().map(|why| why.reason()));
-        Traffic {
-            unjudged: self.unjudged.iter().copied().map(String::from).collect(),
-            recording: std::mem::take(&mut self.recording),
-            exchanges: self.events.drain(..).filter_map(exchange).collect(),
-            findings: std::mem::take(&mut self.findings),
-        }
-    }
-
-    fn judge(&mut self, dropped: bool) {
-        while let Some(event) = self.observer.next_event() {
-            self.monitors.observe(&event);
-            if self.events.len() == EVENTS {
-                self.events.pop_front();
-            }
-            self.events.push_back((event, dropped));
-        }
-        self.monitors.take_notes();
-        self.unjudged.extend(self.monitors.take_unjudged());
-        self.monitors.move_new_findings(&mut self.findings);
+        self.observer.blindness().keys().for_each(|why| self.recorder.cannot_judge(why.reason()));
+        self.recorder.take_traffic()
     }
 }
 
-pub(super) fn party(side: Side) -> Party {
+fn party(side: Side) -> Party {
     match side {
         Side::Initiator => Party::Initiator,
         Side::Target => Party::Target,
@@ -177,19 +147,13 @@ fn message(unit: &Unit) -> Option<Message> {
         Unit::Iu(srp::Command::KIND) => Message::ScsiCommand,
         Unit::Iu(srp::Response::KIND) => Message::ScsiResponse,
         Unit::Iu(srp::TaskManagement::KIND) => Message::TmfRequest,
-        Unit::Cm("REQ") => Message::CmReq,
-        Unit::Cm("MRA") => Message::CmMra,
-        Unit::Cm("REJ") => Message::CmRej,
-        Unit::Cm("REP") => Message::CmRep,
-        Unit::Cm("RTU") => Message::CmRtu,
-        Unit::Cm("DREQ") => Message::CmDreq,
-        Unit::Cm("DREP") => Message::CmDrep,
+        Unit::Cm(message) => message,
         Unit::RdmaRead => Message::RdmaRead,
         Unit::RdmaWrite => Message::RdmaWrite,
         Unit::Syn => Message::Syn,
         Unit::Fin => Message::Fin,
         Unit::Reset => Message::Rst,
-        Unit::Iu(_) | Unit::Cm(_) => return None,
+        Unit::Iu(_) => return None,
     })
 }
 

@@ -36,7 +36,7 @@ pub(super) enum Blow {
 pub(super) struct Faults {
     armed: Vec<Armed>,
     /// Each with the time at which it ends by itself.
-    active: Vec<(Effect, Option<Duration>)>,
+    active: Vec<(Disturbance, Option<Duration>)>,
     blows: Vec<Blow>,
     last_connection: Option<ConnectionId>,
     /// An end has closed a connection or asked for a new one since the last fault struck.
@@ -52,8 +52,9 @@ struct Armed {
     trigger: Trigger,
 }
 
+/// What a fault that has struck does to the frames that follow.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Effect {
+enum Disturbance {
     Cut,
     CutFrom(Party),
     CutConnection(Option<ConnectionId>),
@@ -95,8 +96,8 @@ impl Faults {
         self.finish_restoring();
 
         let own = self.fire(frame.starts, false, frame.at);
-        let treatment =
-            own.or_else(|| self.active.iter().find_map(|(effect, _)| effect.treat(frame)));
+        let treatment = own
+            .or_else(|| self.active.iter().find_map(|(disturbance, _)| disturbance.treat(frame)));
         self.fire(frame.completes, true, frame.at);
         treatment.unwrap_or(Treatment::Pass)
     }
@@ -114,7 +115,9 @@ impl Faults {
     /// Ends the faults that would not end by themselves.
     pub fn mend(&mut self) {
         self.restoring = false;
-        self.active.retain(|(effect, until)| until.is_some() || *effect == Effect::HostAway);
+        self.active.retain(|(disturbance, until)| {
+            until.is_some() || *disturbance == Disturbance::HostAway
+        });
     }
 
     /// Takes the faults that have not struck, as their steps.
@@ -128,9 +131,12 @@ impl Faults {
 
     /// Whether no new connection could work just now.
     pub fn keeps_apart(&self, now: Duration) -> bool {
-        self.active.iter().any(|(effect, until)| match until {
+        self.active.iter().any(|(disturbance, until)| match until {
             Some(until) => now < *until,
-            None => matches!(effect, Effect::Cut | Effect::CutFrom(_) | Effect::HostAway),
+            None => matches!(
+                disturbance,
+                Disturbance::Cut | Disturbance::CutFrom(_) | Disturbance::HostAway
+            ),
         })
     }
 
@@ -139,15 +145,19 @@ impl Faults {
     }
 
     pub fn host_is_back(&mut self) {
-        if let Some(index) = self.active.iter().position(|(effect, _)| *effect == Effect::HostAway)
+        if let Some(index) =
+            self.active.iter().position(|(disturbance, _)| *disturbance == Disturbance::HostAway)
         {
             self.active.remove(index);
         }
     }
 
     fn finish_restoring(&mut self) {
-        let is_cut = |(effect, _): &(Effect, _)| {
-            matches!(effect, Effect::Cut | Effect::CutFrom(_) | Effect::CutConnection(_))
+        let is_cut = |(disturbance, _): &(Disturbance, _)| {
+            matches!(
+                disturbance,
+                Disturbance::Cut | Disturbance::CutFrom(_) | Disturbance::CutConnection(_)
+            )
         };
         if self.restoring
             && self.armed.is_empty()
@@ -175,26 +185,28 @@ impl Faults {
         let length = |milliseconds: u32| Duration::from_millis(milliseconds.into());
         let mut blow = |blow| {
             self.blows.push(blow);
-            (Effect::HostAway, None)
+            (Disturbance::HostAway, None)
         };
-        let effect = match step {
+        let disturbance = match step {
             Step::Cut(cut) => {
-                let effect = match cut.only {
-                    None => Effect::Cut,
-                    Some(Part::FromInitiator) => Effect::CutFrom(Party::Initiator),
-                    Some(Part::FromTarget) => Effect::CutFrom(Party::Target),
-                    Some(Part::Connection) => Effect::CutConnection(self.last_connection),
+                let disturbance = match cut.only {
+                    None => Disturbance::Cut,
+                    Some(Part::FromInitiator) => Disturbance::CutFrom(Party::Initiator),
+                    Some(Part::FromTarget) => Disturbance::CutFrom(Party::Target),
+                    Some(Part::Connection) => Disturbance::CutConnection(self.last_connection),
                 };
-                (effect, cut.milliseconds.map(|milliseconds| now + length(milliseconds)))
+                (disturbance, cut.milliseconds.map(|milliseconds| now + length(milliseconds)))
             }
             Step::Fault(Fault::Delay(single)) => {
                 let delay = length(single.milliseconds.unwrap_or(6000));
-                self.active
-                    .push((Effect::Lose(single.message, self.last_connection), Some(now + delay)));
+                self.active.push((
+                    Disturbance::Lose(single.message, self.last_connection),
+                    Some(now + delay),
+                ));
                 return Some(Treatment::Delay(delay));
             }
             Step::Fault(Fault::HoldAcks(hold)) => {
-                (Effect::HoldAcks(hold.of.into(), length(hold.milliseconds)), None)
+                (Disturbance::HoldAcks(hold.of.into(), length(hold.milliseconds)), None)
             }
             Step::Fault(Fault::RemoveDevice(removal)) => {
                 blow(Blow::RemoveDevice(removal.on.into()))
@@ -204,14 +216,14 @@ impl Faults {
         };
         // What drops a frame comes before what only delays it.
         self.active.insert(
-            if matches!(effect.0, Effect::HoldAcks(..)) { self.active.len() } else { 0 },
-            effect,
+            if matches!(disturbance.0, Disturbance::HoldAcks(..)) { self.active.len() } else { 0 },
+            disturbance,
         );
         None
     }
 }
 
-impl Effect {
+impl Disturbance {
     fn treat(self, frame: &Passing<'_>) -> Option<Treatment> {
         let drops = match self {
             Self::Cut | Self::HostAway => true,

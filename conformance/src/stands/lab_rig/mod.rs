@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use fabricheck_lab::{Error, Health, Host, Side};
+use fabricheck_lab::{Error, Health, Host, Side, wait_while};
 use fabricheck_model::Party;
 
 use self::cable::Wiretap;
@@ -18,7 +18,8 @@ use crate::case::fault::Fault;
 use crate::case::{Step, Transport};
 use crate::interrupt::interrupted;
 use crate::stands::lab::{Destination, LabOptions, LabPlan, LinuxLab};
-use crate::stands::rig::{Bench, Rig, Status, Traffic};
+use crate::stands::rig::{Bench, Rig, Status};
+use crate::wire::Traffic;
 
 /// Each takes up to 768 MiB.
 const MAX_LABS: usize = 16;
@@ -147,10 +148,7 @@ impl Rig for LabRig {
 
 impl LabBench<'_> {
     fn wait_while(&self, limit: Duration, busy: impl Fn(&Shared) -> bool) {
-        let start = Instant::now();
-        while busy(&lock(&self.shared)) && start.elapsed() < limit && !interrupted() {
-            thread::sleep(POLL);
-        }
+        wait_while(limit, || busy(&lock(&self.shared)) && !interrupted());
     }
 }
 

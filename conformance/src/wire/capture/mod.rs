@@ -6,7 +6,7 @@ mod remark;
 mod secrets;
 mod synthesis;
 
-pub(crate) use read::{Capture, Ending, read};
+pub(crate) use read::{CaptureFile, Ending};
 pub(crate) use recording::Recording;
 pub(crate) use remark::Remark;
 

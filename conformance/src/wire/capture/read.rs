@@ -56,21 +56,13 @@ struct Interface {
 }
 
 /// A capture file that is about to be read.
-pub(crate) struct Capture<'a> {
+pub(crate) struct CaptureFile<'a> {
     reader: Box<dyn PcapReaderIterator + Send + 'a>,
     /// A live run wrote it, and left nothing out.
     pub is_whole_run: bool,
 }
 
-/// Opens and reads a capture, for a caller to whom its writer does not matter.
-pub(crate) fn read(
-    input: impl Read + Send,
-    visit: impl FnMut(&Frame<'_>) -> ControlFlow<()>,
-) -> anyhow::Result<Contents> {
-    Ok(Capture::open(input)?.read(visit))
-}
-
-impl<'a> Capture<'a> {
+impl<'a> CaptureFile<'a> {
     /// An error means that the input is no capture at all.
     pub(crate) fn open(input: impl Read + Send + 'a) -> anyhow::Result<Self> {
         let (mut start, mut rest) = peek(Box::new(input))?;

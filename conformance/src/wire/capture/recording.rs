@@ -5,6 +5,7 @@ use std::ops::RangeBounds;
 use std::time::{Duration, SystemTime};
 
 use fabricheck_codec::iscsi::Pdu;
+use fabricheck_model::iser::enclosed_pdu;
 use fabricheck_model::srp::Message;
 use fabricheck_model::{Event, EventKind};
 use pcap_file::DataLink;
@@ -50,14 +51,17 @@ impl Recording {
         self.keep(Entry::Frame { number, at, data: data.to_vec(), dropped });
     }
 
-    /// Keeps an event of iSCSI over TCP or iSER. Each message counts as delivered.
-    pub(crate) fn iscsi(&mut self, event: Event<Pdu>) {
-        self.keep(Entry::Iscsi(event));
-    }
-
-    /// The same for SRP.
-    pub(crate) fn srp(&mut self, event: Event<Message>) {
-        self.keep(Entry::Srp(event));
+    /// Keeps an event, whose message counts as delivered. Of iSER only the enclosed PDUs are kept.
+    pub(crate) fn event(&mut self, event: Observed) {
+        match event {
+            Observed::Tcp(event) => self.keep(Entry::Iscsi(event)),
+            Observed::Srp(event) => self.keep(Entry::Srp(event)),
+            Observed::Iser(Event { connection, frame, at, kind }) => {
+                if let Some(kind) = without_iser(kind) {
+                    self.keep(Entry::Iscsi(Event { connection, frame, at, kind }));
+                }
+            }
+        }
     }
 
     /// The events with these numbers that are still kept.
@@ -187,6 +191,18 @@ impl Entry {
                 _ => 0,
             }
     }
+}
+
+fn without_iser(kind: EventKind<Message>) -> Option<EventKind<Pdu>> {
+    Some(match kind {
+        EventKind::Opened { transport, portal } => EventKind::Opened { transport, portal },
+        EventKind::Closed { by, reset } => EventKind::Closed { by, reset },
+        EventKind::Gap { by } => EventKind::Gap { by },
+        EventKind::Sent { by, message: Message::Send { data, .. } } => {
+            EventKind::Sent { by, message: enclosed_pdu(&data)? }
+        }
+        _ => return None,
+    })
 }
 
 fn write(packets: Vec<Packet>, origin: Duration, application: &str) -> anyhow::Result<Vec<u8>> {

@@ -22,12 +22,12 @@ type Frames = Vec<(Vec<u8>, bool)>;
 
 #[derive(Default)]
 pub(super) struct Synthesis {
-    links: FxHashMap<ConnectionId, Link>,
+    connections: FxHashMap<ConnectionId, SyntheticConnection>,
     /// The targets' hosts, in the order of their made-up addresses.
     hosts: Vec<String>,
 }
 
-struct Link {
+struct SyntheticConnection {
     id: u32,
     transport: Transport,
     host: u8,
@@ -48,53 +48,53 @@ enum Flag {
 
 impl Synthesis {
     pub(super) fn iscsi(&mut self, event: &Event<Pdu>) -> Frames {
-        let Some(link) = self.link(event) else { return Vec::new() };
-        match (&event.kind, link.transport) {
-            (EventKind::Opened { .. }, Transport::Tcp) => link.handshake(),
+        let Some(connection) = self.connection_of(event) else { return Vec::new() };
+        match (&event.kind, connection.transport) {
+            (EventKind::Opened { .. }, Transport::Tcp) => connection.handshake(),
             (EventKind::Opened { .. }, _) => {
                 let flags =
                     PrivateData::NO_ZERO_BASED_ADDRESSES | PrivateData::NO_SEND_WITH_INVALIDATE;
                 let private_data: Bytes =
                     PrivateData { flags, ..Default::default() }.encode().into();
-                link.rdma(
+                connection.rdma(
                     Party::Initiator,
                     &Message::Connect { private_data: private_data.clone(), rdma_cm: true },
                 );
-                link.rdma(Party::Target, &Message::Accept { private_data });
+                connection.rdma(Party::Target, &Message::Accept { private_data });
             }
             (EventKind::Sent { by, message }, Transport::Tcp) => {
-                link.stream(*by, &message.to_bytes())
+                connection.stream(*by, &message.to_bytes())
             }
             (EventKind::Sent { by, message }, _) => {
-                link.rdma(
+                connection.rdma(
                     *by,
                     &Message::send(
                         [&iser_header(message).encode()[..], &message.to_bytes()].concat(),
                     ),
                 );
             }
-            (kind, _) => link.other(kind),
+            (kind, _) => connection.other(kind),
         }
-        std::mem::take(&mut link.frames)
+        std::mem::take(&mut connection.frames)
     }
 
     pub(super) fn srp(&mut self, event: &Event<Message>) -> Frames {
-        let Some(link) = self.link(event) else { return Vec::new() };
+        let Some(connection) = self.connection_of(event) else { return Vec::new() };
         match &event.kind {
-            EventKind::Sent { by, message } => link.rdma(*by, message),
-            kind => link.other(kind),
+            EventKind::Sent { by, message } => connection.rdma(*by, message),
+            kind => connection.other(kind),
         }
-        std::mem::take(&mut link.frames)
+        std::mem::take(&mut connection.frames)
     }
 
     /// Events were left out, so every connection gets a gap.
     pub(super) fn skip(&mut self) {
-        for link in self.links.values_mut() {
-            link.next = link.next.map(|next| next.wrapping_add(1 << 10));
+        for connection in self.connections.values_mut() {
+            connection.next = connection.next.map(|next| next.wrapping_add(1 << 10));
         }
     }
 
-    fn link<M>(&mut self, event: &Event<M>) -> Option<&mut Link> {
+    fn connection_of<M>(&mut self, event: &Event<M>) -> Option<&mut SyntheticConnection> {
         if let EventKind::Opened { transport, portal } = &event.kind {
             let host = portal.rsplit_once(':').map_or(portal.as_str(), |(host, _)| host);
             if !self.hosts.iter().any(|known| known == host) {
@@ -104,14 +104,23 @@ impl Synthesis {
             let (id, transport) = (event.connection.0, *transport);
             // Wireshark takes equal ports and sequence numbers for a retransmission.
             let next = [id.wrapping_mul(1 << 10); 2];
-            let link = Link { id, transport, host, next, closed: [false; 2], frames: Vec::new() };
-            self.links.insert(event.connection, link);
+            let connection = SyntheticConnection {
+                id,
+                transport,
+                host,
+                next,
+                closed: [false; 2],
+                frames: Vec::new(),
+            };
+            self.connections.insert(event.connection, connection);
         }
-        self.links.get_mut(&event.connection).filter(|link| link.closed != [true; 2])
+        self.connections
+            .get_mut(&event.connection)
+            .filter(|connection| connection.closed != [true; 2])
     }
 }
 
-impl Link {
+impl SyntheticConnection {
     fn other<M>(&mut self, kind: &EventKind<M>) {
         let is_tcp = self.transport == Transport::Tcp;
         match *kind {

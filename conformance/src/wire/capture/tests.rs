@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use fabricheck_codec::iscsi::{DataOut, LoginRequest, Pdu};
 use fabricheck_model::srp::Message;
-use fabricheck_model::{ConnectionId, Event, EventKind, Party, Rule, Transport, iser};
+use fabricheck_model::{ConnectionId, Event, EventKind, Party, Rule, Transport};
 
-use super::{Capture, Recording};
+use super::{CaptureFile, Recording};
 use crate::report::Finding;
 use crate::wire::{Blindness, Frame, Observed, Observer};
 
@@ -24,7 +24,7 @@ fn observe(
         observer.see(frame);
         ControlFlow::Continue(())
     };
-    Capture::open(input).unwrap().read(see);
+    CaptureFile::open(input).unwrap().read(see);
     observer.finish();
     (std::iter::from_fn(|| observer.next_event()).collect(), observer)
 }
@@ -49,10 +49,13 @@ fn event(frame: u64, kind: EventKind<Pdu>) -> Event<Pdu> {
 
 fn recording_of(pdus: impl IntoIterator<Item = Pdu>) -> Recording {
     let mut recording = Recording::default();
-    recording
-        .iscsi(event(1, EventKind::Opened { transport: Transport::Tcp, portal: "a:1".into() }));
+    recording.event(Observed::Tcp(event(
+        1,
+        EventKind::Opened { transport: Transport::Tcp, portal: "a:1".into() },
+    )));
     for (frame, message) in (2..).zip(pdus) {
-        recording.iscsi(event(frame, EventKind::Sent { by: Party::Initiator, message }));
+        recording
+            .event(Observed::Tcp(event(frame, EventKind::Sent { by: Party::Initiator, message })));
     }
     recording
 }
@@ -65,18 +68,14 @@ fn holds(file: &[u8], text: &str) -> bool {
 fn made_up_packets_carry_the_same_messages() {
     for name in ["tgt", "iser-reinstate", "srp-reconnect"] {
         let (events, _) = observe(open(name), |_| {});
-        let (mut recording, mut unwrapper) = (Recording::default(), iser::Monitor::new());
+        let mut recording = Recording::default();
         for event in events.iter().filter(|event| !event.is_delivery()).cloned() {
             match event {
-                Observed::Tcp(event) => recording.iscsi(event),
-                Observed::Iser(event) => {
-                    unwrapper.observe(&event).into_iter().for_each(|it| recording.iscsi(it))
-                }
                 Observed::Srp(Event {
                     kind: EventKind::Sent { message: Message::Write(_), .. },
                     ..
                 }) => {}
-                Observed::Srp(event) => recording.srp(event),
+                event => recording.event(event),
             }
         }
         let (again, observer) = observe(&recording.pcapng(&mut []).unwrap()[..], |_| {});

@@ -216,7 +216,7 @@ impl Connection {
             self.vet(side, packet, stamp, queue);
         }
 
-        queue.sight(self.id);
+        queue.attribute_to(self.id);
         match self.sides[side].reassembler.push(packet, stamp) {
             Arrival::InOrder => {
                 if self.sides[side].missed_since.is_some() {
@@ -229,7 +229,7 @@ impl Connection {
                     self.path.await_acknowledgement(side);
                 }
                 if !queue.is_capture {
-                    self.sight_units(side, packet, queue);
+                    self.list_units(side, packet, queue);
                 }
             }
             Arrival::Early => _ = self.sides[side].missed_since.get_or_insert(stamp),
@@ -454,7 +454,7 @@ impl Connection {
         self.push(since.max(stamp.just_before()), stamp, EventKind::Gap { by }, queue);
     }
 
-    fn sight_units(&mut self, side: usize, packet: &Packet<'_>, queue: &mut Queue) {
+    fn list_units(&mut self, side: usize, packet: &Packet<'_>, queue: &mut Queue) {
         let opcode = packet.bth.opcode;
         if opcode.is_first() {
             self.sides[side].unit = match (opcode.operation(), self.transport) {

@@ -13,6 +13,7 @@ use super::packet::Datagram;
 use super::path::Route;
 use super::queue::{Queue, Stamp};
 use super::{Blindness, MAX_CONNECTIONS, REORDERING, Unit, stalest};
+use crate::case::fault;
 use connection::Connection;
 
 /// An acknowledgement this close behind a request is taken to be for its queue pair.
@@ -21,20 +22,20 @@ const PAIRING_DISTANCE: i32 = 64;
 const MAX_UNPAIRED: usize = 256;
 
 /// A connection and one of its two sides. Where a REQ was seen, its sender is side 0.
-type End = (ConnectionId, usize);
+type EndId = (ConnectionId, usize);
 
 #[derive(Default)]
 pub(super) struct Connections {
     connections: FxHashMap<ConnectionId, Box<Connection>>,
     /// The end that owns each queue pair, and each CM identifier.
-    queue_pairs: FxHashMap<(IpAddr, Qpn), End>,
-    cm_ids: FxHashMap<(IpAddr, u32), End>,
+    queue_pairs: FxHashMap<(IpAddr, Qpn), EndId>,
+    cm_ids: FxHashMap<(IpAddr, u32), EndId>,
     /// Queue pairs of no known connection: who sends to each, and the last PSN.
     unpaired: FxHashMap<(IpAddr, Qpn), (IpAddr, Psn)>,
     /// The connections that wait for a missing packet.
     waiting: FxHashSet<ConnectionId>,
     /// The sender of the last CM message, and its frame.
-    last_cm: Option<(End, u64)>,
+    last_cm: Option<(EndId, u64)>,
 }
 
 impl Connections {
@@ -95,9 +96,9 @@ impl Connections {
     fn pair(
         &mut self,
         datagram: &Datagram<'_>,
-        known: Option<End>,
+        known: Option<EndId>,
         queue: &mut Queue,
-    ) -> Option<End> {
+    ) -> Option<EndId> {
         let (packet, source, destination) =
             (&datagram.packet, datagram.source, datagram.destination);
         let receiver = (destination, packet.bth.destination);
@@ -149,8 +150,10 @@ impl Connections {
 
         let Some(connection) = self.connections.get_mut(&id) else { return };
         connection.manage(side, message, stamp, queue);
-        queue.sight(id);
-        queue.holds(Unit::Cm(message.name()));
+        queue.attribute_to(id);
+        if let Some(name) = trigger_name(message) {
+            queue.holds(Unit::Cm(name));
+        }
         self.last_cm = Some(((id, side), stamp.frame));
     }
 
@@ -161,14 +164,14 @@ impl Connections {
         message: &cm::Message,
         stamp: Stamp,
         queue: &mut Queue,
-    ) -> Option<End> {
+    ) -> Option<EndId> {
         let (source, destination) = (datagram.source, datagram.destination);
-        let other_end = |&(id, side): &End| (id, 1 - side);
+        let other_end = |&(id, side): &EndId| (id, 1 - side);
         let by_local = self.cm_ids.get(&(source, message.local_id()?)).copied();
         let by_remote = self.cm_ids.get(&(destination, message.remote_id()?)).map(other_end);
         match message {
             cm::Message::Request(request) => {
-                let is_resent = |(id, _): &End| {
+                let is_resent = |(id, _): &EndId| {
                     let connection = &self.connections[id];
                     let is_recent = stamp.frame - connection.first_frame < REORDERING / 4;
                     connection.request_psn.is_none_or(|psn| psn == request.starting_psn)
@@ -189,7 +192,7 @@ impl Connections {
     }
 
     /// A queue pair that turns up in a new connection has left its old one, seen or not.
-    fn own_queue_pair(&mut self, queue_pair: (IpAddr, Qpn), end: End, queue: &mut Queue) {
+    fn own_queue_pair(&mut self, queue_pair: (IpAddr, Qpn), end: EndId, queue: &mut Queue) {
         if let Some((old, side)) =
             self.queue_pairs.insert(queue_pair, end).filter(|old| old.0 != end.0)
             && let Some(connection) = self.connections.get_mut(&old)
@@ -221,4 +224,17 @@ impl Connections {
         self.queue_pairs.retain(|_, (id, _)| self.connections.contains_key(id));
         self.cm_ids.retain(|_, (id, _)| self.connections.contains_key(id));
     }
+}
+
+fn trigger_name(message: &cm::Message) -> Option<fault::Message> {
+    Some(match message {
+        cm::Message::Request(_) => fault::Message::CmReq,
+        cm::Message::ReceiptAck(_) => fault::Message::CmMra,
+        cm::Message::Reject(_) => fault::Message::CmRej,
+        cm::Message::Reply(_) => fault::Message::CmRep,
+        cm::Message::ReadyToUse(_) => fault::Message::CmRtu,
+        cm::Message::DisconnectRequest(_) => fault::Message::CmDreq,
+        cm::Message::DisconnectReply(_) => fault::Message::CmDrep,
+        _ => return None,
+    })
 }

@@ -93,7 +93,7 @@ impl Flow {
             self.first_frame = stamp.frame;
         }
         self.last_frame = stamp.frame;
-        queue.sight(self.conversation.id);
+        queue.attribute_to(self.conversation.id);
         let sequence = segment.sequence.wrapping_add(segment.syn.into());
         if self.sides[0].next.is_none() || self.sides[1].next.is_none() {
             self.begin(side, segment, sequence, stamp, queue);
@@ -104,7 +104,7 @@ impl Flow {
         if !self.conversation.is_over() {
             self.order(side, segment, sequence, stamp, queue);
         }
-        queue.sight(self.conversation.id);
+        queue.attribute_to(self.conversation.id);
     }
 
     /// Skips what has been missed since `frame`, unless it may still be resent.

@@ -6,13 +6,13 @@ use bytes::Bytes;
 use fabricheck_codec::srp::{Buffer, Descriptor};
 
 use crate::case::rdma::{Format, Layout};
-use crate::net::verbs::{Channel, Guarded, Returned, Span};
+use crate::net::verbs::{Channel, ExposedBuffer, Returned, Span};
 
 /// One direction of a command's data.
 #[derive(Default)]
 pub(super) struct Offered {
-    pieces: Vec<Guarded>,
-    table: Option<Guarded>,
+    pieces: Vec<ExposedBuffer>,
+    table: Option<ExposedBuffer>,
 }
 
 /// What a buffer holds to begin with.
@@ -49,8 +49,8 @@ impl Offered {
         let expose = |start: usize| {
             let end = length.min(start + size);
             match &data {
-                Some(data) => Guarded::source(channel, &data[start..end]),
-                None => Guarded::sink(channel, end - start),
+                Some(data) => ExposedBuffer::source(channel, &data[start..end]),
+                None => ExposedBuffer::sink(channel, end - start),
             }
         };
         let pieces: Vec<_> = (0..length).step_by(size).map(expose).collect::<io::Result<_>>()?;
@@ -59,7 +59,7 @@ impl Offered {
             return Ok((Self { pieces, table: None }, Buffer::Direct(entries[0])));
         }
         let whole: Vec<_> = entries.iter().flat_map(Descriptor::encode).collect();
-        let table = Guarded::source(channel, &whole)?;
+        let table = ExposedBuffer::source(channel, &whole)?;
         entries.truncate(layout.in_iu.unwrap_or(u8::MAX).into());
         let buffer =
             Buffer::Indirect { table: descriptor(&table), total_length: length as u32, entries };
@@ -79,7 +79,7 @@ impl Offered {
     }
 }
 
-fn descriptor(buffer: &Guarded) -> Descriptor {
+fn descriptor(buffer: &ExposedBuffer) -> Descriptor {
     let Span { address, key, length } = buffer.span();
     Descriptor { address, key, length }
 }

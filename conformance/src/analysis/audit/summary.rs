@@ -8,10 +8,11 @@ use serde_json::json;
 use super::auditor::Results;
 use super::sessions::{Debt, Milestone, Session};
 use crate::engine::{Outcome, Stop};
-use crate::report::{CaseResult, Finding, Report};
+use crate::report::{CaseResult, Report, Verdict};
+use crate::wire::COUNT;
 use crate::wire::capture::Remark;
 
-pub(super) struct Account {
+pub(super) struct Summary {
     sessions: Vec<Session>,
     departures: Vec<fabricheck_model::Finding>,
     /// What the run that wrote the file found, and the traffic alone does not show.
@@ -22,10 +23,10 @@ pub(super) struct Account {
     shortfalls: Vec<String>,
 }
 
-impl Account {
+impl Summary {
     pub(super) fn new(results: Results, frames: u64) -> Self {
-        let Results { sessions, unjudged, departures } = results;
-        let unjudged = unjudged.into_iter().collect();
+        let Results { sessions, mut unjudged, departures } = results;
+        unjudged.sort();
         let mut shortfalls = Vec::new();
         if sessions.all.is_empty() {
             shortfalls.push(format!(
@@ -56,7 +57,7 @@ impl Account {
 
     pub(super) fn quote(&mut self, mut remarks: Vec<Remark>) {
         let found = || self.sessions.iter().flat_map(|session| &session.findings);
-        remarks.retain(|remark| found().all(|(finding, _)| finding.rule != remark.rule));
+        remarks.retain(|remark| found().all(|finding| finding.rule != remark.rule));
         self.remarks = remarks;
     }
 
@@ -97,20 +98,18 @@ fn case_id(index: usize) -> String {
 }
 
 fn case((index, session): (usize, Session)) -> CaseResult {
-    let counted = |(finding, count): (fabricheck_model::Finding, u64)| {
-        let mut finding = Finding::from(finding);
-        finding.extra.insert("count".to_owned(), count.into());
-        finding
-    };
-    let fails = session.findings.iter().any(|(finding, _)| finding.fails());
-    let findings = session.findings.into_iter().map(counted).collect();
+    let mut findings = session.findings;
+    for finding in &mut findings {
+        finding.extra.entry(COUNT.to_owned()).or_insert(1.into());
+    }
+    let fails = findings.iter().any(|finding| finding.verdict == Verdict::Failed);
     let stop = session.coverage.stop().filter(|_| !fails);
     let outcome = Outcome { findings, stop, exchanges: session.exchanges, ..Outcome::default() };
     outcome.into_result(&case_id(index), &session.name)
 }
 
 /// All but the findings, which the report prints.
-impl fmt::Display for Account {
+impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, session) in self.sessions.iter().enumerate() {
             writeln!(f, "{}  {}", case_id(index), one_line(&session.name))?;

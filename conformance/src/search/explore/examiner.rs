@@ -1,11 +1,11 @@
-//! The target under exploration: it takes trials, is examined after each, and is brought back when it is wedged.
+//! Starts trials on the target, examines it after each, and brings it back when it is wedged.
 
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use fabricheck_lab::{Health, Problem, Side, Thread};
+use fabricheck_lab::{Problem, Side, Thread, wait_while};
 use fabricheck_model::{Party, Rule};
 use regex_lite::Regex;
 
@@ -13,7 +13,8 @@ use super::subject::{Conversation, Subject};
 use super::symptom::{Kind, Sighting, without_numbers};
 use super::trial::Trial;
 use crate::case::Step;
-use crate::engine::{Deadlines, Halt, Outcome, Stop};
+use crate::engine::health::{self, HealthWatch, stacks};
+use crate::engine::{Deadlines, Halt, Outcome, Stop, exhaustion};
 use crate::interrupt::interrupted;
 use crate::report::Finding;
 use crate::stands::lab::LinuxLab;
@@ -39,10 +40,10 @@ const DUMPS: [&str; 13] = [
 ];
 const LONGEST_RESTORE: Duration = Duration::from_secs(300);
 
-pub(super) struct Rig<'a, S> {
+pub(super) struct Examiner<'a, S> {
     pub subject: &'a S,
-    /// The lab, and its target's health when fresh.
-    lab: Option<(LinuxLab, Health)>,
+    /// On the target as it is in a fresh lab. `None` for a target that is not in the lab.
+    watch: Option<HealthWatch>,
     restore_command: Option<&'a str>,
     /// The user's deadlines, which decide what is a hang.
     pub deadlines: &'a Deadlines,
@@ -79,7 +80,7 @@ pub(super) struct Observation {
     pub unjudged: Option<Stop>,
 }
 
-impl<'a, S: Subject> Rig<'a, S> {
+impl<'a, S: Subject> Examiner<'a, S> {
     pub fn new(
         subject: &'a S,
         lab: Option<LinuxLab>,
@@ -99,10 +100,11 @@ impl<'a, S: Subject> Rig<'a, S> {
             login = login.min(start.elapsed());
         }
         let quick = (QUICK + QUICK_LOGINS * login).min(deadlines.timeout);
-        let health = lab.as_ref().map(|lab| Health::read(lab.guest(Side::Target))).transpose()?;
+        let watch =
+            lab.map(|lab| HealthWatch::start(Party::Target, lab.guest(Side::Target).clone()));
         Ok(Self {
             subject,
-            lab: lab.zip(health),
+            watch: watch.transpose()?,
             restore_command,
             deadlines,
             outlast,
@@ -128,7 +130,7 @@ impl<'a, S: Subject> Rig<'a, S> {
         let start = Instant::now();
         let mut refusal = refused(&mut trial, scrutiny.grace);
         // Only in the lab is there no administrator who may have taken our access away.
-        if refusal.is_some() && self.lab.is_none() && trial.player.turned_away().is_some() {
+        if refusal.is_some() && self.watch.is_none() && trial.player.turned_away().is_some() {
             refusal = refused(&mut trial, self.outlast);
             if let Some(cause) = trial.player.turned_away() {
                 bail!("the target no longer lets us in: {cause}");
@@ -195,24 +197,21 @@ impl<'a, S: Subject> Rig<'a, S> {
 
     /// Gives a lab's target its first state again, so that nothing of earlier trials is left.
     pub fn refresh(&self) -> Result<()> {
-        if self.lab.is_some() { self.restore() } else { Ok(()) }
+        if self.watch.is_some() { self.restore() } else { Ok(()) }
     }
 
     fn can_restore(&self) -> bool {
-        self.lab.is_some() || self.restore_command.is_some()
+        self.watch.is_some() || self.restore_command.is_some()
     }
 
     fn restore(&self) -> Result<()> {
         let Some(command) = self.restore_command else { return self.subject.restore().map(drop) };
         let mut shell = Command::new("sh");
         shell.args(["-c", command]).stdin(Stdio::null()).stdout(Stdio::null());
-        let (mut child, start) = (shell.spawn().context("cannot start sh")?, Instant::now());
-        while child.try_wait()?.is_none() {
-            if start.elapsed() > LONGEST_RESTORE {
-                child.kill()?;
-            }
-            std::thread::sleep(Duration::from_millis(20));
-        }
+        let mut child = shell.spawn().context("cannot start sh")?;
+        wait_while(LONGEST_RESTORE, || matches!(child.try_wait(), Ok(None)));
+        // This does nothing to a command that has ended.
+        child.kill()?;
         let status = child.wait()?;
         ensure!(status.success(), "the --restore command failed ({status})");
         match refused(&mut self.begin(self.deadlines.longest()), self.deadlines.longest()) {
@@ -223,53 +222,54 @@ impl<'a, S: Subject> Rig<'a, S> {
 
     /// Why the target serves nobody: it hangs, or its kernel has crashed.
     fn outage(&self, got: &str, waited: Duration, after_steps: usize) -> Result<Sighting> {
-        let (mut marks, mut details) = (Vec::new(), Vec::new());
-        if let Some((lab, fresh)) = &self.lab {
-            match Health::read(lab.guest(Side::Target)) {
-                Ok(now) => {
-                    if let Some(warning) = now.warnings_since(fresh).first() {
-                        return Ok(kernel_report(
-                            warning,
-                            "a report, and no more logins",
-                            after_steps,
-                        ));
+        let (mut marks, mut details) = (Vec::new(), String::new());
+        if let Some(mut watch) = self.watch.clone() {
+            watch.look()?;
+            if !watch.changes.is_down() {
+                marks.extend(watch.changes.latest().blocked().filter_map(wait_point));
+                details = stacks(watch.changes.latest().blocked());
+            }
+            for problem in watch.changes.problems(Duration::MAX) {
+                match problem {
+                    Problem::Warning(text) => {
+                        let what = "a report, and no more logins";
+                        return Ok(kernel_report(&text, what, after_steps));
                     }
-
-                    marks.extend(now.blocked().filter_map(wait_point));
-
-                    details.extend(now.blocked().map(Thread::to_string));
+                    Problem::Down(console) => {
+                        return Ok(kernel_report(&console, "a crash", after_steps));
+                    }
+                    Problem::OutOfMemory(console) => return Ok(exhausted(&console, after_steps)),
+                    Problem::Unresponsive(error) => details = error,
+                    Problem::Stuck { .. } | Problem::Leak { .. } => {}
                 }
-                Err(fabricheck_lab::Error::Down { console, .. }) => {
-                    return Ok(kernel_report(&console, "a crash", after_steps));
-                }
-                Err(error @ fabricheck_lab::Error::TimedOut { .. }) => {
-                    details.push(error.to_string())
-                }
-                Err(error) => return Err(error.into()),
             }
         }
         let expected = "a fresh, unrelated login to succeed once all our connections had closed";
         let got = format!("{got} for {:.0} s", waited.as_secs_f64());
-        let finding = failure("progress-isolation", expected, got, &details.join("\n"));
+        let finding = failure("progress-isolation", expected, got, &details);
         Ok(Sighting::new(Kind::Wedge, marks, finding, after_steps))
     }
 
     fn kernel_problems(&self, grace: Duration, after_steps: usize) -> Result<Vec<Sighting>> {
-        let Some((lab, fresh)) = &self.lab else { return Ok(Vec::new()) };
-        let problems = fresh.problems_since(lab.guest(Side::Target), grace)?;
+        let Some(mut watch) = self.watch.clone() else { return Ok(Vec::new()) };
+        health::settle(std::slice::from_mut(&mut watch), grace, || false)?;
+        // A thread is stuck only if it never woke during the second half of the grace.
+        let problems = watch.changes.problems(grace / 2);
         let sighting = |problem| match problem {
             Problem::Stuck { threads, time } => {
                 let got = format!("a thread that has been blocked for {} s", time.as_secs());
-                let stacks = Vec::from_iter(threads.iter().map(Thread::to_string)).join("\n");
                 let expected = "all kernel threads to come free once our connections had closed";
-                let finding = failure("host-hung-task", expected, got, &stacks);
+                let finding = failure("host-hung-task", expected, got, &stacks(&threads));
                 let marks: Vec<_> = threads.iter().filter_map(wait_point).collect();
                 (!marks.is_empty())
                     .then(|| Sighting::new(Kind::StuckThread, marks, finding, after_steps))
             }
             Problem::Warning(text) => Some(kernel_report(&text, "a report", after_steps)),
-            Problem::Down(console) => Some(kernel_report(&console, "a crash", after_steps)),
-            _ => None,
+            Problem::Down(console) | Problem::Unresponsive(console) => {
+                Some(kernel_report(&console, "a crash", after_steps))
+            }
+            Problem::OutOfMemory(console) => Some(exhausted(&console, after_steps)),
+            Problem::Leak { .. } => None,
         };
         Ok(problems.into_iter().filter_map(sighting).collect())
     }
@@ -283,10 +283,14 @@ fn refused(trial: &mut Trial<impl Conversation>, limit: Duration) -> Option<Stri
     }
 }
 
-/// The innermost function of a module that a thread is in, or else of the kernel itself.
+/// The function that a thread waits in, without a compiler's suffix such as `.cold`.
 fn wait_point(thread: &Thread) -> Option<String> {
-    let frame = thread.stack.iter().find(|frame| frame.ends_with(']')).or(thread.stack.first())?;
-    frame.split(['+', '.']).next().map(String::from)
+    thread.function()?.split('.').next().map(String::from)
+}
+
+fn exhausted(console: &str, after_steps: usize) -> Sighting {
+    let crash = kernel_report(console, "a crash", after_steps);
+    Sighting { finding: exhaustion::excused(crash.finding), ..crash }
 }
 
 /// A warning or an oops goes by its innermost function in a module, as many share their top frames.
@@ -299,9 +303,8 @@ fn kernel_report(text: &str, what: &str, after_steps: usize) -> Sighting {
     let mark = place.unwrap_or_else(|| without_numbers(text.lines().next().unwrap_or_default()));
     let is_dump = |line: &&str| DUMPS.iter().any(|start| line.contains(start));
     let lines: Vec<_> = text.lines().filter(|line| !is_dump(line)).collect();
-    let mut finding =
+    let finding =
         failure("host-kernel-warning", "a kernel that reports no fault", got, &lines.join("\n"));
-    crate::engine::exhaustion::excuse_finding(&mut finding);
     Sighting::new(Kind::KernelWarning, [mark], finding, after_steps)
 }
 

@@ -8,25 +8,25 @@ use super::{Access, Channel, Span};
 
 /// Registered along with the buffer on each side, so that a stray access is seen by us and can be
 /// reported, where the adapter would only end the connection.
-const GUARD: [u8; 256] = [0xa5; 256];
+const MARGIN: [u8; 256] = [0xa5; 256];
 
 /// What a buffer for incoming data holds until the peer writes to it.
 const UNWRITTEN: u8 = 0x5a;
 
-/// A buffer that the peer may use, between two guards.
+/// A buffer that the peer may use, between two margins.
 #[derive(Debug)]
-pub(crate) struct Guarded {
+pub(crate) struct ExposedBuffer {
     span: Span,
 }
 
 /// A buffer after use.
 pub(crate) struct Returned {
     pub data: Bytes,
-    /// The offset of the first guard byte that changed, counted from the start of the buffer.
+    /// The offset of the first byte of a margin that changed, counted from the start of the buffer.
     pub stray_write: Option<isize>,
 }
 
-impl Guarded {
+impl ExposedBuffer {
     /// Data for the peer to fetch.
     pub fn source(channel: &mut dyn Channel, data: &[u8]) -> io::Result<Self> {
         Self::expose(channel, data, Access::Read)
@@ -38,8 +38,8 @@ impl Guarded {
     }
 
     fn expose(channel: &mut dyn Channel, data: &[u8], access: Access) -> io::Result<Self> {
-        let whole = channel.expose(&[&GUARD, data, &GUARD].concat(), access)?;
-        let address = whole.address + GUARD.len() as u64;
+        let whole = channel.expose(&[&MARGIN, data, &MARGIN].concat(), access)?;
+        let address = whole.address + MARGIN.len() as u64;
         Ok(Self { span: Span { address, key: whole.key, length: data.len() as u32 } })
     }
 
@@ -49,10 +49,10 @@ impl Guarded {
 
     pub fn withdraw(self, channel: &mut dyn Channel) -> io::Result<Returned> {
         let whole = Bytes::from(channel.withdraw(self.span.key)?);
-        let inside = GUARD.len()..whole.len() - GUARD.len();
+        let inside = MARGIN.len()..whole.len() - MARGIN.len();
         let stray_write = (0..inside.start)
             .chain(inside.end..whole.len())
-            .find(|&at| whole[at] != GUARD[0])
+            .find(|&at| whole[at] != MARGIN[0])
             .map(|at| at as isize - inside.start as isize);
         Ok(Returned { data: whole.slice(inside), stray_write })
     }
