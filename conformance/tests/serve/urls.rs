@@ -61,6 +61,7 @@ fn run_gets_in_just_where_libiscsi_does() {
         (None, "PORTAL,1/ESCAPED/+01?", &[], true),
         (None, "PORTAL/NAME/1?header_digest=crc32c&&unheard-of=a@b/c", &[], true),
         (None, "PORTAL/NAME/1?target_user=it&header_digest=none", &[], true),
+        (None, "PORTAL/NAME/1?target_user=it@example.com", &[], true),
         (None, "PORTAL/NAME/1?header_digest=CRC", &[], false),
         (None, "PORTAL/NAME/1/", &[], false),
     ] {
@@ -134,6 +135,29 @@ fn the_arguments_of_a_url_take_effect() {
     }
     let (output, _) = run("force_usn=another", "{CHAP_A: 5}");
     assert!(output.status.code() == Some(3) && text(&output).contains("serial"), "{output:?}");
+}
+
+/// A target that asks for no CHAP lets these through to the report and its rerun line.
+#[test]
+fn a_user_that_may_hold_a_secret_is_left_out_of_the_report() {
+    let (folder, server) = (tempfile::tempdir().unwrap(), Waiting::start(&[]));
+    let case = folder.path().join("fails.yaml");
+    let steps = "[login: {}, expect: {keys: {HeaderDigest: Other}}]";
+    fs::write(&case, format!("title: t\nrules: [7143-13.1-a]\nsteps: {steps}\n")).unwrap();
+    for slip in [
+        "iscsi://me:hush%1@PORTAL/NAME/1",
+        "iscsi://me;hush@PORTAL/NAME/1",
+        "iscsi://PORTAL/NAME/1?target_user=iqn.2001-04.com.example:t:hush",
+        "iscsi://PORTAL/NAME/1?target_user=it@hush",
+        "iscsi://PORTAL/NAME/1?target_user=it:hush&target_password=1",
+    ] {
+        let mut command = run(&fill(slip, &server), case.to_str().unwrap());
+        let output = command.args(["--out", "out"]).current_dir(&folder).output().unwrap();
+        let search = Command::new("grep").args(["-ra", "hush", "."]).current_dir(&folder).output();
+        assert_eq!(report(&output)["summary"]["failed"], 1, "{slip}");
+        assert!(!text(&output).contains("hush"), "{slip}: {}", text(&output));
+        assert_eq!(text(&search.unwrap()), "", "{slip}");
+    }
 }
 
 #[test]

@@ -85,7 +85,7 @@ impl TargetArgs {
 
         let mut plain = Endpoint::new(connector, &url.target, url.lun);
         plain.initiator.clone_from(&self.initiator_name);
-        plain.about.insert("url".into(), url.to_string());
+        plain.about.insert("url".into(), self.shown(&url));
         plain.serial.clone_from(&url.serial);
         plain.offers.clone_from(&url.offers);
         // iSER has no digests.
@@ -102,7 +102,7 @@ impl TargetArgs {
 
     /// These arguments again, without the secrets.
     pub fn words(&self) -> Vec<String> {
-        let url = self.parse().map(|url| url.to_string()).ok().or_else(|| self.url.clone());
+        let url = self.parse().map(|url| self.shown(&url)).ok().or_else(|| self.url.clone());
         let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
         let flags = [
             (
@@ -115,6 +115,38 @@ impl TargetArgs {
         ];
         let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
         url.into_iter().chain(flags.flatten()).chain(self.lab.flags()).collect()
+    }
+
+    /// The URL for a report. A user with no secret is left out, as its secret may have slipped into it.
+    fn shown(&self, url: &Url) -> String {
+        let [ours, theirs] = self.sources(url).map(|source| match source.has_secret() {
+            true => source.in_url.clone(),
+            false => AccountParts::default(),
+        });
+        Url { initiator_account: ours, target_account: theirs, ..url.clone() }.to_string()
+    }
+
+    /// For the initiator's account and the target's.
+    fn sources<'a>(&'a self, url: &'a Url) -> [AccountSource<'a>; 2] {
+        [
+            AccountSource {
+                kind: "chap",
+                in_url: &url.initiator_account,
+                file: self.chap_secret_file.as_deref(),
+                user_variable: "LIBISCSI_CHAP_USERNAME",
+                secret_variables: ["FABRICHECK_CHAP_SECRET", "LIBISCSI_CHAP_PASSWORD"],
+            },
+            AccountSource {
+                kind: "target-chap",
+                in_url: &url.target_account,
+                file: self.target_chap_secret_file.as_deref(),
+                user_variable: "LIBISCSI_CHAP_TARGET_USERNAME",
+                secret_variables: [
+                    "FABRICHECK_TARGET_CHAP_SECRET",
+                    "LIBISCSI_CHAP_TARGET_PASSWORD",
+                ],
+            },
+        ]
     }
 
     fn parse(&self) -> Result<Url> {
@@ -141,14 +173,8 @@ impl TargetArgs {
                  if the colon is part of the user, write user%secret@ or user%@",
             );
         }
-        let (file, target_file) = (&self.chap_secret_file, &self.target_chap_secret_file);
-        let ours = account(&url.initiator_account, file.as_deref(), "chap", "LIBISCSI_CHAP")?;
-        let theirs = account(
-            &url.target_account,
-            target_file.as_deref(),
-            "target-chap",
-            "LIBISCSI_CHAP_TARGET",
-        )?;
+        let [ours, theirs] = self.sources(url);
+        let (ours, theirs) = (ours.read()?, theirs.read()?);
         if ours.is_none() && self.chap_target.is_some() {
             bail!(BadInput("--chap-target needs a user and a secret".into()));
         }
@@ -157,40 +183,56 @@ impl TargetArgs {
     }
 }
 
-/// Each part comes from the URL, or else the file, or else our variable, or else libiscsi's.
-fn account(
-    in_url: &AccountParts,
-    file: Option<&Path>,
-    kind: &str,
-    libiscsi: &str,
-) -> Result<Option<Account>> {
-    let name = in_url.user.clone().or_else(|| variable(&format!("{libiscsi}_USERNAME")));
-    let given = in_url.secret.clone().filter(|secret| !secret.is_empty());
-    let Some(name) = name.filter(|name| !name.is_empty()) else {
-        if file.is_some() {
-            bail!(BadInput(format!("a {kind} secret is given, but the URL names no user for it")));
-        }
-        if given.is_some() {
-            complain(format_args!("the URL's {kind} secret has no user, and is not used"));
-        }
-        return Ok(None);
-    };
-    // The path is not shown, as the secret itself may have been put in its place.
-    let in_file = file.map(|path| input::text(path, MAX_SECRET_FILE)).transpose();
-    let in_file = in_file.with_context(|| BadInput(format!("cannot read --{kind}-secret-file")))?;
-    let in_file = in_file.map(|text| text.trim_end_matches(['\r', '\n']).to_owned());
-    let ours = format!("FABRICHECK_{}_SECRET", kind.to_uppercase().replace('-', "_"));
-    let secrets = [given, in_file, variable(&ours), variable(&format!("{libiscsi}_PASSWORD"))];
-    if secrets.iter().flatten().any(|secret| ends_with_secret(&name, secret)) {
-        bail!(BadInput(format!("the name of the {kind} user has its secret in it")));
+/// Each part of an account comes from the URL, or else the file, or else the first variable that is set.
+struct AccountSource<'a> {
+    /// How its flags and messages name it.
+    kind: &'static str,
+    in_url: &'a AccountParts,
+    file: Option<&'a Path>,
+    user_variable: &'static str,
+    secret_variables: [&'static str; 2],
+}
+
+impl AccountSource<'_> {
+    /// It does not read the file, which may be a pipe.
+    fn has_secret(&self) -> bool {
+        self.in_url.secret.as_ref().is_some_and(|secret| !secret.is_empty())
+            || self.file.is_some()
+            || self.secret_variables.into_iter().any(|name| variable(name).is_some())
     }
-    let secret = secrets.into_iter().flatten().next();
-    if secret.is_none() {
-        complain(format_args!(
-            "the {kind} user has no secret, and is not used: set {ours} or --{kind}-secret-file"
-        ));
+
+    fn read(&self) -> Result<Option<Account>> {
+        let Self { kind, in_url, file, user_variable, secret_variables: [ours, libiscsis] } = *self;
+        let name = in_url.user.clone().or_else(|| variable(user_variable));
+        let given = in_url.secret.clone().filter(|secret| !secret.is_empty());
+        let Some(name) = name.filter(|name| !name.is_empty()) else {
+            if file.is_some() {
+                bail!(BadInput(format!(
+                    "a {kind} secret is given, but the URL names no user for it"
+                )));
+            }
+            if given.is_some() {
+                complain(format_args!("the URL's {kind} secret has no user, and is not used"));
+            }
+            return Ok(None);
+        };
+        // The path is not shown, as the secret itself may have been put in its place.
+        let in_file = file.map(|path| input::text(path, MAX_SECRET_FILE)).transpose();
+        let in_file =
+            in_file.with_context(|| BadInput(format!("cannot read --{kind}-secret-file")))?;
+        let in_file = in_file.map(|text| text.trim_end_matches(['\r', '\n']).to_owned());
+        let secrets = [given, in_file, variable(ours), variable(libiscsis)];
+        if secrets.iter().flatten().any(|secret| ends_with_secret(&name, secret)) {
+            bail!(BadInput(format!("the name of the {kind} user has its secret in it")));
+        }
+        let secret = secrets.into_iter().flatten().next();
+        if secret.is_none() {
+            complain(format_args!(
+                "the {kind} user has no secret, and is not used: set {ours} or --{kind}-secret-file"
+            ));
+        }
+        Ok(secret.map(|secret| Account { name, secret }))
     }
-    Ok(secret.map(|secret| Account { name, secret }))
 }
 
 fn variable(name: &str) -> Option<String> {

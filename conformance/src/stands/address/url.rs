@@ -48,6 +48,12 @@ pub(super) struct AccountParts {
     pub secret: Option<String>,
 }
 
+impl AccountParts {
+    fn shown_user(&self) -> Option<&str> {
+        self.user.as_deref().filter(|user| !has_stray_colon(user))
+    }
+}
+
 impl Url {
     /// An error never quotes the URL, as any part of a mistyped one may be a secret.
     pub fn parse(text: &str) -> Result<Self, &'static str> {
@@ -193,20 +199,26 @@ pub(crate) fn ends_with_secret(name: &str, secret: &str) -> bool {
 
 /// Whether a name has something in it that a user may have meant to part it from its secret.
 fn may_run_into_a_secret(name: &str) -> bool {
-    let is_plain = |c: char| c.is_alphanumeric() || "-._".contains(c);
-    !name.chars().all(|c| is_plain(c) || (c == ':' && name.starts_with("iqn.")))
+    let is_plain = |c: char| c.is_alphanumeric() || "-._@:".contains(c);
+    has_stray_colon(name) || !name.chars().all(is_plain)
 }
 
-/// The URL without its secrets. It parses back to the same target and users.
+/// Only an iSCSI name is expected to have colons. In any other user, one may be the start of a secret.
+fn has_stray_colon(name: &str) -> bool {
+    name.contains(':') && !["iqn.", "eui.", "naa."].iter().any(|start| name.starts_with(start))
+}
+
+/// The URL without its secrets. It parses back to the same target, and to the same users unless
+/// one has a stray colon.
 impl fmt::Display for Url {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.iser { "iser://" } else { "iscsi://" })?;
-        if let Some(user) = &self.initiator_account.user {
+        if let Some(user) = self.initiator_account.shown_user() {
             write!(f, "{user}{}@", if user.contains([':', '@']) { "%" } else { "" })?;
         }
         write!(f, "{}/{}/{}", self.host, utf8_percent_encode(&self.target, ESCAPED), self.lun)?;
 
-        let target_user = self.target_account.user.iter().map(|user| {
+        let target_user = self.target_account.shown_user().into_iter().map(|user| {
             let end = if may_run_into_a_secret(user) { "&target_password=" } else { "" };
             format!("target_user={user}{end}")
         });
@@ -243,6 +255,10 @@ mod tests {
             ("iscsi://h:1,2/a%2fb%25%3f/+01", "iscsi://h:1/a%2Fb%25%3F/1"),
             ("iscsi://::1:5/t/16640?", "iscsi://[::1]:5/t/16640"),
             ("iscsi://[fe80::1%eth0],1/t/0", "iscsi://[fe80::1%eth0]:3260/t/0"),
+            (
+                "iscsi://h/t/0?target_user=it@example.com",
+                "iscsi://h:3260/t/0?target_user=it@example.com",
+            ),
             ("iscsi://h/t/0?iser", "iser://h:3260/t/0"),
             ("iser://h/t/0?x=s&&y", "iser://h:3260/t/0"),
             (
