@@ -104,14 +104,9 @@ impl Observed {
 
     /// A gap at the same moment, on the same connection.
     pub(crate) fn as_gap(&self, by: Party) -> Self {
-        let (connection, frame, at) = (self.connection(), self.frame(), self.at());
-        match self {
-            Self::Tcp(_) => Self::Tcp(Event { connection, frame, at, kind: EventKind::Gap { by } }),
-            Self::Iser(_) => {
-                Self::Iser(Event { connection, frame, at, kind: EventKind::Gap { by } })
-            }
-            Self::Srp(_) => Self::Srp(Event { connection, frame, at, kind: EventKind::Gap { by } }),
-        }
+        let mut gap = self.clone();
+        any_event!(&mut gap, event => event.kind = EventKind::Gap { by });
+        gap
     }
 
     /// A reset at the same moment, which makes the monitors let go of the connection.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use fabricheck_model::{ConnectionId, Party};
 
+use self::Disturbance::{Cut, CutConnection, CutFrom, HoldAcks, HostAway, Lose};
 use crate::case::Step;
 use crate::case::fault::{Fault, Message, Part, Trigger};
 
@@ -41,7 +42,7 @@ pub(super) struct Faults {
     last_connection: Option<ConnectionId>,
     /// An end has closed a connection or asked for a new one since the last fault struck.
     given_up: bool,
-    /// End all faults as soon as that happens.
+    /// A `restore` step waits for that, and then ends all faults.
     restoring: bool,
     pub struck: bool,
 }
@@ -96,8 +97,7 @@ impl Faults {
         self.finish_restoring();
 
         let own = self.fire(frame.starts, false, frame.at);
-        let treatment = own
-            .or_else(|| self.active.iter().find_map(|(disturbance, _)| disturbance.treat(frame)));
+        let treatment = own.or_else(|| self.active.iter().find_map(|(kind, _)| kind.treat(frame)));
         self.fire(frame.completes, true, frame.at);
         treatment.unwrap_or(Treatment::Pass)
     }
@@ -115,9 +115,7 @@ impl Faults {
     /// Ends the faults that would not end by themselves.
     pub fn mend(&mut self) {
         self.restoring = false;
-        self.active.retain(|(disturbance, until)| {
-            until.is_some() || *disturbance == Disturbance::HostAway
-        });
+        self.active.retain(|(kind, until)| until.is_some() || *kind == HostAway);
     }
 
     /// Takes the faults that have not struck, as their steps.
@@ -131,12 +129,9 @@ impl Faults {
 
     /// Whether no new connection could work just now.
     pub fn keeps_apart(&self, now: Duration) -> bool {
-        self.active.iter().any(|(disturbance, until)| match until {
+        self.active.iter().any(|(kind, until)| match until {
             Some(until) => now < *until,
-            None => matches!(
-                disturbance,
-                Disturbance::Cut | Disturbance::CutFrom(_) | Disturbance::HostAway
-            ),
+            None => matches!(kind, Cut | CutFrom(_) | HostAway),
         })
     }
 
@@ -145,20 +140,14 @@ impl Faults {
     }
 
     pub fn host_is_back(&mut self) {
-        if let Some(index) =
-            self.active.iter().position(|(disturbance, _)| *disturbance == Disturbance::HostAway)
-        {
+        if let Some(index) = self.active.iter().position(|(kind, _)| *kind == HostAway) {
             self.active.remove(index);
         }
     }
 
     fn finish_restoring(&mut self) {
-        let is_cut = |(disturbance, _): &(Disturbance, _)| {
-            matches!(
-                disturbance,
-                Disturbance::Cut | Disturbance::CutFrom(_) | Disturbance::CutConnection(_)
-            )
-        };
+        let is_cut =
+            |(kind, _): &(Disturbance, _)| matches!(kind, Cut | CutFrom(_) | CutConnection(_));
         if self.restoring
             && self.armed.is_empty()
             && (self.given_up || !self.active.iter().any(is_cut))
@@ -180,61 +169,54 @@ impl Faults {
         due.iter().fold(None, |treatment, armed| self.strike(&armed.step, now).or(treatment))
     }
 
+    /// Returns what the fault does to the frame that set it off, beside what it does from now on.
     fn strike(&mut self, step: &Step, now: Duration) -> Option<Treatment> {
         (self.struck, self.given_up) = (true, false);
         let length = |milliseconds: u32| Duration::from_millis(milliseconds.into());
-        let mut blow = |blow| {
-            self.blows.push(blow);
-            (Disturbance::HostAway, None)
-        };
-        let disturbance = match step {
+        // The first disturbance that takes a frame decides, so those that drop go before those that delay.
+        match step {
             Step::Cut(cut) => {
                 let disturbance = match cut.only {
-                    None => Disturbance::Cut,
-                    Some(Part::FromInitiator) => Disturbance::CutFrom(Party::Initiator),
-                    Some(Part::FromTarget) => Disturbance::CutFrom(Party::Target),
-                    Some(Part::Connection) => Disturbance::CutConnection(self.last_connection),
+                    None => Cut,
+                    Some(Part::FromInitiator) => CutFrom(Party::Initiator),
+                    Some(Part::FromTarget) => CutFrom(Party::Target),
+                    Some(Part::Connection) => CutConnection(self.last_connection),
                 };
-                (disturbance, cut.milliseconds.map(|milliseconds| now + length(milliseconds)))
+                self.active.insert(0, (disturbance, cut.milliseconds.map(|it| now + length(it))));
             }
             Step::Fault(Fault::Delay(single)) => {
                 let delay = length(single.milliseconds.unwrap_or(6000));
-                self.active.push((
-                    Disturbance::Lose(single.message, self.last_connection),
-                    Some(now + delay),
-                ));
+                self.active.push((Lose(single.message, self.last_connection), Some(now + delay)));
                 return Some(Treatment::Delay(delay));
             }
             Step::Fault(Fault::HoldAcks(hold)) => {
-                (Disturbance::HoldAcks(hold.of.into(), length(hold.milliseconds)), None)
+                self.active.push((HoldAcks(hold.of.into(), length(hold.milliseconds)), None));
             }
-            Step::Fault(Fault::RemoveDevice(removal)) => {
-                blow(Blow::RemoveDevice(removal.on.into()))
-            }
-            Step::Fault(Fault::PowerOff(_)) => blow(Blow::PowerOff),
+            Step::Fault(Fault::RemoveDevice(it)) => self.deal(Blow::RemoveDevice(it.on.into())),
+            Step::Fault(Fault::PowerOff(_)) => self.deal(Blow::PowerOff),
             _ => return Some(Treatment::Drop),
-        };
-        // What drops a frame comes before what only delays it.
-        self.active.insert(
-            if matches!(disturbance.0, Disturbance::HoldAcks(..)) { self.active.len() } else { 0 },
-            disturbance,
-        );
+        }
         None
+    }
+
+    fn deal(&mut self, blow: Blow) {
+        self.blows.push(blow);
+        self.active.insert(0, (HostAway, None));
     }
 }
 
 impl Disturbance {
     fn treat(self, frame: &Passing<'_>) -> Option<Treatment> {
         let drops = match self {
-            Self::Cut | Self::HostAway => true,
-            Self::CutFrom(party) => frame.from == party,
-            Self::CutConnection(connection) => frame.connection == connection,
-            Self::Lose(message, connection) => {
+            Cut | HostAway => true,
+            CutFrom(party) => frame.from == party,
+            CutConnection(connection) => frame.connection == connection,
+            Lose(message, connection) => {
                 frame.connection == connection && frame.starts.contains(&message)
             }
-            Self::HoldAcks(party, delay) => {
-                return (frame.is_rdma_ack && frame.from == party)
-                    .then_some(Treatment::Delay(delay));
+            HoldAcks(party, delay) => {
+                let is_held = frame.is_rdma_ack && frame.from == party;
+                return is_held.then_some(Treatment::Delay(delay));
             }
         };
         drops.then_some(Treatment::Drop)

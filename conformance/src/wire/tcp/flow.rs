@@ -224,15 +224,15 @@ impl Flow {
     }
 
     fn follow_path(&mut self, side: usize, piece: &Piece<'_>, window: u16) {
-        let own = &mut self.sides[side];
-        let (has_data, is_probe) = (piece.end() > piece.start, piece.start + 1 == own.sent);
+        let (own, end) = (&mut self.sides[side], piece.end());
+        let (has_data, is_probe) = (end > piece.start, piece.start + 1 == own.sent);
         if has_data || is_probe {
             self.path.ask(side);
         }
-        if has_data && piece.end() > own.acknowledged {
+        if has_data && end > own.acknowledged {
             self.path.await_acknowledgement(side);
         }
-        own.sent = own.sent.max(piece.end());
+        own.sent = own.sent.max(end);
         self.path.offer_window(side, window == 0);
     }
 

@@ -353,7 +353,6 @@ impl Partial {
     #[inline]
     fn advance(&mut self, has_digest: bool, agreed: bool) -> bool {
         self.damaged_anywhere |= self.damaged;
-        let length = self.pdu.data_length();
         let digest_length = if has_digest { DIGEST_LENGTH } else { 0 };
         let digest =
             self.bytes.first_chunk().filter(|_| agreed).map(|bytes| u32::from_le_bytes(*bytes));
@@ -367,9 +366,10 @@ impl Partial {
             Part::HeaderDigest => {
                 self.pdu.header_digest = digest;
                 self.damaged = false;
-                (Part::Data, length)
+                (Part::Data, self.pdu.data_length())
             }
             Part::Data => {
+                let length = self.pdu.data_length();
                 self.pdu.data = match self.keeps_data {
                     true => std::mem::take(&mut self.bytes).into(),
                     false => Bytes::from_static(&BLANK[..length]),
@@ -395,7 +395,7 @@ fn is_login(pdu: &Pdu) -> bool {
 }
 
 fn take<'a>(input: &mut &'a [u8], most: usize) -> &'a [u8] {
-    let (taken, rest) = input.split_at(most.min(input.len()));
-    *input = rest;
+    let taken = if most < input.len() { &input[..most] } else { *input };
+    *input = &input[taken.len()..];
     taken
 }
