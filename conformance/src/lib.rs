@@ -7,6 +7,7 @@ mod account;
 mod analysis;
 mod case;
 mod commands;
+mod drivers;
 mod engine;
 mod harm;
 mod input;

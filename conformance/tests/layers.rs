@@ -8,6 +8,7 @@ use regex_lite::Regex;
 /// A module that is not listed belongs to the listed one that it lies in.
 const CONFORMANCE: &[&str] = &[
     "commands",
+    "drivers",
     "search::sweep",
     "search::inject",
     "search::explore",
@@ -16,6 +17,7 @@ const CONFORMANCE: &[&str] = &[
     "players::srp",
     "players::serve",
     "players::initiator",
+    "players::conversation",
     "players::target",
     "stands::doctor",
     "stands::address",

@@ -1,15 +1,10 @@
 //! `fabricheck run`.
 
-use std::sync::Arc;
-
-use crate::case::{Against, Transport};
+use crate::case::Against;
+use crate::drivers;
 use crate::engine::{Options, Suite};
-use crate::net::guard::Guard;
-use crate::players::initiator::Tester;
-use crate::players::srp;
 use crate::report::Exit;
 use crate::stands::address::TargetArgs;
-use crate::stands::lab::Watched;
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -34,26 +29,9 @@ pub(super) fn main(Args { mut target, mut options }: Args) -> anyhow::Result<Exi
     if options.list {
         options.selectors.splice(..0, target.url.take_if(is_selector));
     }
-    let transport = target.transport()?;
-    let suite = Suite::select(&options, Against::Target, transport)?;
-    let (guard, shares) =
-        (Arc::new(Guard::new(options.permissions, &options.output)), suite.shares());
-    if transport == Transport::Srp {
-        return suite.run(|deadlines| {
-            let mut tester = srp::Tester::open(&target, &guard, deadlines)?;
-            tester.share_out(shares, &guard);
-            let lab = tester.lab.clone();
-            Watched::new(tester, lab)
-        });
-    }
-    suite.run(|deadlines| {
-        let endpoint = target.open(&guard)?;
-        let lab = endpoint.lab.clone();
-        let mut tester = Tester::new(endpoint, deadlines)?;
-        tester.command = [vec!["run".into()], target.words()].concat();
-        tester.share_out(shares, &guard);
-        Watched::new(tester, lab)
-    })
+    let suite = Suite::select(&options, Against::Target, target.transport()?)?;
+    let shares = suite.shares();
+    suite.run(|| drivers::run::start(&target, &options, shares))
 }
 
 fn list_needs_no_url(arg: clap::Arg) -> clap::Arg {

@@ -3,20 +3,19 @@
 use std::net::SocketAddr;
 
 use anyhow::{Result, bail};
-use fabricheck_lab::Side;
 
 use crate::account::Account;
 use crate::case::{Against, Transport};
+use crate::drivers::serve::Plan;
 use crate::engine;
 use crate::engine::Suite;
-use crate::net::{Fabric, verbs};
-use crate::players::serve::{Exec, Host, KernelInitiator, Launcher, TARGET_NAME};
-use crate::players::srp;
+use crate::players::serve::Exec;
 use crate::players::target::Setup;
 use crate::report::{BadInput, Exit};
 use crate::stands::address::url::ends_with_secret;
 use crate::stands::lab::LabOptions;
 
+const TARGET_NAME: &str = "iqn.2026-01.invalid.fabricheck:target";
 const LUN: u8 = 1;
 
 #[derive(clap::Args)]
@@ -80,44 +79,42 @@ pub(super) fn main(args: Args) -> Result<Exit> {
         bail!(BadInput("SRP has neither CHAP nor iSCSI names".into()));
     }
 
-    let endless = exec.is_none() && !lab && options.selectors.is_empty() && !options.list;
+    let is_endless = exec.is_none() && !lab && options.selectors.is_empty() && !options.list;
     let plain = if transport == Transport::Srp { "srp/initiator/plain" } else { "initiator/plain" };
-    options.selectors.extend(endless.then(|| plain.to_owned()));
+    options.selectors.extend(is_endless.then(|| plain.to_owned()));
     let suite = Suite::select(&options, Against::Initiator, transport)?;
-    let start = || {
-        rdma.then(verbs::require_feature).transpose()?;
-        lab.then(|| KernelInitiator::start(lab_options, transport)).transpose()
-    };
-    let device = |kernel: &Option<KernelInitiator>| {
-        kernel.as_ref().map_or_else(verbs::local, |it| Ok(it.rdma()))
-    };
-    let launcher = |kernel: Option<KernelInitiator>| -> Option<Box<dyn Launcher>> {
-        kernel.map(|kernel| Box::new(kernel) as _).or(exec.map(|exec| Box::new(exec) as _))
-    };
-    let guest = Side::Target.address().into();
+    let setup =
+        Setup { name, lun: LUN, initiator_account, target_account, rdma, ..Setup::default() };
+    let lab = lab.then_some(lab_options);
+    let command = command_line(transport, &setup, exec.as_ref(), lab.as_ref());
+    let plan = Plan { transport, listen, setup, exec, lab, is_endless, command };
+    suite.run(|| plan.start(&options.output))
+}
 
-    if transport == Transport::Srp {
-        return suite.run(|_| {
-            let (kernel, address) = (start()?, listen.unwrap_or(SocketAddr::new(guest, 0)));
-            let mut host = srp::Host::new(device(&kernel)?, address, LUN, launcher(kernel))?;
-            host.endless = endless;
-            host.announce(&options.output);
-            Ok(host)
-        });
+/// The arguments that ask for the same target and initiator again, with no secret.
+fn command_line(
+    transport: Transport,
+    setup: &Setup,
+    exec: Option<&Exec>,
+    lab: Option<&LabOptions>,
+) -> Vec<String> {
+    let user = |account: &Option<Account>| account.as_ref().map(|account| account.name.clone());
+    let flags = [
+        ("--exec", exec.map(|exec| setup.without_secrets(exec.shown()))),
+        ("--transport", (transport != Transport::Tcp).then(|| transport.to_string())),
+        ("--name", (setup.name != TARGET_NAME).then(|| setup.name.clone())),
+        ("--user", user(&setup.initiator_account)),
+        ("--target-user", user(&setup.target_account)),
+    ];
+    let mut words = vec!["serve".to_owned()];
+    if let Some(lab) = lab {
+        words.push("--lab".into());
+        words.extend(lab.flags());
     }
-    suite.run(|_| {
-        let kernel = start()?;
-        let fabric = match rdma {
-            true => Fabric::iser(device(&kernel)?, lab.then_some(guest)),
-            false => kernel.as_ref().map_or_else(Fabric::tcp, KernelInitiator::tcp_fabric),
-        };
-        let setup =
-            Setup { name, lun: LUN, initiator_account, target_account, rdma, ..Setup::default() };
-        let mut host = Host::new(fabric, setup, listen, launcher(kernel))?;
-        host.endless = endless;
-        host.announce(&options.output);
-        Ok(host)
-    })
+    words.extend(
+        flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten(),
+    );
+    words
 }
 
 fn account(name: Option<String>, variable: &str) -> Result<Option<Account>> {

@@ -1,6 +1,9 @@
-//! Why a scripted peer's steps may end early.
+//! Why the steps of a case may end early.
 
 use super::Stop;
+
+/// What became of a step, or of a part of one.
+pub(crate) type Played<T = ()> = Result<T, Halt>;
 
 /// Why a step did not do what it set out to do.
 #[derive(Debug)]
@@ -9,8 +12,10 @@ pub(crate) enum Halt {
     Refused(String),
     /// The peer missed a move that it owed. The finding is recorded.
     Hang,
-    /// An `expect` did not hold. The finding is recorded.
+    /// A check of the case did not hold. The finding is recorded.
     Broken,
+    /// The remaining steps are not needed. That is no fault.
+    Enough,
     Stop(Stop),
 }
 
@@ -28,7 +33,14 @@ impl Halt {
         match self {
             Self::Refused(reason) => Some(Stop::Inconclusive(reason)),
             Self::Stop(stop) => Some(stop),
-            Self::Hang | Self::Broken => None,
+            Self::Hang | Self::Broken | Self::Enough => None,
         }
+    }
+}
+
+/// An error of our own says nothing of the peer.
+impl From<anyhow::Error> for Halt {
+    fn from(error: anyhow::Error) -> Self {
+        Self::unsure(format!("{error:#}"))
     }
 }

@@ -80,6 +80,7 @@ pub(crate) fn findings(party: Party, problems: Vec<Problem>) -> Vec<Finding> {
         expected: None,
         got: None,
         frame: None,
+        waited: None,
         extra: details.map(|text| ("details".to_owned(), text.into())).into_iter().collect(),
     };
     let down = |console: String| {

@@ -1,8 +1,12 @@
-//! Runs a selection of cases through a driver, and turns what happened into a report.
+//! What all commands that run cases share.
+//!
+//! A [`Suite`] hands each selected case to a [`Driver`], and turns the outcomes into a report. The driver sets a
+//! [`Player`] up and gives it to the step loop. A player waits as a [`Waiter`], and does `expect` as a [`Witness`].
 
 mod baseline;
 mod deadlines;
 pub(crate) mod exhaustion;
+mod expect;
 mod halt;
 pub(crate) mod health;
 mod options;
@@ -11,6 +15,7 @@ pub(crate) mod record;
 mod schedule;
 mod shortfall;
 mod steps;
+mod wait;
 pub(crate) mod writes;
 
 use std::collections::BTreeMap;
@@ -19,10 +24,12 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 pub(crate) use deadlines::Deadlines;
-pub(crate) use halt::Halt;
+pub(crate) use expect::{Got, Stakes, Unmet, View, Witness};
+pub(crate) use halt::{Halt, Played};
 pub(crate) use options::Options;
 pub(crate) use outcome::{Outcome, Stop};
-pub(crate) use steps::play_steps;
+pub(crate) use steps::{Player, Turn, play_and_observe, play_steps};
+pub(crate) use wait::{Waiter, give_up_if_overdue};
 
 use crate::case::{self, Against, Case, Instance, Need, Transport};
 use crate::interrupt::catch_interrupts;
@@ -31,7 +38,7 @@ use crate::scsi::Shares;
 use baseline::Baseline;
 use shortfall::Request;
 
-/// Plays one end, or both, of a case's conversation.
+/// Runs whole cases against one peer.
 pub(crate) trait Driver: Sync {
     /// The command, and the arguments that it needs to reach the same peer again. No secrets.
     fn command(&self) -> Vec<String>;
@@ -115,7 +122,7 @@ impl<'a> Suite<'a> {
     }
 
     /// Lists the cases if that was asked for. Otherwise starts the driver, runs them, and reports.
-    pub fn run<D: Driver>(mut self, start: impl FnOnce(&Deadlines) -> Result<D>) -> Result<Exit> {
+    pub fn run(mut self, start: impl FnOnce() -> Result<Box<dyn Driver>>) -> Result<Exit> {
         let options = self.options;
         options.from.iter().try_for_each(|first| self.leave_out_before(first))?;
         if options.list {
@@ -123,8 +130,8 @@ impl<'a> Suite<'a> {
         }
         catch_interrupts()?;
         options.output.retire_old_reports()?;
-        let driver = start(&options.deadlines)?;
-        let mut report = schedule::run_all(&self, &driver);
+        let driver = start()?;
+        let mut report = schedule::run_all(&self, &*driver);
         report.about = driver.about();
         drop(driver);
 

@@ -12,7 +12,7 @@ use fabricheck_model::{ConnectionId, Event, EventKind, Obligation, Party, Rule};
 
 use crate::engine::{Deadlines, Halt, Outcome, Stop};
 use crate::net::guard::Withheld;
-use crate::report::{Exchange, Finding, Verdict, nothing_within};
+use crate::report::{Exchange, Finding, Verdict};
 use crate::wire::capture::Recording;
 use crate::wire::{Monitors, Observed, Recorder, add_once};
 
@@ -144,7 +144,7 @@ impl Record {
 
     /// Gives up on an overdue move, which is a finding.
     pub fn give_up(&mut self, owed: &Obligation, waited: Duration) {
-        self.add(owed.missed(nothing_within(waited)).into());
+        self.add(Finding::missed(owed, waited));
     }
 
     /// Why some of the traffic could not be judged, if so.

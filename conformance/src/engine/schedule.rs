@@ -17,7 +17,7 @@ pub(super) fn runs_last(run: &Instance) -> bool {
 }
 
 /// A report with the results, in the order of the suite.
-pub(super) fn run_all(suite: &Suite, driver: &impl Driver) -> Report {
+pub(super) fn run_all(suite: &Suite, driver: &dyn Driver) -> Report {
     let schedule = Schedule { suite, driver, state: Mutex::default() };
     let breakdown = driver.breakdown().map(|outcome| schedule.record_breakdown(outcome));
     let jobs = usize::from(suite.options.jobs.get()).min(driver.max_jobs());
@@ -52,9 +52,9 @@ pub(super) fn run_all(suite: &Suite, driver: &impl Driver) -> Report {
     report
 }
 
-struct Schedule<'a, D> {
+struct Schedule<'a> {
     suite: &'a Suite<'a>,
-    driver: &'a D,
+    driver: &'a dyn Driver,
     state: Mutex<State>,
 }
 
@@ -78,7 +78,7 @@ struct Attempt {
     seconds: f64,
 }
 
-impl<D: Driver> Schedule<'_, D> {
+impl Schedule<'_> {
     /// Returns the cases that are still to be run, one at a time.
     fn run_together(&self, indices: Vec<usize>, jobs: usize) -> Vec<usize> {
         let queue = Mutex::new(indices.into_iter());

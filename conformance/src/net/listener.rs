@@ -22,7 +22,7 @@ pub(crate) trait Listener: Send + Sync {
 }
 
 /// A transport's way to listen.
-pub(crate) struct Fabric {
+pub(crate) struct ListenerFactory {
     pub transport: Transport,
     pub listen: Box<Listen>,
 }
@@ -30,7 +30,7 @@ pub(crate) struct Fabric {
 /// Port 0 asks for any that is free.
 type Listen = dyn Fn(SocketAddr) -> io::Result<Box<dyn Listener>> + Send + Sync;
 
-impl Fabric {
+impl ListenerFactory {
     pub(crate) fn tcp() -> Self {
         Self { transport: Transport::Tcp, listen: Box::new(TcpPortal::listen) }
     }

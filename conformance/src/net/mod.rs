@@ -20,7 +20,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use crate::case::rdma::IserConnect;
 use crate::case::{Closing, Transport};
 use iser::InitiatorLink;
-pub(crate) use listener::{Fabric, Listener};
+pub(crate) use listener::{Listener, ListenerFactory};
 pub(crate) use stream::{Stream, StreamLink};
 pub(crate) use tcp::TcpConnector;
 

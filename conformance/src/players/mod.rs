@@ -1,5 +1,6 @@
 //! Who carries out the steps of a case: our scripted ends, or the initiator of a real kernel.
 
+pub(crate) mod conversation;
 pub(crate) mod initiator;
 #[cfg(test)]
 mod iser_tests;

@@ -16,8 +16,9 @@ mod text;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use fabricheck_model::{Party, Rule};
+use fabricheck_model::{Obligation, Party, Rule};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -142,21 +143,26 @@ pub(crate) struct Finding {
     pub expected: Option<String>,
     pub got: Option<String>,
     pub frame: Option<u64>,
+    /// How long a move was waited for in vain, if that is what was found.
+    pub waited: Option<Duration>,
     /// JSON members that only this command has, such as `trace`.
     pub extra: BTreeMap<String, serde_json::Value>,
 }
 
-const NOTHING_WITHIN: &str = "nothing within";
-
 /// What a finding got, if a move never came.
-pub(crate) fn nothing_within(waited: std::time::Duration) -> String {
+pub(crate) fn nothing_within(waited: Duration) -> String {
     let seconds = waited.as_secs_f64();
-    format!("{NOTHING_WITHIN} {seconds:.*} s", usize::from(seconds < 1.0))
+    format!("nothing within {seconds:.*} s", usize::from(seconds < 1.0))
 }
 
 impl Finding {
     pub(crate) fn is_missed_deadline(&self) -> bool {
-        self.got.as_ref().is_some_and(|got| got.starts_with(NOTHING_WITHIN))
+        self.waited.is_some()
+    }
+
+    /// An obligation that was still open after `waited`.
+    pub(crate) fn missed(owed: &Obligation, waited: Duration) -> Self {
+        Self { waited: Some(waited), ..owed.missed(nothing_within(waited)).into() }
     }
 
     /// A breach that takes more than the traffic to see, so that no monitor reports it.
@@ -169,6 +175,7 @@ impl Finding {
             expected: Some(expected),
             got: Some(got),
             frame: None,
+            waited: None,
             extra: BTreeMap::new(),
         }
     }
@@ -184,6 +191,7 @@ impl From<fabricheck_model::Finding> for Finding {
             expected: Some(finding.expected),
             got: Some(finding.got),
             frame: Some(finding.frame),
+            waited: None,
             extra: BTreeMap::new(),
         }
     }

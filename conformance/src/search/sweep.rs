@@ -8,8 +8,7 @@ use anyhow::{Result, bail};
 
 use crate::case::fault::{Cut, End, Fault, Message, Part, PowerOff, RemoveDevice, Single};
 use crate::case::{Instance, Step, Transport, spelling};
-use crate::engine::Stop;
-use crate::players::kernel::play::{Halt, Play};
+use crate::players::kernel::play::Play;
 use crate::stands::rig::Rig;
 
 /// What a point's id adds to that of its scenario begins with this.
@@ -82,17 +81,16 @@ fn rehearse(rig: &dyn Rig, scenario: &Instance, patience: Duration) -> Result<Ve
     let bench = rig.prepare(0)?;
     let (mut play, mut tallies) =
         (Play::new(&*bench, rig.destination(), patience), BTreeMap::new());
-    let played = play.case(&scenario.case, |step| {
-        // A login's scan and a logout's disconnect go on for a moment after the step.
-        std::thread::sleep(Duration::from_millis(500));
-        tallies.insert(step, bench.status().sent.unwrap_or_default());
+    let played = play.case(&scenario.case, |turn, played| {
+        if played.is_ok() {
+            // A login's scan and a logout's disconnect go on for a moment after the step.
+            std::thread::sleep(Duration::from_millis(500));
+            tallies.insert(turn.number, bench.status().sent.unwrap_or_default());
+        }
     });
-    if let Err(
-        Halt::Broken(_, why)
-        | Halt::Hang(_, why)
-        | Halt::Stop(Stop::Skipped(why) | Stop::Inconclusive(why)),
-    ) = played
-    {
+    if let Err(halt) = played {
+        let finding = play.failure.map(|finding| finding.message);
+        let why = halt.into_stop().map(|stop| stop.to_string()).or(finding).unwrap_or_default();
         bail!("cannot sweep {}, as it does not even run with no fault added: {why}", scenario.id);
     }
 
@@ -129,7 +127,8 @@ fn faults(point: Point, transport: Transport) -> impl Iterator<Item = (&'static 
     let single = Single { message, nth, milliseconds: None };
 
     let is_rdma = transport != Transport::Tcp;
-    let is_cm = spelling(&message).starts_with("cm-");
+    let is_cm = (Message::CmReq..=Message::CmRtu).contains(&message)
+        || matches!(message, Message::CmDreq | Message::CmDrep);
     let all = [
         (true, "cut", cut(None)),
         (true, "cut-from-initiator", cut(Some(Part::FromInitiator))),

@@ -17,9 +17,6 @@ use crate::wire::Traffic;
 pub(crate) trait Rig: Sync {
     fn destination(&self) -> Destination;
 
-    /// The arguments of `pair` that give this rig again.
-    fn flags(&self) -> Vec<String>;
-
     fn about(&self) -> BTreeMap<String, String>;
 
     /// Whether each case gets fresh hosts of our own. Then cases need no permission, and may run side by side.

@@ -11,7 +11,7 @@ use std::io::{IsTerminal, Write};
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use fabricheck_model::check::{Counterexample, Outcome, Search};
+use fabricheck_model::check::{Counterexample, Search, Verification};
 use fabricheck_model::models::Setup;
 use fabricheck_model::{Rule, check};
 use serde_json::{Value, json};
@@ -56,10 +56,7 @@ impl Limits {
     fn search(self, label: &str) -> Search<'_> {
         let (started, spinner) = (Instant::now(), Progress::new(label));
         let mut next_line = LOG_INTERVAL;
-        let mut search = Search::default();
-        search.max_states = self.max_states;
-        search.max_bytes = self.max_memory.saturating_mul(1 << 20);
-        search.watcher = Box::new(move |status| {
+        let watcher = Box::new(move |status: check::Status| {
             let (elapsed, mebibytes) = (started.elapsed(), status.bytes >> 20);
             let text = format!("{} states, depth {}, {mebibytes} MiB", status.states, status.depth);
             if elapsed >= next_line && !std::io::stderr().is_terminal() {
@@ -73,7 +70,8 @@ impl Limits {
                 _ => ControlFlow::Continue(()),
             }
         });
-        search
+        let max_bytes = self.max_memory.saturating_mul(1 << 20);
+        Search { max_states: self.max_states, max_bytes, watcher }
     }
 }
 
@@ -85,20 +83,20 @@ impl Job {
         output: &Output,
     ) -> anyhow::Result<(CaseResult, Value)> {
         let started = Instant::now();
-        let (outcome, followed) = match &self.replay {
+        let (verification, followed) = match &self.replay {
             Some(moves) => {
                 let replay = self.setup.replay(moves, &mut limits.search(&self.id));
-                (replay.outcome, Some((replay.followed, moves.len())))
+                (replay.verification, Some((replay.followed, moves.len())))
             }
             None => (self.setup.check(&mut limits.search(&self.id)), None),
         };
 
-        let mut findings = self.findings(&outcome);
-        let doubt = || self.doubt(&outcome).or_else(|| self.idle_fault(limits));
+        let mut findings = self.findings(&verification);
+        let doubt = || self.doubt(&verification).or_else(|| self.idle_fault(limits));
         let reason = findings.is_empty().then(doubt).flatten();
         let mut result = CaseResult {
             id: self.id.clone(),
-            title: format!("{} states; {}", outcome.status.states, self.conditions()),
+            title: format!("{} states; {}", verification.status.states, self.conditions()),
             verdict: match (findings.is_empty(), &reason) {
                 (false, _) => Verdict::Failed,
                 (true, Some(_)) => Verdict::Inconclusive,
@@ -114,28 +112,28 @@ impl Job {
         if let Some((followed, all)) = followed {
             output.say(narrative::replay(followed, all, result.verdict));
         }
-        if let Some(first) = outcome.counterexamples().next() {
+        if let Some(first) = verification.counterexamples().next() {
             output.say(narrative::Narrative(first, &self.setup));
             if output.out.is_some() {
                 findings[0].extra.insert("files".into(), self.save(first, output)?.into());
             }
         }
         result.findings = findings;
-        Ok((result, self.figures(&outcome)))
+        Ok((result, self.figures(&verification)))
     }
 
     /// Why nothing is verified, although nothing may be broken.
-    fn doubt(&self, outcome: &Outcome) -> Option<String> {
+    fn doubt(&self, verification: &Verification) -> Option<String> {
         let conditions = self.conditions();
-        if let Some(limit) = outcome.limit {
+        if let Some(limit) = verification.limit {
             if crate::interrupt::interrupted() {
                 return Some(crate::engine::Stop::interrupted().to_string());
             }
-            let states = outcome.status.states;
+            let states = verification.status.states;
             return Some(format!("hit its {limit} limit after {states} states; {conditions}"));
         }
         // What can follow one trace need not put every property to the test.
-        let properties = outcome.properties.iter().filter(|_| self.replay.is_none());
+        let properties = verification.properties.iter().filter(|_| self.replay.is_none());
         properties.into_iter().find_map(|it| match it.verdict {
             check::Verdict::Vacuous(situation) => Some(format!(
                 "\"{}\" is not put to the test, as in no state {situation}; {conditions}",
@@ -150,11 +148,11 @@ impl Job {
         let reason = match &self.control {
             Some(control) => {
                 let search = &mut limits.search(&self.id);
-                let outcome = match &self.replay {
-                    Some(moves) => control.replay(moves, search).outcome,
+                let verification = match &self.replay {
+                    Some(moves) => control.replay(moves, search).verification,
                     None => control.check(search),
                 };
-                if outcome.counterexamples().next().is_some() {
+                if verification.counterexamples().next().is_some() {
                     return None;
                 }
                 "nothing was seen to break without the change either"
@@ -186,9 +184,9 @@ impl Job {
     }
 
     /// One for each trace. A hang often breaks several properties at once.
-    fn findings(&self, outcome: &Outcome) -> Vec<Finding> {
+    fn findings(&self, verification: &Verification) -> Vec<Finding> {
         let mut groups: Vec<Vec<&Counterexample>> = Vec::new();
-        for found in outcome.counterexamples() {
+        for found in verification.counterexamples() {
             match groups.iter_mut().find(|group| group[0].steps == found.steps) {
                 Some(group) => group.push(found),
                 None => groups.push(vec![found]),
@@ -215,6 +213,7 @@ impl Job {
             expected: None,
             got: None,
             frame: None,
+            waited: None,
             extra: BTreeMap::from_iter(members),
         }
     }
@@ -233,13 +232,13 @@ impl Job {
         files.into_iter().map(|(name, text)| output.save(&name, text).map(|()| name)).collect()
     }
 
-    fn figures(&self, outcome: &Outcome) -> Value {
-        let properties = outcome.properties.iter().map(|it| {
+    fn figures(&self, verification: &Verification) -> Value {
+        let properties = verification.properties.iter().map(|it| {
             let verdict = match it.verdict {
                 check::Verdict::Verified => "verified",
                 check::Verdict::Broken(_) => "broken",
                 check::Verdict::Vacuous(_) => "vacuous",
-                _ => "undecided",
+                check::Verdict::Undecided => "undecided",
             };
             json!({"property": it.claim, "verdict": verdict})
         });
@@ -248,9 +247,9 @@ impl Job {
             "bounds": self.setup.bounds(),
             "fault": self.setup.fault().map(|fault| fault.name()),
             "fix": self.setup.fix().map(|fix| fix.name()),
-            "states": outcome.status.states,
-            "transitions": outcome.status.transitions,
-            "depth": outcome.status.depth,
+            "states": verification.status.states,
+            "transitions": verification.status.transitions,
+            "depth": verification.status.depth,
             "properties": properties.collect::<Vec<_>>(),
         })
     }

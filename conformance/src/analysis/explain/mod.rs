@@ -81,6 +81,7 @@ impl Explanation {
             expected: None,
             got: None,
             frame: None,
+            waited: None,
             extra: extra.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
         })
     }

@@ -1,29 +1,20 @@
 //! Runs whole cases against one target.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
-use std::time::Instant;
 
 use anyhow::Result;
 
-use super::Player;
-use super::control::control;
-use super::ending::is_outage;
-use super::expect::Miss;
+use super::IscsiInitiator;
 use super::survey::Survey;
 use crate::case::{
-    Case, Damage, DigestChoice, Instance, Login, Need, Route, Step, TaskPoint, Transport, spelling,
+    Case, Damage, DigestChoice, Instance, Login, Need, Route, Step, TaskPoint, Transport,
 };
-use crate::engine::{Deadlines, Driver, Halt, Outcome, Stop, play_steps};
+use crate::engine::{Deadlines, Driver, Halt, Outcome, Player, Stop};
 use crate::net::guard::{Guard, WriteRange};
-use crate::report::Verdict;
+use crate::players::conversation::play_case;
 use crate::scsi::Shares;
 use crate::stands::address::Endpoint;
-
-/// A target may now and then close without answering a logout, have no room for a login, or put off
-/// a task that was to be held. A verdict must not depend on such luck, so a case is played up to this often.
-const MOST_PLAYS: usize = 6;
 
 /// A target that has let us in once.
 pub(crate) struct Tester {
@@ -36,15 +27,6 @@ pub(crate) struct Tester {
     /// The command line that reaches the target again.
     pub command: Vec<String>,
     shares: Shares,
-}
-
-/// One go at the steps of a case.
-struct Play<'a> {
-    player: Player<'a>,
-    /// Those that were begun.
-    steps: Vec<Step>,
-    /// Why they ended early, if they did.
-    halt: Option<Halt>,
 }
 
 impl Tester {
@@ -74,7 +56,7 @@ impl Tester {
     }
 
     /// A conversation to be led one step at a time.
-    pub fn player(&self, deadlines: &Deadlines) -> Player<'_> {
+    pub fn player(&self, deadlines: &Deadlines) -> IscsiInitiator<'_> {
         self.player_at(&self.endpoint, &self.survey, 0, deadlines)
     }
 
@@ -84,8 +66,8 @@ impl Tester {
         survey: &Survey,
         worker: usize,
         deadlines: &Deadlines,
-    ) -> Player<'a> {
-        let mut player = Player::new(endpoint, deadlines);
+    ) -> IscsiInitiator<'a> {
+        let mut player = IscsiInitiator::new(endpoint, deadlines);
         player.area = survey.disk.clone().map(|disk| self.shares.area(disk, worker));
         player
     }
@@ -107,7 +89,8 @@ impl Tester {
     /// A mistyped secret looks just like a target that can never prove itself.
     fn has_wrong_target_secret(&self, endpoint: &Endpoint, deadlines: &Deadlines) -> bool {
         *self.has_wrong_target_secret.get_or_init(|| {
-            let (mut player, mut login) = (Player::new(endpoint, deadlines), Login::default());
+            let (mut player, mut login) =
+                (IscsiInitiator::new(endpoint, deadlines), Login::default());
             login.chap.mutual = true;
             let _ = player.login(&login);
             player.findings().iter().any(|finding| finding.rule.id == "7143-12.1.3-d")
@@ -115,92 +98,11 @@ impl Tester {
     }
 
     pub fn play(&self, case: &Case, worker: usize, deadlines: &Deadlines) -> Outcome {
-        let mut plays = 1;
-        loop {
-            let start = Instant::now();
-            let Play { mut player, steps, halt } = match self.play_once(case, worker, deadlines) {
-                Ok(play) => play,
-                Err(stop) => return stop.into(),
-            };
-            let halt = halt.or_else(|| player.wind_down().err());
-            let mut refusals = player.tasks.iter().filter_map(|task| task.login_refusal());
-            let was_cut_short = player.has_unanswered_logout()
-                || player.hindrance_to_all().is_some()
-                || (halt.is_some() && refusals.any(is_outage));
-            let (halt, miss) = (player.weigh_situation(case, halt), player.miss);
-            let mut outcome = player.finish(halt, plays == 1);
-
-            // An `expect` that missed the answer proves nothing yet, and any other failure does.
-            let failures =
-                outcome.findings.iter().filter(|it| it.verdict == Verdict::Failed).count();
-            // A close that took long came from a timer, and would only come again.
-            let was_luck = was_cut_short && start.elapsed() < deadlines.longest() / 4;
-            if outcome.wedged {
-                return outcome;
-            }
-            if !was_luck || plays == MOST_PLAYS || failures > usize::from(miss.is_some()) {
-                if let Some(miss) = miss
-                    && let Some(control) = control(case, &steps, miss.was_refused)
-                {
-                    self.hold_to_control(&mut outcome, miss, &control, worker, deadlines);
-                }
-                return outcome;
-            }
-            plays += 1;
-        }
-    }
-
-    /// Takes back the blame for a miss that also happens without the case's stimulus.
-    fn hold_to_control(
-        &self,
-        outcome: &mut Outcome,
-        miss: Miss,
-        control: &Case,
-        worker: usize,
-        deadlines: &Deadlines,
-    ) {
-        let Ok(Play { player, halt: Some(halt), .. }) = self.play_once(control, worker, deadlines)
-        else {
-            return;
-        };
-        let got = player.findings().last().and_then(|finding| finding.got.clone());
-        let why = halt.into_stop().map(|stop| stop.to_string()).or(got).unwrap_or_default();
-        outcome.findings.retain(|it| {
-            it.frame != Some(miss.frame) || (it.rule != miss.rule && it.verdict == Verdict::Failed)
-        });
-        let reason = format!("the request fails in its usual form too: {why}");
-        outcome.stop = Some(Stop::Inconclusive(reason));
-    }
-
-    fn play_once(
-        &self,
-        case: &Case,
-        worker: usize,
-        deadlines: &Deadlines,
-    ) -> Result<Play<'_>, Stop> {
-        let mut player = self.player_for(case, worker, deadlines)?;
-        (player.setting, player.rule) = (case.with, case.rules.first().copied());
-
-        let steps = RefCell::new(Vec::new());
-        let perform = |player: &mut Player, step: &Step, is_judged| {
-            steps.borrow_mut().push(step.clone());
-            let why = match player.perform(step) {
-                Err(Halt::Refused(why)) => why,
-                played => return played,
-            };
-            player.note_refusal(is_judged, &why);
-            if is_judged && player.latest.is_some() {
-                Ok(())
-            } else if !case.keep_going && is_optional_route(case, step) {
-                let route = spelling(&case.with.route);
-                let reason = format!("the target takes no login by the route {route}");
-                Err(Halt::Stop(Stop::Skipped(reason)))
-            } else {
-                Err(Halt::Refused(why))
-            }
-        };
-        let halt = play_steps(case, &mut player, Player::findings, perform);
-        Ok(Play { player, steps: steps.into_inner(), halt })
+        play_case(case, deadlines, |case| {
+            let mut player = self.player_for(case, worker, deadlines)?;
+            (player.setting, player.rule) = (case.with, case.rules.first().copied());
+            Ok(player)
+        })
     }
 
     /// A player for the target that meets the case's needs.
@@ -209,7 +111,7 @@ impl Tester {
         case: &Case,
         worker: usize,
         deadlines: &Deadlines,
-    ) -> Result<Player<'_>, Stop> {
+    ) -> Result<IscsiInitiator<'_>, Stop> {
         let skip = |reason: &str| Err(Stop::Skipped(reason.into()));
         let needs_chap = case.has_need(Need::Chap) || case.has_need(Need::MutualChap);
         let (endpoint, survey) = match self.endpoint.chap_twin.as_deref().filter(|_| needs_chap) {
@@ -274,16 +176,9 @@ impl Driver for Tester {
         if case.has_need(Need::Cable) {
             return Some("needs the lab's cable, which `pair` has".into());
         }
-        let is_foreign = |step: &&Step| {
-            use Step::*;
-            matches!(step, Cut(_) | Restore(_) | Fault(_) | Target(_) | Srp(_))
-                || (matches!(step, Iser(_)) && transport != Transport::Iser)
-        };
-        if let Some(step) = Step::walk(&case.steps).find(is_foreign) {
-            return Some(format!("`run` has no `{}` step over {transport}", step.verb()));
-        }
+        let foreign = Step::walk(&case.steps).find_map(|it| IscsiInitiator::cannot(it, transport));
         let lack = (transport == Transport::Iser).then(|| lacking_in_iser(case)).flatten();
-        lack.map(|lack| format!("iSER has no {lack}"))
+        foreign.or(lack.map(|lack| format!("iSER has no {lack}")))
     }
 
     fn breakdown(&self) -> Option<Outcome> {
@@ -305,15 +200,6 @@ fn routes(case: &Case) -> impl Iterator<Item = (Route, &Login)> {
         Step::Login(login) => Some((login.route.or(case.with.route).unwrap_or_default(), &**login)),
         _ => None,
     })
-}
-
-/// A target may insist on the security stage, and the other two routes each have one case that judges them.
-fn is_optional_route(case: &Case, step: &Step) -> bool {
-    matches!(step, Step::Login(login) if login.route.is_none())
-        && matches!(
-            case.with.route,
-            Some(Route::SkipSecurity | Route::Continued | Route::Lingering)
-        )
 }
 
 /// Whether a login of the case could not get through CHAP.

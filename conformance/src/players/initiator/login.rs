@@ -8,13 +8,13 @@ use fabricheck_codec::iscsi::{Digests, LoginRequest, LoginResponse, Pdu};
 pub(super) use dialogue::LoginRun;
 
 use super::negotiation::{Agreed, Offers};
-use super::player::{Manner, Played, Player, manner};
+use super::player::{IscsiInitiator, Manner, manner};
 use super::state::{Connection, Phase, Work};
 use crate::case::{Login, SessionKind, Transport};
-use crate::engine::{Halt, Stop};
+use crate::engine::{Halt, Played, Stop};
 use dialogue::Turn;
 
-impl Player<'_> {
+impl IscsiInitiator<'_> {
     pub(super) fn login(&mut self, login: &Login) -> Played {
         // Look the names up first: the new connection may take one of them over.
         let find = |name: &Option<_>| name.is_some().then(|| self.find(name)).transpose();

@@ -3,7 +3,6 @@
 //! It holds no expectations of its own. What the target owes, and what it did wrong, comes from the monitor.
 
 mod chap;
-mod control;
 mod driver;
 mod ending;
 mod expect;
@@ -24,5 +23,7 @@ mod waiting;
 
 pub(crate) use driver::Tester;
 pub(crate) use hindrance::{Hindrance, Retries, other_device_type};
-pub(crate) use player::Player;
-pub(crate) use view::{Hazard, Standing, TaskStanding};
+pub(crate) use player::IscsiInitiator;
+pub(crate) use view::{Standing, TaskStanding};
+
+pub(crate) use super::conversation::Hazard;

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use bytes::Bytes;
 use fabricheck_codec::SerialNumber;
@@ -9,20 +10,23 @@ use fabricheck_codec::iscsi::{Digests, NO_TAG, Pdu};
 use fabricheck_model::{ConnectionId, EventKind, Party};
 use rustc_hash::FxHashMap;
 
-use super::expect::Miss;
 use super::situation::Situation;
 use super::state::{Connection, Phase, Session, Task, Work};
-use crate::case::{Closing, Damage, Name, Overrides, RuleId, SessionKind, Setting, Step};
+use crate::case::{
+    Closing, Damage, Name, Overrides, Route, RuleId, SessionKind, Setting, Step, Transport,
+    spelling,
+};
 use crate::engine::record::Record;
 use crate::engine::writes::Writes;
-use crate::engine::{Deadlines, Halt, Stop};
+use crate::engine::{Deadlines, Halt, Played, Player, Turn, Waiter};
 use crate::net::Link;
+use crate::players::conversation::Miss;
 use crate::report::Finding;
 use crate::scsi::Area;
 use crate::stands::address::Endpoint;
 
 /// One conversation with a target. Dropping it closes its connections.
-pub(crate) struct Player<'a> {
+pub(crate) struct IscsiInitiator<'a> {
     pub(super) endpoint: &'a Endpoint,
     pub(super) deadlines: Deadlines,
     pub(super) setting: Setting,
@@ -46,9 +50,9 @@ pub(crate) struct Player<'a> {
     pub(super) miss: Option<Miss>,
     /// The frame in which the target first closed a connection or turned a login down.
     pub(super) first_rebuff: Option<u64>,
+    /// The first task of the latest probe.
+    pub(super) probe_start: usize,
 }
-
-pub(super) type Played<T = ()> = Result<T, Halt>;
 
 /// The options that every step with a request has.
 pub(super) struct Manner<'s> {
@@ -73,7 +77,46 @@ macro_rules! manner {
 }
 pub(super) use manner;
 
-impl<'a> Player<'a> {
+impl Player for IscsiInitiator<'_> {
+    fn cannot(step: &Step, transport: Transport) -> Option<String> {
+        use Step::*;
+        let is_foreign = matches!(step, Cut(_) | Restore(_) | Fault(_) | Target(_) | Srp(_))
+            || (matches!(step, Iser(_)) && transport != Transport::Iser);
+        is_foreign.then(|| format!("`run` has no `{}` step over {transport}", step.verb()))
+    }
+
+    fn perform(&mut self, step: &Step) -> Played {
+        let played = self.play(step);
+        self.record.end_step(played)
+    }
+
+    fn findings(&self) -> &[Finding] {
+        &self.record.findings
+    }
+
+    fn take_turn(&mut self, turn: &Turn) -> Played {
+        let played = self.perform(turn.step);
+        let Err(Halt::Refused(why)) = &played else { return played };
+        self.note_refusal(turn.is_judged(), why);
+        if turn.is_judged() && self.latest.is_some() { Ok(()) } else { played }
+    }
+
+    /// A target may insist on the security stage, and the other two routes each have one case that judges them.
+    fn give_up(&mut self, turn: &Turn, why: String) -> Halt {
+        let route = turn.case.with.route;
+        let is_optional =
+            matches!(route, Some(Route::SkipSecurity | Route::Continued | Route::Lingering));
+        if is_optional && matches!(turn.step, Step::Login(login) if login.route.is_none()) {
+            return Halt::skip(format!(
+                "the target takes no login by the route {}",
+                spelling(&route)
+            ));
+        }
+        turn.refusal(&why)
+    }
+}
+
+impl<'a> IscsiInitiator<'a> {
     pub(super) fn new(endpoint: &'a Endpoint, deadlines: &Deadlines) -> Self {
         let mut record = Record::new(Party::Target);
         let monitor = &mut record.monitors.iscsi;
@@ -102,12 +145,8 @@ impl<'a> Player<'a> {
             situation: Situation::default(),
             miss: None,
             first_rebuff: None,
+            probe_start: 0,
         }
-    }
-
-    pub fn perform(&mut self, step: &Step) -> Result<(), Halt> {
-        let played = self.play(step);
-        self.record.end_step(played)
     }
 
     fn play(&mut self, step: &Step) -> Played {
@@ -138,17 +177,10 @@ impl<'a> Player<'a> {
             Step::Resume(it) => self.resume(it),
             Step::Send(it) => self.send_raw(it),
             Step::Expect(it) => self.expect(it),
-            Step::Pause(it) => self.pause(it),
+            Step::Pause(it) => self.pause(Duration::from_millis(it.milliseconds.into())),
             Step::Iser(it) => self.iser(it),
-            other => {
-                Err(Halt::Stop(Stop::Skipped(format!("`run` has no `{}` step", other.verb()))))
-            }
+            other => Err(Halt::skip(format!("`run` has no `{}` step", other.verb()))),
         }
-    }
-
-    /// What the target has done wrong so far.
-    pub fn findings(&self) -> &[Finding] {
-        &self.record.findings
     }
 
     pub(super) fn note(&mut self, connection: usize, kind: EventKind<Pdu>) {

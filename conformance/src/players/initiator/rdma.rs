@@ -3,14 +3,14 @@
 use fabricheck_codec::iser::{Hello, HelloReply};
 use fabricheck_model::Party;
 
-use super::player::{Played, Player, id};
+use super::player::{IscsiInitiator, id};
 use super::state::Connection;
 use crate::case::rdma::{HelloAnswer, Iser, IserExpect, patch};
 use crate::case::{Name, spelling};
-use crate::engine::{Halt, Stop};
+use crate::engine::{Got, Halt, Played, Stakes};
 use crate::net::iser::{InitiatorLink, Notes};
 
-impl Player<'_> {
+impl IscsiInitiator<'_> {
     pub(super) fn iser(&mut self, step: &Iser) -> Played {
         match step {
             Iser::Connect(how) => {
@@ -47,8 +47,7 @@ impl Player<'_> {
         let connection = self.pick(name)?;
         self.require(connection, Connection::can_send)?;
         let link = self.connections[connection].link.as_mut().and_then(|link| link.as_iser());
-        link.map(|link| (connection, link))
-            .ok_or_else(|| Halt::Stop(Stop::Skipped("needs iSER".into())))
+        link.map(|link| (connection, link)).ok_or_else(|| Halt::skip("needs iSER"))
     }
 
     fn send_message(&mut self, on: &Option<Name>, kind: &str, bytes: Vec<u8>) -> Played {
@@ -68,9 +67,6 @@ impl Player<'_> {
 
     fn expect_notes(&mut self, expect: &IserExpect) -> Played {
         let connection = self.pick(&expect.on)?;
-        let rule = self.rule_or_usual(expect.rule);
-        let phrase =
-            spelling(&IserExpect { on: None, rule: None, or_skip: None, ..expect.clone() });
         let is_decided = |player: &Self| {
             let it = &player.connections[connection];
             expect.hello_reply.is_none() || it.iser.hello_reply.is_some() || !it.is_open()
@@ -88,27 +84,28 @@ impl Player<'_> {
             .as_ref()
             .is_some_and(|it| !it.contains((*accept_flags).into()))
         {
-            format!("an accept with flags {accept_flags:#04x}")
+            format!("an accept with flags {accept_flags:#04x}").into()
         } else if expect.knows_keys && *lacks_keys {
-            "NotUnderstood".to_owned()
+            "NotUnderstood".into()
         } else if expect.invalidated.is_some_and(|wanted| wanted != *invalidated) {
-            format!(
-                "a SCSI Response in a Send {} Invalidate",
-                if *invalidated { "with" } else { "without" }
-            )
+            let with = if *invalidated { "with" } else { "without" };
+            format!("a SCSI Response in a Send {with} Invalidate").into()
         } else if expect.hello_reply.is_none_or(|wanted| Some(wanted) == answer) {
             return Ok(());
         } else if let Some(answer) = answer {
-            format!("a HelloReply that {}", spelling(&answer))
+            format!("a HelloReply that {}", spelling(&answer)).into()
         } else if it.is_open() {
-            self.nothing_in_time()
+            Got::nothing_within(self.deadlines.longest())
         } else {
-            "a close with no HelloReply".to_owned()
+            "a close with no HelloReply".into()
         };
         if let Some(reason) = &expect.or_skip {
-            return Err(Halt::Stop(Stop::Skipped(reason.clone())));
+            return Err(Halt::skip(reason));
         }
-        self.record.blame(rule, false, phrase, got);
+        let expected = spelling(&IserExpect { on: None, rule: None, ..expect.clone() });
+        let stakes = Stakes { rule: expect.rule, only_warns: false, or_skip: &None, expected };
+        let finding = stakes.finding(self, got);
+        self.record.add(finding);
         Err(Halt::Broken)
     }
 }

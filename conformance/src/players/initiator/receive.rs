@@ -3,7 +3,7 @@
 use fabricheck_codec::iscsi::{Body, NO_TAG, NopOut, Pdu, Reject, codes};
 use fabricheck_model::{EventKind, Party};
 
-use super::player::{Manner, Player};
+use super::player::{IscsiInitiator, Manner};
 use super::state::{Phase, Work};
 use crate::case::Closing;
 use crate::net::Arrival;
@@ -11,7 +11,7 @@ use crate::net::Arrival;
 /// How much is taken from one link before the deadline gets another look.
 const BATCH: usize = 64;
 
-impl Player<'_> {
+impl IscsiInitiator<'_> {
     /// Handles what has come, without blocking. True if there was anything.
     pub(super) fn pump(&mut self) -> bool {
         let mut any = false;

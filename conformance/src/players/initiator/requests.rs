@@ -7,15 +7,15 @@ use fabricheck_codec::iscsi::{
 };
 
 use super::negotiation;
-use super::player::{Manner, Played, Player, manner};
+use super::player::{IscsiInitiator, Manner, manner};
 use super::state::{Connection, Phase, Work};
 use crate::case::{
     Logout, LogoutReason, PduKind, Ping, Raw, Resume, SessionKind, Snack, SnackKind, Tmf,
     TmfFunction,
 };
-use crate::engine::Halt;
+use crate::engine::{Halt, Played};
 
-impl Player<'_> {
+impl IscsiInitiator<'_> {
     pub(super) fn ping(&mut self, step: &Ping) -> Played {
         let connection = self.pick_logged_in(&step.on)?;
         let itt = self.next_tag();

@@ -8,10 +8,10 @@ use fabricheck_codec::iscsi::{Ahs, Body, Pdu, ScsiCommand};
 pub(super) use transfer::Transfer;
 
 use super::hindrance::{Hindrance, Retries};
-use super::player::{Manner, Played, Player, manner};
+use super::player::{IscsiInitiator, Manner, manner};
 use super::state::{Connection, Task, Work};
 use crate::case::{Command, FieldValue, Hex, Io, Load, TaskPoint};
-use crate::engine::{Halt, Stop};
+use crate::engine::{Halt, Played, Stop, Waiter};
 use crate::scsi::Area;
 
 const SIMPLE: u8 = 1;
@@ -37,7 +37,7 @@ impl Order {
     }
 }
 
-impl Player<'_> {
+impl IscsiInitiator<'_> {
     pub(super) fn command(&mut self, step: &Command) -> Played {
         let connection = self.pick_logged_in(&step.on)?;
         let task = self.issue(connection, &Order::Command(step.clone()))?;
@@ -70,7 +70,7 @@ impl Player<'_> {
                     outcome => drop(outcome?),
                 }
             }
-            Ok(())
+            Played::Ok(())
         };
         for number in 0..step.count.unwrap_or(64) {
             reap(self, &mut open, depth - 1)?;
@@ -119,7 +119,7 @@ impl Player<'_> {
             let transfer = self.transfer(task);
             let order = transfer.order.again(transfer.stop);
             self.resume_transfer(task);
-            self.listen(pause, |_| false)?;
+            self.pause(pause)?;
 
             let earlier = std::mem::replace(&mut task, self.issue(connection, &order)?);
             self.transfer(task).earlier = Some(earlier);

@@ -1,7 +1,7 @@
 //! Whether what a case is about came about. If it did not, the case has judged nothing and cannot pass.
 
 use super::hindrance::Hindrance;
-use super::player::{Player, id};
+use super::player::{IscsiInitiator, id};
 use super::state::{Phase, Task, Work};
 use crate::case::{Case, TmfFunction};
 use crate::engine::{Halt, Stop};
@@ -30,7 +30,7 @@ impl Situation {
     }
 }
 
-impl Player<'_> {
+impl IscsiInitiator<'_> {
     /// Notes a step that was refused and passed over, if the case gave no cause for that.
     pub(super) fn note_refusal(&mut self, is_judged: bool, why: &str) {
         let is_gap = match self.latest {
@@ -82,11 +82,11 @@ impl Player<'_> {
     }
 
     /// How the case ends, given how its steps did.
-    pub(super) fn weigh_situation(&self, case: &Case, halt: Option<Halt>) -> Option<Halt> {
+    pub(super) fn weigh_steps(&self, case: &Case, halt: Option<Halt>) -> Option<Halt> {
         let is_its_verdict = |finding: &Finding| {
             finding.verdict == Verdict::Failed || case.rules.iter().any(|it| it.0 == finding.rule)
         };
-        if self.findings().iter().any(is_its_verdict) {
+        if self.record.findings.iter().any(is_its_verdict) {
             return halt;
         }
         let hindrance = self.lasting_hindrance().or_else(|| self.hindrance_to_all());

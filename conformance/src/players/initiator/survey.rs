@@ -1,14 +1,17 @@
 //! One plain session before the cases, to learn what the target is and whether it lets us in.
 
 use anyhow::{Result, bail, ensure};
+use fabricheck_codec::iscsi::codes::login_status;
 
 use super::hindrance::{Hindrance, other_device_type};
-use super::player::Player;
+use super::player::IscsiInitiator;
 use crate::case::Login;
 use crate::engine::{Deadlines, Halt, Outcome};
+use crate::players::conversation::Conversation;
 use crate::scsi::{self, Area};
 use crate::stands::address::Endpoint;
 
+const ACCESS_DENIED: u16 = 0x0202;
 const SERIAL_NUMBER_PAGE: [u8; 5] = [0x12, 1, 0x80, 0, 255];
 
 pub(super) struct Survey {
@@ -24,7 +27,7 @@ pub(super) struct Survey {
 impl Survey {
     /// An error if the target cannot be reached, or refuses us within its rights.
     pub fn take(endpoint: &Endpoint, deadlines: &Deadlines) -> Result<Self> {
-        let mut player = Player::new(endpoint, deadlines);
+        let mut player = IscsiInitiator::new(endpoint, deadlines);
         let mut survey =
             Self { identity: None, disk: player.area.clone(), uses_chap: false, breakdown: None };
         if let Err(halt) = player.login(&Login::default()) {
@@ -32,16 +35,15 @@ impl Survey {
                 .tasks
                 .first()
                 .and_then(|it| Some(it.keys().get("TargetAddress")?.into_owned()));
+            let status = player.tasks.last().and_then(|it| it.login_refusal());
             let outcome = player.into_outcome(Some(halt), true);
             return match (outcome.verdict(), &outcome.stop) {
                 (crate::report::Verdict::Failed, _) | (_, None) => {
                     Ok(Self { breakdown: Some(outcome), ..survey })
                 }
-                (_, Some(stop)) => bail!(
-                    "cannot log in to {}: {stop}{}",
-                    endpoint.target,
-                    advice(&stop.to_string(), moved)
-                ),
+                (_, Some(stop)) => {
+                    bail!("cannot log in to {}: {stop}{}", endpoint.target, advice(status, moved))
+                }
             };
         }
         survey.uses_chap = player.tasks[0].keys().get("AuthMethod").is_some_and(|it| it == "CHAP");
@@ -66,7 +68,7 @@ impl Survey {
     }
 }
 
-fn measure(player: &mut Player, inquiry: &[u8]) -> Result<Area, String> {
+fn measure(player: &mut IscsiInitiator, inquiry: &[u8]) -> Result<Area, String> {
     let lun = player.endpoint.lun;
     // TEST UNIT READY comes first. A disk that is not ready may still tell its size.
     let capacity = match player.query(0, &[], 0) {
@@ -84,20 +86,24 @@ fn measure(player: &mut Player, inquiry: &[u8]) -> Result<Area, String> {
     }
 }
 
-fn last_hindrance(player: &Player) -> Option<Hindrance> {
+fn last_hindrance(player: &IscsiInitiator) -> Option<Hindrance> {
     player.hindrance(player.tasks.len() - 1)
 }
 
-fn advice(reason: &str, moved_to: Option<String>) -> String {
-    match moved_to {
-        Some(address) => format!("; it redirects to {address:?}, so name that portal in the URL"),
-        None if reason.contains("status=0x0201") => {
-            " (authentication failed: check the user and secret)".into()
-        }
-        None if reason.contains("status=0x0202") => " (access denied: try --initiator-name)".into(),
-        None if reason.contains("status=0x0203") => {
-            " (no such target, or none for this --initiator-name)".into()
-        }
-        None => String::new(),
+/// What the user can do about a login that got this status.
+fn advice(status: Option<u16>, moved_to: Option<String>) -> String {
+    if let Some(address) = moved_to {
+        return format!("; it redirects to {address:?}, so name that portal in the URL");
     }
+    let advice = match status {
+        Some(login_status::AUTHENTICATION_FAILED) => {
+            " (authentication failed: check the user and secret)"
+        }
+        Some(ACCESS_DENIED) => " (access denied: try --initiator-name)",
+        Some(login_status::NO_SUCH_TARGET) => {
+            " (no such target, or none for this --initiator-name)"
+        }
+        _ => "",
+    };
+    advice.into()
 }

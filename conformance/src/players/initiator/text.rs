@@ -7,9 +7,10 @@ use fabricheck_codec::iscsi::text::number;
 use fabricheck_codec::iscsi::{NO_TAG, Pdu, TextRequest, TextResponse};
 
 use super::negotiation;
-use super::player::{Manner, Played, Player, manner};
+use super::player::{IscsiInitiator, Manner, manner};
 use super::state::Work;
 use crate::case::Negotiate;
+use crate::engine::Played;
 
 /// An exchange is given up past either limit.
 const MAX_RESPONSES: usize = 10_000;
@@ -41,7 +42,7 @@ impl TextRun {
     }
 }
 
-impl Player<'_> {
+impl IscsiInitiator<'_> {
     pub(super) fn negotiate(&mut self, step: &Negotiate) -> Played {
         let connection = self.pick_logged_in(&step.on)?;
         let (mut itt, mut ttt, mut lun) = (self.next_tag(), NO_TAG, 0);

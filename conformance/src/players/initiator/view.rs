@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use fabricheck_model::{Monitor, Rule};
 
-use super::player::Player;
+use super::player::IscsiInitiator;
 use super::state::{Connection, Phase, Work};
-use crate::case::Closing;
 use crate::engine::Halt;
+use crate::players::conversation::Hazard;
 
 /// How a connection stands, as far as we can tell.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
@@ -31,17 +31,7 @@ pub(crate) enum TaskStanding {
     Over,
 }
 
-/// Something left open, behind which a target may keep other requests waiting.
-#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-pub(crate) enum Hazard {
-    BareConnection,
-    UnfinishedLogin,
-    SilentConnection,
-    HeldTask,
-    UnansweredTmf,
-}
-
-impl Player<'_> {
+impl IscsiInitiator<'_> {
     pub fn standing(&self, name: &str) -> Standing {
         self.connections.iter().rfind(|it| it.name == name).map_or(Standing::Closed, standing)
     }
@@ -54,8 +44,7 @@ impl Player<'_> {
         }
     }
 
-    /// Sorted, and each once.
-    pub fn hazards(&self) -> Vec<Hazard> {
+    pub(super) fn open_hazards(&self) -> Vec<Hazard> {
         let of_connections = self.connections.iter().filter_map(|it| match standing(it) {
             Standing::Connected => Some(Hazard::BareConnection),
             Standing::LoggingIn => Some(Hazard::UnfinishedLogin),
@@ -90,11 +79,6 @@ impl Player<'_> {
     /// The rule that asks for the oldest move that the target owes.
     pub fn oldest_debt(&self) -> Option<&'static Rule> {
         self.owed().first().map(|obligation| obligation.rule)
-    }
-
-    /// Resets every connection, the silent ones included.
-    pub fn reset_all(&mut self) {
-        self.close_all(Closing::Rst);
     }
 
     pub fn monitor(&mut self) -> &mut Monitor {

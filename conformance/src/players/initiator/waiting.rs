@@ -1,19 +1,15 @@
 //! Every wait of the initiator. The monitor says whether the target owes anything meanwhile.
 
+use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use fabricheck_model::{Due, Obligation};
 
-use super::player::{Played, Player};
+use super::player::IscsiInitiator;
 use super::state::{Connection, Phase};
-use crate::case::Pause;
-use crate::engine::{Halt, Stop};
-use crate::interrupt::interrupted;
-use crate::net;
-use crate::report::nothing_within;
+use crate::engine::{Halt, Played, Waiter};
+use crate::report::Finding;
 
-/// A signal may go to another thread, so no sleep is longer than this.
-const NAP: Duration = Duration::from_millis(100);
 /// How long a close that is due gets to itself, before a request shows whether the connection still serves.
 const GRACE: Duration = Duration::from_millis(200);
 /// More PDUs than this for no open task are a flood.
@@ -21,32 +17,29 @@ const MAX_STRAYS: usize = 10_000;
 /// A login takes several exchanges, and a slow target gets all the patience for each, up to this many.
 const MAX_ROUNDS: usize = 16;
 
-impl Player<'_> {
-    /// Handles what comes until `done`, or for at most `limit`. Says whether it is done.
-    pub(super) fn listen(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) -> Played<bool> {
-        let start = Instant::now();
-        // The last round began past the limit, so a pause of this process never counts against the target.
-        let mut is_late = false;
-        while !done(self) {
-            if interrupted() {
-                return Err(Halt::Stop(Stop::interrupted()));
-            }
-            if self.strays > MAX_STRAYS {
-                let flood = format!("the target sent over {MAX_STRAYS} PDUs that nobody asked for");
-                return Err(Halt::Stop(Stop::Inconclusive(flood)));
-            }
-            if is_late {
-                return Ok(false);
-            }
-            let left = limit.saturating_sub(start.elapsed());
-            is_late = left.is_zero();
-            if !self.pump() {
-                let open = self.connections.iter().filter(|it| it.is_open());
-                let links = open.filter_map(|it| it.link.as_ref());
-                net::wait(links.flat_map(|link| link.wakers()), left.min(NAP));
-            }
+impl Waiter for IscsiInitiator<'_> {
+    fn take_in(&mut self) -> Played<bool> {
+        Ok(self.pump())
+    }
+
+    fn wakers(&self) -> Vec<BorrowedFd<'_>> {
+        let open = self.connections.iter().filter(|it| it.is_open());
+        open.flat_map(|it| &it.link).flat_map(|link| link.wakers()).collect()
+    }
+
+    fn keep_watch(&mut self) -> Played {
+        if self.strays > MAX_STRAYS {
+            let flood = format!("the target sent over {MAX_STRAYS} PDUs that nobody asked for");
+            return Err(Halt::unsure(flood));
         }
-        Ok(true)
+        Ok(())
+    }
+}
+
+impl IscsiInitiator<'_> {
+    /// As `wait_until`, but takes nothing in if `done` holds already, so that requests can leave in one burst.
+    pub(super) fn listen(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) -> Played<bool> {
+        Ok(done(self) || self.wait_until(limit, done)?)
     }
 
     /// Listens for the timeout. A connection that is due to close meanwhile gets a request: if that
@@ -117,14 +110,8 @@ impl Player<'_> {
             return self.listen(left.min(self.deadlines.timeout), &done);
         }
         // Later obligations may only be stuck behind the first, so that one alone is reported.
-        self.record.add(overdue(self)[0].missed(self.nothing_in_time()).into());
+        self.record.add(Finding::missed(&overdue(self)[0], self.deadlines.longest()));
         Err(Halt::Hang)
-    }
-
-    /// Waits until the target owes nothing.
-    pub fn settle(&mut self) -> Result<(), Halt> {
-        self.pump();
-        self.wait(|player| player.owed().is_empty()).map(drop)
     }
 
     /// What the target owes on the connections where we would see it.
@@ -132,15 +119,11 @@ impl Player<'_> {
         let mut owed = self.record.owed();
         let is_seen = |it: &Obligation| self.connections[it.connection.0 as usize].is_open();
         let is_judged = |it: &Obligation| {
-            let is_known = self.findings().iter().any(|finding| finding.rule == it.rule);
+            let is_known = self.record.findings.iter().any(|finding| finding.rule == it.rule);
             it.due == Due::Close && (is_known || self.still_serves(it.connection.0 as usize))
         };
         owed.retain(|it| is_seen(it) && !is_judged(it));
         owed
-    }
-
-    pub(super) fn nothing_in_time(&self) -> String {
-        nothing_within(self.deadlines.longest())
     }
 
     /// Waits until the task is over or held, and says so if the target did not grant it.
@@ -170,10 +153,6 @@ impl Player<'_> {
             return Err(Halt::Refused("the command window is closed".into()));
         }
         self.require(connection, Connection::can_send)
-    }
-
-    pub(super) fn pause(&mut self, pause: &Pause) -> Played {
-        self.listen(Duration::from_millis(pause.milliseconds.into()), |_| false).map(drop)
     }
 
     /// What became of a request, or else of its connection, as a phrase.

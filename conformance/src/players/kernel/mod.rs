@@ -13,17 +13,17 @@ pub(crate) use disk::written_bytes;
 
 use crate::analysis::check::Prediction;
 use crate::case::{Case, Instance};
-use crate::engine;
-use crate::engine::{Deadlines, Outcome, Stop};
+use crate::engine::{Deadlines, Driver, Outcome, Stop};
 use crate::report::Verdict;
 use crate::stands::rig::{Bench, Rig};
 use play::Play;
 
 /// Runs cases on a rig.
-pub(crate) struct Driver<'a> {
-    pub rig: Box<dyn Rig + 'a>,
-    /// The arguments of `pair` beside those of the rig.
-    pub flags: Vec<String>,
+pub(crate) struct PairDriver {
+    pub rig: Box<dyn Rig>,
+    /// The command line that gives the same rig again.
+    pub command: Vec<String>,
+    /// What a report says beside the facts of the rig.
     pub about: BTreeMap<String, String>,
     /// With a fault injected, what the model expects of the hang.
     pub prediction: Option<Prediction>,
@@ -31,12 +31,12 @@ pub(crate) struct Driver<'a> {
     pub counterexample: Option<String>,
 }
 
-impl Driver<'_> {
+impl PairDriver {
     fn try_run(&self, run: &Instance, worker: usize, deadlines: &Deadlines) -> Result<Outcome> {
         let bench = self.rig.prepare(worker)?;
         // Each case has hosts in good order, so each is given the full patience.
         let mut play = Play::new(&*bench, self.rig.destination(), deadlines.longest());
-        let ending = play.case(&run.case, |_| {}).and_then(|()| play.closing_checks());
+        let ending = play.case(&run.case, |_, _| {}).and_then(|()| play.closing_checks());
         let mut outcome = play.verdict(ending, self.prediction.as_ref());
 
         let traffic = bench.finish();
@@ -54,19 +54,13 @@ impl Driver<'_> {
     }
 }
 
-impl engine::Driver for Driver<'_> {
+impl Driver for PairDriver {
     fn command(&self) -> Vec<String> {
-        let head = [
-            "pair".to_owned(),
-            "--transport".to_owned(),
-            self.rig.destination().transport.to_string(),
-        ];
-        head.into_iter().chain(self.rig.flags()).chain(self.flags.clone()).collect()
+        self.command.clone()
     }
 
     fn about(&self) -> BTreeMap<String, String> {
-        let transport = ("transport".to_owned(), self.rig.destination().transport.to_string());
-        self.rig.about().into_iter().chain(self.about.clone()).chain([transport]).collect()
+        self.rig.about().into_iter().chain(self.about.clone()).collect()
     }
 
     fn owns_peer(&self) -> bool {

@@ -1,7 +1,9 @@
 //! What a kernel initiator can do of the step language.
 
 use super::Rig;
-use crate::case::{Case, Io, Load, Login, Logout, Need, Resume, Setting, Step, Transport};
+use super::play::Play;
+use crate::case::{Case, Expect, Io, Login, Logout, Need, Resume, Setting, Step, Transport};
+use crate::engine::Player;
 use crate::stands::lab::KernelSession;
 
 /// Why the case cannot run on this rig.
@@ -20,16 +22,17 @@ pub(crate) fn obstacle(case: &Case, rig: &dyn Rig) -> Option<String> {
     if case.with != (Setting { data, digests, ..Setting::default() }) {
         return Some("a kernel initiator can vary only `data` and `digests`".into());
     }
-    Step::walk(&case.steps).find_map(|step| match step {
+    let beyond_the_hosts = |step: &Step| match step {
         Step::Cut(_) | Step::Restore(_) | Step::Fault(_) => rig.cannot(step),
-        Step::Login(login) if is_intent(step) => settings(case, login, transport).err(),
-        _ if is_intent(step) => None,
-        _ => Some(format!("a kernel initiator cannot do `{step}`")),
-    })
+        Step::Login(login) => settings(case.with, login, transport).err(),
+        _ => None,
+    };
+    Step::walk(&case.steps)
+        .find_map(|step| Play::cannot(step, transport).or_else(|| beyond_the_hosts(step)))
 }
 
 /// Whether the step asks for nothing that only a scripted peer can do. There is one session, so names do no harm.
-fn is_intent(step: &Step) -> bool {
+pub(super) fn is_intent(step: &Step) -> bool {
     match step.clone() {
         Step::Login(login) => {
             Login { name: None, keys: Default::default(), ..*login } == Login::default()
@@ -40,23 +43,27 @@ fn is_intent(step: &Step) -> bool {
                 == Io::default()
         }
         Step::Resume(resume) => Resume { on: None, task: None, ..resume } == Resume::default(),
-        Step::Load(Load { .. }) | Step::Pause(_) | Step::Repeat(_) => true,
+        Step::Expect(expect) => !expect.mentions(&|it| {
+            let Expect { rule, warn, or_skip, success, any_of, .. } = it.clone();
+            *it != Expect { rule, warn, or_skip, success, any_of, ..Expect::default() }
+        }),
+        Step::Load(_) | Step::Pause(_) | Step::Repeat(_) => true,
+        Step::Cut(_) | Step::Restore(_) | Step::Fault(_) => true,
         _ => false,
     }
 }
 
 /// The initiator's settings for the keys that a login asks for.
 pub(crate) fn settings(
-    case: &Case,
+    with: Setting,
     login: &Login,
     transport: Transport,
 ) -> Result<Vec<(String, String)>, String> {
-    let varied = case
-        .with
+    let varied = with
         .data
         .map(|mode| mode.keys())
         .into_iter()
-        .chain(case.with.digests.map(|choice| choice.keys()));
+        .chain(with.digests.map(|choice| choice.keys()));
     let asked =
         login.keys.iter().map(|(key, value)| (key, value.as_ref().map(|value| value.0.as_str())));
     let keys = varied.flatten().map(|(key, value)| (key, Some(value))).chain(asked);

@@ -3,26 +3,22 @@
 use std::time::Duration;
 
 use fabricheck_lab::Problem;
-use fabricheck_model::{Party, Rule};
+use fabricheck_model::Party;
 
-use super::play::{Halt, Play};
+use super::play::Play;
 use crate::analysis::check::Prediction;
 use crate::engine::health::{self, HealthWatch};
-use crate::engine::{Outcome, Stop};
+use crate::engine::{Halt, Outcome, Played, Stop};
 use crate::interrupt::interrupted;
-use crate::report::{Finding, Verdict, complain, nothing_within};
+use crate::report::{Finding, complain};
 
 /// How much of each kernel's log goes with a hang.
 const LOG_LINES: usize = 12;
 
 impl Play<'_> {
-    pub fn verdict(
-        &mut self,
-        ending: Result<(), Halt>,
-        prediction: Option<&Prediction>,
-    ) -> Outcome {
+    pub fn verdict(&mut self, ending: Played, prediction: Option<&Prediction>) -> Outcome {
         let ending = ending.and_then(|()| self.settle());
-        let (hung, mut outcome) = (matches!(ending, Err(Halt::Hang(..))), Outcome::default());
+        let (hung, mut outcome) = (matches!(ending, Err(Halt::Hang)), Outcome::default());
         if ending.is_err() && !interrupted() {
             // The case already has its verdict, and this only adds to it.
             let _ = self.look();
@@ -33,7 +29,7 @@ impl Play<'_> {
             .iter()
             .filter(|(_, age)| *age >= self.patience && !matches!(ending, Err(Halt::Stop(_))));
         let mut missed: Vec<Finding> =
-            late.map(|(owed, age)| owed.missed(nothing_within(*age)).into()).collect();
+            late.map(|(owed, age)| Finding::missed(owed, *age)).collect();
         missed.sort_by_key(|finding| finding.rule.id);
         missed.dedup_by_key(|finding| finding.rule.id);
 
@@ -59,13 +55,14 @@ impl Play<'_> {
                     .or(unreached.or(unclear).map(Stop::Inconclusive))
                     .or(status.mishap.clone().map(Stop::Inconclusive));
             }
-            Err(Halt::Stop(stop)) => outcome.stop = Some(stop),
-            Err(Halt::Broken(rule, message)) => outcome.findings.push(failure(rule, None, message)),
-            Err(Halt::Hang(rule, message)) => {
-                let mut finding = failure(rule, suspect, message);
+            Err(halt) => outcome.stop = halt.into_stop(),
+        }
+        if let Some(mut finding) = self.failure.take() {
+            if hung {
+                finding.blame = suspect;
                 finding.extra.insert("details".into(), self.evidence(prediction).into());
-                outcome.findings.push(finding);
             }
+            outcome.findings.push(finding);
         }
         outcome.findings.extend(health.into_iter().chain(missed));
         for HealthWatch { party, changes, .. } in &self.watches {
@@ -81,7 +78,7 @@ impl Play<'_> {
     }
 
     /// Waits until both hosts are as they were and nothing is owed, or until waiting longer would prove nothing.
-    fn settle(&mut self) -> Result<(), Halt> {
+    fn settle(&mut self) -> Played {
         let (bench, patience, limit) = (self.bench, self.patience, self.longest_timer());
         let is_owing = || bench.status().owed.iter().any(|(_, age)| *age < patience);
         health::settle(&mut self.watches, limit, is_owing).map_err(anyhow::Error::from)?;
@@ -138,18 +135,4 @@ impl Play<'_> {
 fn may_have_leaked(HealthWatch { changes, .. }: &HealthWatch) -> bool {
     let is_leak = |problem: &Problem| matches!(problem, Problem::Leak { .. });
     changes.has_new_connections() && changes.problems(Duration::MAX).iter().any(is_leak)
-}
-
-fn failure(rule: &'static str, blame: Option<Party>, message: String) -> Finding {
-    let (rule, verdict) = (Rule::named(rule), Verdict::Failed);
-    Finding {
-        rule,
-        verdict,
-        blame,
-        message,
-        expected: None,
-        got: None,
-        frame: None,
-        extra: Default::default(),
-    }
 }

@@ -16,7 +16,7 @@ const CHAP_WORKS: &str = "7143-9.2.1-a";
 
 /// One case's outcome, before it is set against the control.
 #[derive(Default)]
-pub(crate) struct Played {
+pub(crate) struct Served {
     pub outcome: Outcome,
     /// The command had not both logged in and reported success when the case ended.
     pub fell_short: bool,
@@ -51,14 +51,14 @@ struct Control {
 
 impl Controls {
     /// A command that fails anyway is not blamed for failing, and earns no pass or skip by giving up.
-    pub fn run(&self, case: &Case, play: impl Fn(&Case, Work) -> Result<Played>) -> Outcome {
+    pub fn run(&self, case: &Case, play: impl Fn(&Case, Work) -> Result<Served>) -> Outcome {
         let work = Work::of(case);
         let play = |case: &Case| {
             play(case, work).unwrap_or_else(|error| {
-                Played::from(Outcome::from(Stop::Inconclusive(format!("{error:#}"))))
+                Served::from(Outcome::from(Stop::Inconclusive(format!("{error:#}"))))
             })
         };
-        let Played { mut outcome, fell_short, grounds, .. } = play(case);
+        let Served { mut outcome, fell_short, grounds, .. } = play(case);
         let is_in_doubt = fell_short && outcome.verdict() < Verdict::Inconclusive;
         if grounds.is_none() && !is_in_doubt {
             return outcome;
@@ -75,7 +75,7 @@ impl Controls {
         };
         let mut controls = self.0.lock().expect("a worker's panic ends the run");
         let control = controls.entry((work, chap)).or_insert_with(|| {
-            let Played { outcome, fell_short, dropped, .. } = play(&plain(work, chap));
+            let Served { outcome, fell_short, dropped, .. } = play(&plain(work, chap));
             let failure = outcome.stop.map(|stop| stop.to_string());
             Control { failure: failure.or(fell_short.then(|| FAILS_ANYWAY.into())), dropped }
         });
@@ -90,7 +90,7 @@ impl Controls {
     }
 }
 
-impl From<Outcome> for Played {
+impl From<Outcome> for Served {
     fn from(outcome: Outcome) -> Self {
         Self { outcome, ..Self::default() }
     }

@@ -52,13 +52,16 @@ fn exists(program: &str) -> bool {
     std::env::split_paths(&folders.unwrap_or_default()).any(|folder| folder.join(program).is_file())
 }
 
-impl Launcher for Exec {
-    fn flags(&self) -> Vec<String> {
-        vec!["--exec".into(), without_urls(self.written.clone())]
+impl Exec {
+    /// As it was written, less any URL, which may hold a secret.
+    pub fn shown(&self) -> String {
+        without_urls(self.written.clone())
     }
+}
 
+impl Launcher for Exec {
     fn about(&self) -> BTreeMap<String, String> {
-        [("peer".to_owned(), without_urls(self.written.clone()))].into()
+        [("peer".to_owned(), self.shown())].into()
     }
 
     fn max_jobs(&self) -> usize {

@@ -1,4 +1,4 @@
-//! What the initiator has done, and what `expect` makes of it.
+//! What the initiator has done, and the words for what it should have done.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -26,16 +26,6 @@ pub(super) struct Heard {
     pub offered_chap: bool,
     pub answered_challenge: bool,
     pub challenged: bool,
-}
-
-/// What an expectation is about.
-#[derive(Clone, Copy)]
-pub(super) struct Scene {
-    pub connection: ConnectionId,
-    /// Whether the command succeeded, once it has ended.
-    pub succeeded: Option<bool>,
-    /// Nothing more will happen.
-    pub over: bool,
 }
 
 impl Heard {
@@ -90,34 +80,15 @@ impl Heard {
         self.closed.difference(&self.logging_out).count()
     }
 
-    pub fn meets(&self, expect: &Expect, scene: Scene) -> bool {
-        let id = scene.connection;
-        let dropped = self.closed.contains(&id) && !self.logging_out.contains(&id);
-        let is_about_pdu = expect.pdu.is_some() || !expect.keys.0.is_empty();
-        (!is_about_pdu || self.pdus.iter().any(|pdu| fits(expect, pdu)))
-            && expect.closed.is_none_or(|closed| closed == dropped && (closed || scene.over))
-            && expect.success.is_none_or(|success| scene.succeeded == Some(success))
-            && (expect.any_of.is_empty() || expect.any_of.iter().any(|one| self.meets(one, scene)))
+    /// Whether the initiator has closed this connection with no logout.
+    pub fn has_dropped(&self, id: ConnectionId) -> bool {
+        self.closed.contains(&id) && !self.logging_out.contains(&id)
     }
 }
 
 pub(super) fn fits(expect: &Expect, pdu: &Pdu) -> bool {
     expect.fits_pdu(Some(pdu))
         && (expect.keys.0.is_empty() || expect.fits_text(&pdu.text(), str::to_owned))
-}
-
-/// Why the scripted target cannot check this. `started` is whether a command starts the initiator.
-pub(super) fn obstacle(expect: &Expect, started: bool) -> Option<&'static str> {
-    let Expect { on, task, answered, sense, success, .. } = expect;
-    if on.is_some() || task.is_some() || answered.is_some() || sense.is_some() {
-        Some(
-            "of an initiator, `expect` can ask only for `pdu`, `fields`, `keys`, `closed` and `success`",
-        )
-    } else if success.is_some() && !started {
-        Some("needs --exec")
-    } else {
-        expect.any_of.iter().find_map(|one| obstacle(one, started))
-    }
 }
 
 /// The expectation, as a phrase.

@@ -13,9 +13,6 @@ use crate::report::Finding;
 
 /// A way to start an initiator.
 pub(crate) trait Launcher: Send + Sync {
-    /// The flags that ask for it.
-    fn flags(&self) -> Vec<String>;
-
     fn about(&self) -> BTreeMap<String, String>;
 
     fn max_jobs(&self) -> usize;

@@ -16,7 +16,7 @@ use fabricheck_lab::{Guest, Side};
 use fabricheck_model::Party;
 
 use super::job::{Directions, Job, Launcher, Work};
-use super::{Fabric, Listener};
+use super::{Listener, ListenerFactory};
 use crate::account::Account;
 use crate::case::Transport;
 use crate::engine::health::HealthWatch;
@@ -31,17 +31,16 @@ const FIRST_PORT: u16 = 13260;
 
 pub(crate) struct KernelInitiator {
     lab: LinuxLab,
-    options: LabOptions,
     peer: String,
     watch: HealthWatch,
 }
 
 impl KernelInitiator {
-    pub(crate) fn start(options: LabOptions, transport: Transport) -> Result<Self> {
+    pub(crate) fn start(options: &LabOptions, transport: Transport) -> Result<Self> {
         let lab = options.plan(LabTarget::usual(transport))?.start()?;
         let guest = lab.guest(Side::Initiator);
         let peer = Recipe::of_initiator(transport).0.version(guest)?;
-        Ok(Self { watch: HealthWatch::start(Party::Initiator, guest.clone())?, lab, options, peer })
+        Ok(Self { watch: HealthWatch::start(Party::Initiator, guest.clone())?, lab, peer })
     }
 
     /// The target guest's soft-RoCE device.
@@ -49,20 +48,16 @@ impl KernelInitiator {
         self.lab.rdma(Side::Target)
     }
 
-    pub(crate) fn tcp_fabric(&self) -> Fabric {
+    pub(crate) fn tcp_listeners(&self) -> ListenerFactory {
         let (guest, opened) = (self.lab.guest(Side::Target).clone(), AtomicU16::new(0));
         let listen = move |_| {
             GuestPortal::listen(&guest, FIRST_PORT + opened.fetch_add(1, Ordering::Relaxed) % 256)
         };
-        Fabric { transport: Transport::Tcp, listen: Box::new(listen) }
+        ListenerFactory { transport: Transport::Tcp, listen: Box::new(listen) }
     }
 }
 
 impl Launcher for KernelInitiator {
-    fn flags(&self) -> Vec<String> {
-        [vec!["--lab".into()], self.options.flags()].concat()
-    }
-
     fn about(&self) -> BTreeMap<String, String> {
         self.lab.about().into_iter().chain([("peer".into(), self.peer.clone())]).collect()
     }

@@ -4,30 +4,32 @@ mod control;
 mod driver;
 mod exec;
 mod expectation;
+mod iscsi;
 mod job;
 mod kernel;
 mod plain;
 mod script;
+mod visit;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use fabricheck_codec::iscsi::codes::stage::FULL_FEATURE;
 use fabricheck_codec::iscsi::{Body, Digests, Pdu};
 use fabricheck_model::{ConnectionId, EventKind, Party};
 
-use crate::net::{Fabric, Listener};
-pub(crate) use control::{Controls, Grounds, Played};
-pub(crate) use driver::{Host, TARGET_NAME};
+pub(crate) use control::{Controls, Grounds, Served};
+pub(crate) use driver::{Invite, ServeDriver, Service};
 pub(crate) use exec::Exec;
-pub(crate) use job::{Directions, Job, Launcher, Work};
+pub(crate) use iscsi::IscsiService;
+pub(crate) use job::{Directions, Launcher, Work};
 pub(crate) use kernel::KernelInitiator;
+pub(crate) use visit::{ScriptedTarget, Visitor};
 
 use crate::case::{Closing, Transport};
 use crate::engine::record::Record;
 use crate::net::iser::crosses_the_wire;
-use crate::net::{self, Arrival, Link};
+use crate::net::{Arrival, Link, Listener, ListenerFactory};
 use crate::players::target::{Action, Setup, Target};
 
 const MAX_CONNECTIONS: usize = 256;
@@ -157,12 +159,8 @@ impl<'a> Server<'a> {
         waiting.take(MAX_CONNECTIONS.saturating_sub(self.peers.len())).collect()
     }
 
-    /// Sleeps until something may have come.
-    fn sleep(&self, other: Option<BorrowedFd<'_>>, limit: Duration) {
-        let listeners = self.listeners.iter().filter(|_| self.peers.len() < MAX_CONNECTIONS);
-        let peers = self.peers.values().filter(|_| self.inbox.len() < MAX_INBOX);
-        let wakers = listeners.map(|listener| listener.waker());
-        net::wait(wakers.chain(peers.flat_map(|peer| peer.link.wakers())).chain(other), limit);
+    fn has_move(&mut self) -> bool {
+        self.target.peek().is_some() || !self.inbox.is_empty()
     }
 
     /// The target sends all that it has before it looks at another request.

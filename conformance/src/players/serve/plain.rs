@@ -1,32 +1,38 @@
 //! Serving with no case: any number of initiators, until a signal comes.
 
-use std::time::{Duration, Instant};
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
 
-use super::Server;
+use super::{MAX_CONNECTIONS, MAX_INBOX, Server};
 use crate::case::Closing;
-use crate::engine::{Deadlines, Outcome, Stop};
-use crate::interrupt::interrupted;
+use crate::engine::{Deadlines, Outcome, Played, Stop, Waiter};
 
 /// How long a connection may take to log in.
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
 const TICK: Duration = Duration::from_millis(200);
 
+impl Waiter for Server<'_> {
+    fn take_in(&mut self) -> Played<bool> {
+        self.gather(|_, _| {});
+        let is_busy = self.has_move();
+        while let Some(next) = self.take_move() {
+            self.make(next);
+        }
+        Ok(is_busy)
+    }
+
+    fn wakers(&self) -> Vec<BorrowedFd<'_>> {
+        let listeners = self.listeners.iter().filter(|_| self.peers.len() < MAX_CONNECTIONS);
+        let peers = self.peers.values().filter(|_| self.inbox.len() < MAX_INBOX);
+        let wakers = listeners.map(|listener| listener.waker());
+        wakers.chain(peers.flat_map(|peer| peer.link.wakers())).collect()
+    }
+}
+
 impl Server<'_> {
     pub(super) fn serve_until_interrupted(mut self, deadlines: &Deadlines) -> Outcome {
-        let mut next_tick = Instant::now();
-        while !interrupted() {
-            self.gather(|_, _| {});
-            let mut idle = true;
-            while let Some(next) = self.take_move() {
-                self.make(next);
-                idle = false;
-            }
-            if Instant::now() >= next_tick {
-                self.drop_laggards(deadlines);
-                next_tick = Instant::now() + TICK;
-            } else if idle {
-                self.sleep(None, TICK);
-            }
+        while self.pause(TICK).is_ok() {
+            self.drop_laggards(deadlines);
         }
         self.gather(|_, _| {});
         let lack = if self.accepted == 0 { "connected" } else { "logged in" };

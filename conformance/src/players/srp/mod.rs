@@ -7,6 +7,6 @@ mod tester;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use initiator::Player;
-pub(crate) use target::Host;
+pub(crate) use initiator::SrpInitiator;
+pub(crate) use target::SrpService;
 pub(crate) use tester::Tester;

@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use fabricheck_codec::srp::LoginReject;
 use fabricheck_lab::Side;
 
-use super::initiator::{Endpoint, Player, function_code};
-use crate::case::rdma::Srp;
-use crate::case::{
-    Case, Command, Expect, Instance, Io, Login, Logout, Need, Ping, Step, Tmf, Transport,
-};
-use crate::engine::{Deadlines, Driver, Halt, Outcome, play_steps};
+use super::initiator::{Endpoint, SrpInitiator};
+use crate::case::{Case, Instance, Need, Step, Transport};
+use crate::engine::{Deadlines, Driver, Halt, Outcome, Player};
 use crate::net::guard::{Guard, GuardedFabric, Protocol, WriteRange};
 use crate::net::verbs;
+use crate::players::conversation::play_case;
 use crate::players::initiator::other_device_type;
 use crate::report::BadInput;
 use crate::scsi::{self, Area, Shares};
@@ -58,10 +57,10 @@ impl Tester {
     /// An error if the target cannot be reached, or refuses us.
     pub(super) fn new(endpoint: Endpoint, deadlines: &Deadlines) -> Result<Self> {
         let mut player =
-            Player::new(&endpoint, deadlines, Err("the LUN has not been looked at".into()));
+            SrpInitiator::new(&endpoint, deadlines, Err("the LUN has not been looked at".into()));
         match player.perform(&Step::Login(Box::default())) {
             Err(Halt::Refused(reason)) => {
-                bail!("cannot log in to {}: {reason}{}", endpoint.url, advice(&reason))
+                bail!("cannot log in to {}: {reason}{}", endpoint.url, advice(player.rejection()))
             }
             Err(Halt::Hang) => bail!("{} does not answer the login", endpoint.url),
             _ => {}
@@ -99,9 +98,9 @@ impl Tester {
         self.shares = shares;
     }
 
-    /// A conversation to be led one step at a time, and ended with `finish`.
-    pub fn player(&self, deadlines: &Deadlines) -> Player<'_> {
-        Player::new(
+    /// A conversation to be led one step at a time.
+    pub fn player(&self, deadlines: &Deadlines) -> SrpInitiator<'_> {
+        SrpInitiator::new(
             &self.endpoint,
             deadlines,
             self.area.clone().map(|disk| self.shares.area(disk, 0)),
@@ -109,14 +108,11 @@ impl Tester {
     }
 
     pub fn play(&self, case: &Case, deadlines: &Deadlines) -> Outcome {
-        let mut player = self.player(deadlines);
-        (player.rule, player.closing) = (case.rules.first().copied(), case.with.close);
-        let perform = |player: &mut Player, step: &Step, is_judged| match player.perform(step) {
-            Err(Halt::Refused(_)) if is_judged => Ok(()),
-            played => played,
-        };
-        let halt = play_steps(case, &mut player, |player| &player.record.findings, perform);
-        player.finish(halt)
+        play_case(case, deadlines, |case| {
+            let mut player = self.player(deadlines);
+            (player.rule, player.closing) = (case.rules.first().copied(), case.with.close);
+            Ok(player)
+        })
     }
 }
 
@@ -151,8 +147,9 @@ impl Driver for Tester {
             ),
         ];
         let unmet = needs.into_iter().find_map(|(unmet, reason)| unmet.then(|| reason.to_owned()));
-        let foreign = Step::walk(&case.steps).find(|step| !makes_sense(step));
-        unmet.or(foreign.map(|step| format!("`run` cannot do `{step}` over srp")))
+        unmet.or_else(|| {
+            Step::walk(&case.steps).find_map(|it| SrpInitiator::cannot(it, Transport::Srp))
+        })
     }
 
     fn run(&self, run: &Instance, _worker: usize, deadlines: &Deadlines) -> Outcome {
@@ -164,38 +161,12 @@ impl Driver for Tester {
     }
 }
 
-/// Whether a step has only options that mean something in SRP.
-fn makes_sense(step: &Step) -> bool {
-    macro_rules! only {
-        ($it:expr, $type:ident: $($field:ident),*) => {
-            *$it == $type { $($field: $it.$field.clone(),)* ..Default::default() }
-        };
-    }
-    match step {
-        Step::Login(it) => only!(&**it, Login: name, isid_of, join, initiator),
-        Step::Logout(it) => only!(it, Logout: on, background),
-        Step::Ping(it) => only!(it, Ping: on, name, background),
-        Step::Read(it) | Step::Write(it) => only!(it, Io: on, name, background, block, blocks),
-        Step::Command(it) => {
-            only!(it, Command: on, name, background, cdb, read, write) && it.cdb.0.len() <= 16
-        }
-        Step::Tmf(it) => {
-            only!(it, Tmf: on, name, background, function, task)
-                && function_code(it.function).is_some()
-        }
-        Step::Expect(it) => !it.mentions(&|it: &Expect| it.pdu.is_some() || !it.keys.0.is_empty()),
-        Step::Srp(it) => !matches!(it, Srp::Behave(_) | Srp::Until(_) | Srp::Grant(_)),
-        Step::Close(_) | Step::Load(_) | Step::Resume(_) | Step::Pause(_) | Step::Repeat(_) => true,
-        _ => false,
-    }
-}
-
-fn advice(reason: &str) -> &'static str {
+/// What the user can do about a login that was rejected for this reason.
+fn advice(reason: Option<u32>) -> &'static str {
+    const CHANNEL_LIMIT_REACHED: u32 = 0x0001_0006;
     match reason {
-        _ if reason.contains("reason=0x10003") => " (no such target port: check the GUID)",
-        _ if reason.contains("reason=0x10006") => {
-            " (Linux says so when no ACL fits: try --initiator-name)"
-        }
+        Some(LoginReject::CANNOT_JOIN_NEXUS) => " (no such target port: check the GUID)",
+        Some(CHANNEL_LIMIT_REACHED) => " (Linux says so when no ACL fits: try --initiator-name)",
         _ => "",
     }
 }

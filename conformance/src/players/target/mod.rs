@@ -60,6 +60,13 @@ pub(crate) struct Setup {
     pub rdma: bool,
 }
 
+impl Setup {
+    pub fn without_secrets(&self, text: String) -> String {
+        let accounts = self.initiator_account.iter().chain(&self.target_account);
+        accounts.fold(text, |text, account| text.replace(&account.secret, "***"))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Action {
     Send(Pdu),

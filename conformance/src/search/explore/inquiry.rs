@@ -8,9 +8,9 @@ use super::examiner::{Examiner, Observation, Scrutiny, failure};
 use super::shrink::{Answer, shrink, tidy, unpaused};
 use super::subject::Subject;
 use super::symptom::{Kind, Sighting, Symptom};
-use super::trial::Went;
-use crate::case::Step;
-use crate::engine::Outcome;
+use super::trial::Replay;
+use crate::case::{Case, Step};
+use crate::engine::{Outcome, play_steps};
 use crate::report::{Finding, Progress, Verdict};
 
 /// How often a walk is played again before it counts as one that does not repeat.
@@ -233,11 +233,9 @@ impl<S: Subject> Inquiry<'_, '_, S> {
         }
         let (kind, wanted) = (self.kind(), &self.suspect.sighting.symptom);
         let mut trial = self.examiner.begin(patience);
-        let is_cut_short = steps.iter().any(|step| {
-            trial.perform(step) == Went::Over
-                || trial.sightings.iter().any(|it| wanted.resembles(&it.symptom))
-        });
-        if !is_cut_short && matches!(kind, Kind::Breach | Kind::Silence) {
+        let case = Case { steps: steps.to_vec(), ..Case::default() };
+        let played = play_steps(&case, &mut Replay { trial: &mut trial, wanted });
+        if played.is_ok() && matches!(kind, Kind::Breach | Kind::Silence) {
             trial.settle();
         }
         let kernel = matches!(kind, Kind::KernelWarning | Kind::StuckThread);

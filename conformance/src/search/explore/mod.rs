@@ -9,6 +9,7 @@ mod examiner;
 mod inquiry;
 mod iscsi;
 mod moves;
+mod novelty;
 mod shrink;
 mod srp;
 mod steering;
@@ -40,7 +41,7 @@ use moves::Latitude;
 use srp::SrpWalker;
 use subject::{Subject, Walker};
 use symptom::{Kind, Symptom};
-use walk::SpecWalker;
+use walk::IscsiWalker;
 
 /// Walks read and write this many blocks, at the start of the disk.
 const BLOCKS: u32 = 160;
@@ -143,7 +144,7 @@ pub(crate) fn explore(target: &TargetArgs, options: &Options) -> Result<Exit> {
     tester.share_out(shares, &guard);
     let other_initiators = tester.admits_other_initiators(deadlines);
     let latitude = Latitude { other_initiators, ..options.latitude(&tester) };
-    plan.carry_out(&tester, lab, SpecWalker::new(latitude, transport, rng))
+    plan.carry_out(&tester, lab, IscsiWalker::new(latitude, transport, rng))
 }
 
 fn left_out(id: &str, title: &str, flag: &str) -> CaseResult {

@@ -1,23 +1,28 @@
-//! Exploration over SRP: random lives of channels, steered toward moves that have not yet followed each other.
+//! Exploration over SRP: random lives of channels, steered by the specification.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use fabricheck_model::srp::{self, Stage, Transition};
+use fabricheck_model::{ConnectionId, Party};
 use fastrand::Rng;
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
+use super::coverage::{Taken, Trail};
 use super::moves::Latitude;
-use super::subject::{Conversation, Subject, Walker};
+use super::novelty::{CANDIDATES, Feature, Novelty};
+use super::subject::{Subject, Walker};
 use super::trial::{Trial, Went};
 use crate::case::{Close, Closing, Io, Load, Login, Logout, Name, Ping, Step, Tmf, TmfFunction};
-use crate::engine::record::Record;
-use crate::engine::{Deadlines, Halt};
-use crate::players::initiator::Hazard;
-use crate::players::srp::{Player, Tester};
+use crate::engine::Deadlines;
+use crate::players::srp::{SrpInitiator, Tester};
 
 /// Each channel takes queue pairs and buffers at both ends, so a walk opens no more than this.
 const MOST_CHANNELS: usize = 6;
 const LENGTHS: [u16; 3] = [1, 8, 160];
+const COMMANDS_IN_A_LOAD: u16 = 160;
+/// The number of a channel that a move would open.
+const NEW_CHANNEL: u64 = u64::MAX;
 
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 enum Move {
@@ -41,8 +46,18 @@ enum Move {
     Silence,
 }
 
+/// A move, the index of its channel, and whether the walk goes on before the answer has come.
+#[derive(Clone, Copy)]
+struct Choice {
+    kind: Move,
+    on: usize,
+    background: bool,
+}
+
 struct Channel {
     name: Name,
+    /// The monitor's name for it, once its login has been seen.
+    id: Option<ConnectionId>,
     /// The index of the first channel of its initiator port.
     port: usize,
     is_open: bool,
@@ -53,8 +68,8 @@ struct Channel {
 pub(super) struct SrpWalker {
     moves: Vec<Move>,
     latitude: Latitude,
-    /// Each move that was made, with the one before it on its channel.
-    made: FxHashSet<(Option<Move>, Move)>,
+    made: FxHashSet<Move>,
+    novelty: Novelty<Transition>,
     rng: Rng,
 }
 
@@ -96,27 +111,59 @@ impl SrpWalker {
     pub fn new(latitude: Latitude, rng: Rng) -> Self {
         let is_allowed = |it: &Move| latitude.writes || *it != Move::Write;
         let moves = Move::ALL.into_iter().filter(is_allowed).collect();
-        Self { moves, latitude, made: FxHashSet::default(), rng }
+        let (made, novelty) = (FxHashSet::default(), Novelty::new(Transition::all()));
+        Self { moves, latitude, made, novelty, rng }
     }
 
-    /// The most novel of three random moves that are possible.
-    fn choose(&mut self, channels: &[Channel]) -> Option<(usize, Move)> {
-        let is_possible = |&(on, it): &(usize, Move)| match it.logs_in() {
+    /// The most novel of a few random moves that are possible.
+    fn choose(
+        &mut self,
+        channels: &[Channel],
+        monitor: &srp::Monitor,
+        trail: &Trail<Transition>,
+    ) -> Option<Choice> {
+        let is_possible = |&(on, kind): &(usize, Move)| match kind.logs_in() {
             true => channels.len() < MOST_CHANNELS,
             false => channels[on].is_open,
         };
         let all = (0..channels.len()).flat_map(|on| self.moves.iter().map(move |&it| (on, it)));
         let possible: Vec<_> = all.filter(is_possible).collect();
-        let drawn: Vec<_> = (0..3).filter_map(|_| self.rng.choice(&possible).copied()).collect();
-        drawn.into_iter().min_by_key(|&(on, it)| self.made.contains(&(channels[on].last_move, it)))
+
+        let mut candidates = Vec::new();
+        for _ in 0..CANDIDATES {
+            let &(on, kind) = self.rng.choice(&possible)?;
+            let choice = Choice { kind, on, background: self.rng.bool() };
+            let state = channels[on].id.and_then(|id| Some((id, monitor.channel(id)?)));
+            let mut features = self.novelty.features(trail, &choice.foresee(state));
+            features.push(Feature::new((channels[on].last_move, kind), 2.0));
+            candidates.push(self.novelty.rate(choice, features, &mut self.rng));
+        }
+        self.novelty.choose(candidates)
     }
 
-    fn step(&mut self, channels: &mut Vec<Channel>, index: usize, it: Move, number: usize) -> Step {
-        let channel = &mut channels[index];
-        self.made.insert((channel.last_move.replace(it), it));
+    /// Counts the transitions that the monitor has seen, and learns its name for the newest channel.
+    fn observe(
+        &mut self,
+        channels: &mut [Channel],
+        monitor: &mut srp::Monitor,
+        trail: &mut Trail<Transition>,
+    ) {
+        for (id, transition) in monitor.take_transitions() {
+            self.novelty.coverage.record(trail.extend((id, transition)));
+            if let (Stage::Idle, Some(newest)) = (transition.from, channels.last_mut()) {
+                newest.id = Some(ConnectionId(id as u32));
+            }
+        }
+    }
+
+    fn step(&mut self, channels: &mut Vec<Channel>, choice: Choice, number: usize) -> Step {
+        let Choice { kind: it, on, background } = choice;
+        self.made.insert(it);
+        let channel = &mut channels[on];
+        channel.last_move = Some(it);
         channel.is_open &= !it.ends_channel();
 
-        let (on, port, background) = (Some(channel.name.clone()), channel.port, self.rng.bool());
+        let (on, port) = (Some(channel.name.clone()), channel.port);
         let blocks = self.rng.choice(LENGTHS);
         let manage = |on, function, task| Step::Tmf(Tmf { on, function, task, ..Tmf::default() });
         let close = |on, by| Step::Close(Close { on, by: Some(by) });
@@ -129,7 +176,8 @@ impl SrpWalker {
                 if it == Move::Read { Step::Read(io) } else { Step::Write(io) }
             }
             Move::Load => {
-                let (reads, count) = (!self.latitude.writes || self.rng.bool(), Some(160));
+                let (reads, count) =
+                    (!self.latitude.writes || self.rng.bool(), Some(COMMANDS_IN_A_LOAD.into()));
                 Step::Load(Load { on, reads, count, background, ..Load::default() })
             }
             Move::AbortTask => manage(on, TmfFunction::AbortTask, channel.last_task.clone()),
@@ -148,85 +196,134 @@ impl SrpWalker {
             Move::Silence => close(on, Closing::Silence),
         }
     }
+}
 
-    /// How many moves have been made, and how many pairs of them, each with how many there are.
-    fn counts(&self) -> [(usize, usize); 2] {
-        let moves: FxHashSet<_> = self.made.iter().map(|&(_, it)| it).collect();
-        let pairs = self.made.iter().filter(|(before, _)| before.is_some());
-        let logins = self.moves.iter().filter(|it| it.logs_in()).count();
-        let sequels = |it: &Move| if it.ends_channel() { logins } else { self.moves.len() };
-        [(moves.len(), self.moves.len()), (pairs.count(), self.moves.iter().map(sequels).sum())]
+impl Choice {
+    /// The transitions that follow if the target conforms, given the state of the move's channel.
+    fn foresee(self, state: Option<(ConnectionId, srp::Channel)>) -> Vec<Taken<Transition>> {
+        use Party::{Initiator, Target};
+        use srp::Step::{Abort, Accept, Disconnect, Login, Logout, Replace, Request, Response};
+        let mut taken = Vec::new();
+        if self.kind.logs_in() {
+            let credits = state.map_or(i32::MAX, |(_, channel)| channel.granted());
+            follow(NEW_CHANNEL, srp::Channel::default(), [Login, Accept { credits }], &mut taken);
+        }
+        let Some((id, channel)) = state else { return taken };
+
+        let answer = Response { delta: 1 };
+        let requests = |count: u16| {
+            let answers = if self.background { 0 } else { count };
+            [vec![Request; count.into()], vec![answer; answers.into()]].concat()
+        };
+        let steps = match self.kind {
+            Move::Join | Move::Bystander | Move::Silence => vec![],
+            Move::Ping => vec![Request, answer],
+            Move::Read | Move::Write => requests(1),
+            Move::Load => requests(COMMANDS_IN_A_LOAD),
+            Move::AbortTask | Move::AbortTaskSet | Move::ClearTaskSet | Move::LunReset => {
+                vec![Request, answer, Abort]
+            }
+            Move::Replace => vec![Replace, Disconnect(Target), Disconnect(Initiator)],
+            Move::Logout => vec![Logout(Initiator), Disconnect(Target), Disconnect(Initiator)],
+            Move::Disconnect | Move::Reset => vec![Disconnect(Initiator), Disconnect(Target)],
+        };
+        follow(id.0.into(), channel, steps, &mut taken);
+        taken.dedup();
+        taken
+    }
+}
+
+/// Adds the transitions of those steps that the specification allows.
+fn follow(
+    id: u64,
+    mut channel: srp::Channel,
+    steps: impl IntoIterator<Item = srp::Step>,
+    taken: &mut Vec<Taken<Transition>>,
+) {
+    for step in steps {
+        if let Ok(next) = channel.step(step) {
+            taken.push((id, Transition::of(channel, step)));
+            channel = next;
+        }
     }
 }
 
 fn open(channels: &mut Vec<Channel>, port: Option<usize>, login: Login) -> Step {
     let (name, port) = (format!("c{}", channels.len()), port.unwrap_or(channels.len()));
     let step = Step::Login(Box::new(Login { name: Some(name.clone()), ..login }));
-    channels.push(Channel { name, port, is_open: true, last_move: None, last_task: None });
+    channels.push(Channel {
+        name,
+        id: None,
+        port,
+        is_open: true,
+        last_move: None,
+        last_task: None,
+    });
     step
 }
 
 impl Walker<Tester> for SrpWalker {
-    fn walk(&mut self, _: &Tester, trial: &mut Trial<Player<'_>>, end: Instant) {
-        let mut channels = Vec::new();
+    fn walk(&mut self, _: &Tester, trial: &mut Trial<SrpInitiator<'_>>, end: Instant) {
+        trial.player.record.monitors.srp.record_transitions();
+        let (mut channels, mut trail) = (Vec::new(), Trail::default());
         let mut went = trial.perform(&open(&mut channels, None, Login::default()));
         for number in 0..self.rng.usize(10..60) {
-            let goes_on = went == Went::On && Instant::now() < end;
-            let Some((index, it)) = self.choose(&channels).filter(|_| goes_on) else { break };
-            went = trial.perform(&self.step(&mut channels, index, it, number));
+            if went != Went::On || Instant::now() >= end {
+                break;
+            }
+            let monitor = &mut trial.player.record.monitors.srp;
+            self.observe(&mut channels, monitor, &mut trail);
+            let Some(choice) = self.choose(&channels, monitor, &trail) else { break };
+            went = trial.perform(&self.step(&mut channels, choice, number));
         }
         if went == Went::On {
             trial.settle();
         }
+        self.observe(&mut channels, &mut trial.player.record.monitors.srp, &mut trail);
     }
 
     fn coverage(&self) -> String {
-        let [(moves, all_moves), (pairs, all_pairs)] = self.counts();
-        format!("{moves} of {all_moves} moves and {pairs} of {all_pairs} pairs")
+        format!("{} of {} moves, {}", self.made.len(), self.moves.len(), self.novelty.coverage)
     }
 
     fn coverage_json(&self) -> Value {
-        let [moves, pairs] =
-            self.counts().map(|(covered, total)| json!({"covered": covered, "total": total}));
-        json!({"moves": moves, "pairs": pairs})
+        let mut coverage = self.novelty.coverage.to_json();
+        coverage["moves"] = json!({"covered": self.made.len(), "total": self.moves.len()});
+        coverage
     }
 }
 
 impl Subject for Tester {
-    type Player<'a> = Player<'a>;
+    type Player<'a> = SrpInitiator<'a>;
 
-    fn converse(&self, deadlines: &Deadlines) -> Player<'_> {
+    fn converse(&self, deadlines: &Deadlines) -> SrpInitiator<'_> {
         self.player(deadlines)
     }
 }
 
-impl Conversation for Player<'_> {
-    fn perform(&mut self, step: &Step) -> Result<(), Halt> {
-        self.perform(step)
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    fn settle(&mut self) -> Result<(), Halt> {
-        self.settle()
-    }
+    #[test]
+    fn a_move_whose_transitions_are_not_yet_covered_is_preferred() {
+        let steps = [srp::Step::Login, srp::Step::Accept { credits: 8 }];
+        let quiet =
+            steps.into_iter().try_fold(srp::Channel::default(), srp::Channel::step).unwrap();
+        let foresee = |kind| {
+            Choice { kind, on: 0, background: false }.foresee(Some((ConnectionId(0), quiet)))
+        };
+        let load = foresee(Move::Load);
+        assert!(load.iter().any(|(_, transition)| transition.to == Stage::OutOfCredit));
 
-    fn probe(&mut self, limit: Duration) -> Result<(), Halt> {
-        self.probe(limit)
-    }
-
-    fn turned_away(&self) -> Option<String> {
-        self.was_turned_away().then(|| "SRP_LOGIN_REJ".into())
-    }
-
-    fn record(&self) -> &Record {
-        &self.record
-    }
-
-    /// An SRP initiator can leave no login or task half done.
-    fn hazards(&self) -> Vec<Hazard> {
-        Vec::new()
-    }
-
-    fn reset_all(&mut self) {
-        self.close_all(Closing::Rst);
+        for (covered, other) in [(Move::Read, Move::Logout), (Move::Logout, Move::Read)] {
+            let (mut novelty, trail) = (Novelty::new(Transition::all()), Trail::default());
+            trail.preview(&foresee(covered)).for_each(|pair| novelty.coverage.record(pair));
+            let rate = |kind| {
+                novelty.rate(kind, novelty.features(&trail, &foresee(kind)), &mut Rng::new())
+            };
+            let candidates = [covered, other].map(rate).into();
+            assert_eq!(novelty.choose(candidates), Some(other));
+        }
     }
 }

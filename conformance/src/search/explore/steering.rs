@@ -1,24 +1,19 @@
-//! Chooses each move: toward what has not been tried, and away from what only makes a walk wait.
-
-use std::hash::{BuildHasher, Hash};
+//! Chooses each iSCSI move: toward what has not been tried, and away from what only makes a walk wait.
 
 use fabricheck_model::Rule;
-use fabricheck_model::iscsi::spec::Spec;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use fabricheck_model::iscsi::spec::{Row, Spec};
+use rustc_hash::FxHashMap;
 
-use super::coverage::{Coverage, Pair};
 use super::moves::{Dealer, Kind, Move};
+use super::novelty::{CANDIDATES, Feature, Novelty};
 use super::world::World;
 use crate::players::initiator::{Hazard, TaskStanding};
 
-/// How many moves compete for each step, and how many draws may go to finding them.
-const CANDIDATES: usize = 3;
+/// How many draws may go to finding the candidates for one step.
 const DRAWS: usize = 60;
 
 pub(super) struct Steering {
-    pub coverage: Coverage,
-    /// How often each feature of a move has been tried. There are finitely many features.
-    tries: FxHashMap<u64, u32>,
+    pub novelty: Novelty<Row>,
     /// How often a move was made beside a hazard, and how often it then stalled. All logins count as one kind.
     stalls: FxHashMap<(Kind, Hazard), (u32, u32)>,
     /// How often a move that each rule asks for did not come.
@@ -58,8 +53,8 @@ impl Mix {
 
 impl Steering {
     pub fn new(spec: &Spec) -> Self {
-        let (tries, stalls, misses) = Default::default();
-        Self { coverage: Coverage::new(spec), tries, stalls, misses }
+        let (stalls, misses) = Default::default();
+        Self { novelty: Novelty::new(spec.rows().collect()), stalls, misses }
     }
 
     /// The most novel of a few random moves that `is_possible`.
@@ -77,20 +72,13 @@ impl Steering {
                 && let Some(candidate) = dealer.draw(kind).filter(&is_possible)
             {
                 let features = self.features(&candidate, dealer.world, hazards);
-                let novelty = |(feature, worth): &(u64, f32)| {
-                    worth / (1.0 + self.tries.get(feature).copied().unwrap_or(0) as f32)
-                };
-                let score =
-                    features.iter().map(novelty).fold(0.0, f32::max) * (0.5 + dealer.rng.f32());
-                candidates.push((score, candidate, features));
+                candidates.push(self.novelty.rate(candidate, features, dealer.rng));
             }
             if candidates.len() == CANDIDATES {
                 break;
             }
         }
-        let (_, chosen, features) = candidates.into_iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
-        features.into_iter().for_each(|(feature, _)| *self.tries.entry(feature).or_default() += 1);
-        Some(chosen)
+        self.novelty.choose(candidates)
     }
 
     /// From 0 to 1: how much this kind of move is worth making beside these hazards. A target that
@@ -120,9 +108,8 @@ impl Steering {
         }
     }
 
-    /// What makes a move differ from others, each with its worth while it is untried: the pairs of
-    /// transitions that the specification foresees, the state of the task concerned, and the move before.
-    fn features(&self, candidate: &Move, world: &World, hazards: &[Hazard]) -> Vec<(u64, f32)> {
+    /// The state of the task concerned, the move before, and the transitions that the specification foresees.
+    fn features(&self, candidate: &Move, world: &World, hazards: &[Hazard]) -> Vec<Feature> {
         let session = |connection| world.member(connection).map(|member| member.session);
         let task = candidate.task.map(|task| &world.tasks[task]).or_else(|| {
             let identity = candidate.member?.identity;
@@ -143,14 +130,12 @@ impl Steering {
         let is_managed = hazards.contains(&Hazard::UnansweredTmf);
 
         let mut features = vec![
-            (digest((candidate.label, task_state, is_managed)), 2.0),
-            (digest((before, candidate.label)), 1.0),
+            Feature::new((candidate.label, task_state, is_managed), 2.0),
+            Feature::new((before, candidate.label), 1.0),
         ];
         if let (Some(effect), Some(member)) = (candidate.effect, candidate.member) {
             let (_, taken) = world.foresee(effect, member);
-            let worth =
-                |pair: Pair| (digest(pair), if self.coverage.lacks(pair) { 8.0 } else { 1.0 });
-            features.extend(world.trail.preview(&taken).map(worth));
+            features.extend(self.novelty.features(&world.trail, &taken));
         }
         features
     }
@@ -158,10 +143,6 @@ impl Steering {
 
 fn class(kind: Kind) -> Kind {
     if kind.is_login() && kind != Kind::FinishLogin { Kind::NewSession } else { kind }
-}
-
-fn digest(feature: impl Hash) -> u64 {
-    FxBuildHasher.hash_one(feature)
 }
 
 #[cfg(test)]

@@ -3,9 +3,10 @@
 use std::time::{Duration, Instant};
 
 use super::subject::Conversation;
-use super::symptom::{Kind, Sighting, without_numbers};
-use crate::case::Step;
-use crate::engine::{Halt, Stop};
+use super::symptom::{Kind, Sighting, Symptom, without_numbers};
+use crate::case::{Step, Transport};
+use crate::engine::{Halt, Played, Player, Stop};
+use crate::report::Finding;
 
 /// Each stall costs a whole deadline, so a conversation ends after this many.
 const MOST_STALLS: usize = 3;
@@ -84,7 +85,7 @@ impl<P: Conversation> Trial<P> {
         self.watch(|_| Ok(()));
     }
 
-    fn watch(&mut self, action: impl FnOnce(&mut P) -> Result<(), Halt>) -> Went {
+    fn watch(&mut self, action: impl FnOnce(&mut P) -> Played) -> Went {
         let (start, hazards) = (Instant::now(), self.player.hazards());
         let halt = action(&mut self.player).err();
 
@@ -114,5 +115,27 @@ impl<P: Conversation> Trial<P> {
             _ if has_stalled => Went::Stalled,
             _ => Went::On,
         }
+    }
+}
+
+/// Plays known steps again, past any refusal or stall, until they show the symptom.
+pub(super) struct Replay<'a, P> {
+    pub trial: &'a mut Trial<P>,
+    pub wanted: &'a Symptom,
+}
+
+impl<P: Conversation> Player for Replay<'_, P> {
+    fn cannot(step: &Step, transport: Transport) -> Option<String> {
+        P::cannot(step, transport)
+    }
+
+    fn perform(&mut self, step: &Step) -> Played {
+        let is_over = self.trial.perform(step) == Went::Over;
+        let has_shown = self.trial.sightings.iter().any(|it| self.wanted.resembles(&it.symptom));
+        if is_over || has_shown { Err(Halt::Enough) } else { Ok(()) }
+    }
+
+    fn findings(&self) -> &[Finding] {
+        self.trial.player.findings()
     }
 }

@@ -1,26 +1,26 @@
-//! One walk: moves on fresh connections and identities, with checks along the way and at its end.
+//! One iSCSI walk: moves on fresh connections and identities, with checks along the way and at its end.
 
 use std::time::{Duration, Instant};
 
-use fabricheck_model::iscsi::spec::Spec;
+use fabricheck_model::iscsi::spec::{Row, Spec};
 use fastrand::Rng;
 
 use super::coverage::Trail;
 use super::moves::{Dealer, Kind, Latitude, Move};
 use super::steering::{Mix, Steering};
-use super::subject::Walker;
+use super::subject::{Conversation, Walker};
 use super::trial::{Trial, Went};
 use super::world::World;
 use crate::case::{Case, Closing, Pause, Step, Transport};
 use crate::engine::Driver;
-use crate::players::initiator::{Player, Standing, Tester};
+use crate::players::initiator::{IscsiInitiator, Standing, Tester};
 
 /// A request that takes longer is left open, and the walk goes on around it.
 const PACE_MILLISECONDS: u32 = 100;
 /// About this many moves pass between two checks that others are still served.
 const CHECK_EVERY: u8 = 20;
 
-pub(super) struct SpecWalker {
+pub(super) struct IscsiWalker {
     steering: Steering,
     spec: Spec,
     latitude: Latitude,
@@ -29,32 +29,32 @@ pub(super) struct SpecWalker {
 }
 
 struct Walk<'a, 'p> {
-    trial: &'a mut Trial<Player<'p>>,
+    trial: &'a mut Trial<IscsiInitiator<'p>>,
     world: World<'a>,
     steering: &'a mut Steering,
     latitude: Latitude,
     rng: &'a mut Rng,
     /// The transitions that the monitor saw, as opposed to those foreseen.
-    seen: Trail,
+    seen: Trail<Row>,
 }
 
-impl SpecWalker {
+impl IscsiWalker {
     pub fn new(latitude: Latitude, transport: Transport, rng: Rng) -> Self {
         let spec = Spec::rfc7143();
         Self { steering: Steering::new(&spec), spec, latitude, transport, rng }
     }
 }
 
-impl Walker<Tester> for SpecWalker {
+impl Walker<Tester> for IscsiWalker {
     fn coverage(&self) -> String {
-        self.steering.coverage.to_string()
+        self.steering.novelty.coverage.to_string()
     }
 
     fn coverage_json(&self) -> serde_json::Value {
-        self.steering.coverage.to_json()
+        self.steering.novelty.coverage.to_json()
     }
 
-    fn walk(&mut self, tester: &Tester, trial: &mut Trial<Player<'_>>, end: Instant) {
+    fn walk(&mut self, tester: &Tester, trial: &mut Trial<IscsiInitiator<'_>>, end: Instant) {
         let Self { steering, spec, latitude, transport, rng } = self;
         let is_possible = |step: &Step| {
             let alone = || Case { steps: vec![step.clone()], ..Case::default() };
@@ -180,7 +180,7 @@ impl Walk<'_, '_> {
 
     fn note_coverage(&mut self) {
         for taken in self.trial.player.monitor().take_transitions() {
-            self.steering.coverage.record(self.seen.extend(taken));
+            self.steering.novelty.coverage.record(self.seen.extend(taken));
         }
     }
 

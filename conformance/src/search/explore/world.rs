@@ -1,14 +1,14 @@
 //! What a walk has made so far, and the state in which the specification puts a target that conforms.
 
 use fabricheck_model::iscsi::spec::{
-    Limits, Move as SpecMove, Nexus, Reply, Request, Seen, Spec, Taken,
+    Limits, Move as SpecMove, Nexus, Reply, Request, Row, Seen, Spec, Taken,
 };
 use fabricheck_model::{ConnectionId, Party};
 
 use super::coverage::Trail;
 use super::moves::{Label, Move};
 use crate::case::{Name, Step, TaskPoint};
-use crate::players::initiator::{Player, Standing, TaskStanding};
+use crate::players::initiator::{IscsiInitiator, Standing, TaskStanding};
 
 /// Tasks that are over are kept for a while, so that a TMF can name one.
 const REMEMBERED_TASKS: usize = 8;
@@ -19,7 +19,7 @@ pub(super) struct World<'a> {
     /// A connection's index is its id in the specification.
     pub connections: Vec<Connection>,
     pub tasks: Vec<Task>,
-    pub trail: Trail,
+    pub trail: Trail<Row>,
     tasks_started: usize,
 }
 
@@ -127,7 +127,7 @@ impl<'a> World<'a> {
     }
 
     /// Takes in a move that was made, and then whatever the target did.
-    pub fn advance(&mut self, made: &Move, player: &Player) {
+    pub fn advance(&mut self, made: &Move, player: &IscsiInitiator) {
         if made.connection == Some(self.connections.len()) {
             let name = self.next_connection_name();
             self.connections.push(Connection { name, standing: Standing::Connected, member: None });
@@ -153,7 +153,7 @@ impl<'a> World<'a> {
         self.observe(player);
     }
 
-    fn observe(&mut self, player: &Player) {
+    fn observe(&mut self, player: &IscsiInitiator) {
         for index in self.select(|it| it.standing != Standing::Closed) {
             let connection = &mut self.connections[index];
             let standing = player.standing(&connection.name);

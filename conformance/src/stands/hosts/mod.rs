@@ -8,7 +8,7 @@ mod link;
 mod own;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -29,7 +29,6 @@ use crate::stands::rig::{Bench, Rig};
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) struct HostsRig {
-    path: PathBuf,
     file: HostsFile,
     transport: Transport,
     permissions: Permissions,
@@ -58,7 +57,6 @@ impl HostsRig {
                 ("overwritten".to_owned(), format!("bytes 0 to {}", written_bytes - 1)),
             ]
             .into(),
-            path: path.to_owned(),
             file,
             transport,
             permissions,
@@ -119,10 +117,6 @@ impl HostsRig {
 impl Rig for HostsRig {
     fn destination(&self) -> Destination {
         self.file.destination(self.transport)
-    }
-
-    fn flags(&self) -> Vec<String> {
-        vec!["--hosts".into(), self.path.display().to_string()]
     }
 
     fn about(&self) -> BTreeMap<String, String> {

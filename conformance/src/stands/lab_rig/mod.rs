@@ -17,7 +17,7 @@ use self::faults::Blow;
 use crate::case::fault::Fault;
 use crate::case::{Step, Transport};
 use crate::interrupt::interrupted;
-use crate::stands::lab::{Destination, LabOptions, LabPlan, LinuxLab};
+use crate::stands::lab::{Destination, LabPlan, LinuxLab};
 use crate::stands::rig::{Bench, Rig, Status};
 use crate::wire::Traffic;
 
@@ -29,7 +29,6 @@ const POLL: Duration = Duration::from_millis(10);
 const BLOW_TIMEOUT: Duration = Duration::from_secs(3600);
 
 pub(crate) struct LabRig {
-    flags: Vec<String>,
     plan: LabPlan,
     /// One for each worker, started when it is first needed, and whether a case has used it.
     labs: [Mutex<Option<(LinuxLab, bool)>>; MAX_LABS],
@@ -55,14 +54,13 @@ struct Shared {
 }
 
 impl LabRig {
-    pub fn start(options: &LabOptions, plan: LabPlan) -> Result<Self> {
+    pub fn start(plan: LabPlan) -> Result<Self> {
         let start = Instant::now();
         let lab = plan.start()?;
         let (mut about, labs) = (lab.about(), [const { Mutex::new(None) }; MAX_LABS]);
         about.insert("lab start".into(), seconds(start.elapsed()));
         *lock(&labs[0]) = Some((lab, false));
         Ok(Self {
-            flags: options.flags(),
             plan,
             labs,
             about,
@@ -75,10 +73,6 @@ impl LabRig {
 impl Rig for LabRig {
     fn destination(&self) -> Destination {
         self.plan.target.destination()
-    }
-
-    fn flags(&self) -> Vec<String> {
-        self.flags.clone()
     }
 
     fn about(&self) -> BTreeMap<String, String> {

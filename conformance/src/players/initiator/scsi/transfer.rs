@@ -10,7 +10,7 @@ use fabricheck_codec::iscsi::{Body, DataIn, DataOut, NO_TAG, Pdu, Snack, codes};
 use super::Order;
 use crate::case::{DataFlaw, DataMode, TaskPoint};
 use crate::players::initiator::negotiation::Agreed;
-use crate::players::initiator::player::{Manner, Player};
+use crate::players::initiator::player::{IscsiInitiator, Manner};
 use crate::players::initiator::state::Work;
 
 /// R2Ts past this many unanswered ones are dropped.
@@ -132,7 +132,7 @@ impl Transfer {
     }
 }
 
-impl Player<'_> {
+impl IscsiInitiator<'_> {
     pub(super) fn on_command_sent(&mut self, task: usize) {
         self.reach(task, TaskPoint::Command);
         self.send_data(task);

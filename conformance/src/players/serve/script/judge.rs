@@ -1,50 +1,119 @@
 //! The checks that a case adds to the monitor's.
 
+use std::time::Duration;
+
 use fabricheck_codec::iscsi::Body;
-use fabricheck_model::Rule;
+use fabricheck_model::{Party, Rule};
 
+use super::Script;
 use super::wait::Woken;
-use super::{Ending, Script};
 use crate::case::serving::{Claim, Serving};
-use crate::case::{Damage, Expect, Step};
-use crate::engine::Stop;
+use crate::case::{Damage, Expect, RuleId, Step};
+use crate::engine::{Got, Halt, Played, Stakes, Stop, Unmet, View, Witness};
 use crate::players::serve::Grounds;
-use crate::players::serve::expectation::{Scene, describe};
-use crate::report::Verdict;
+use crate::players::serve::expectation::{describe, fits};
+use crate::report::{Finding, Verdict};
 
-impl Script<'_> {
-    pub(super) fn expect(&mut self, expect: &Expect) -> Result<(), Ending> {
-        let holds = |it: &Self, over| {
-            let scene = Scene { connection: it.connection(), succeeded: it.succeeded, over };
-            it.heard.meets(expect, scene)
-        };
-        let rule = expect.rule.or(self.case.rules.first().copied());
-        if let (Some(rule), None) = (rule, &expect.or_skip) {
-            self.demand(rule.0, expect.warn, describe(expect), holds)?;
-            self.coped_under = (expect.success == Some(true)).then_some(rule.0);
-            return Ok(());
+/// What an expectation is about.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Subject {
+    Job,
+    Traffic,
+}
+
+impl Witness for Script<'_> {
+    type Subject = Subject;
+
+    const PEER: Party = Party::Initiator;
+
+    fn view(&self, _: Subject) -> View {
+        let (has_dropped, is_over) =
+            (self.heard.has_dropped(self.connection()), self.woken == Woken::Over);
+        View {
+            closed: (has_dropped || is_over).then_some(has_dropped),
+            success: self.visitor.succeeded,
+            is_pending: !is_over,
+            ..View::default()
         }
-        let Some(woken) = self.miss(self.deadlines.longest(), holds)? else { return Ok(()) };
-        let failure = expect.success.map(|_| format!(": {}", self.what_happened(woken)));
-        let reason = expect.or_skip.iter().chain(&failure).map(String::as_str).collect();
-        Err(Some(Stop::Skipped(reason)))
     }
 
-    pub(super) fn verify(&mut self, claim: Claim) -> Result<(), Ending> {
-        match claim {
-            Claim::LossNoticed => {
-                let expected =
-                    "a SNACK, an abort, a new connection, the command again or a report of failure";
-                self.demand(Rule::named("7143-7.8-d"), false, expected.into(), |it, _| {
-                    let recovers = it.heard.pdus.iter().any(|pdu| match pdu.body() {
-                        Body::Snack(_) | Body::TmfRequest(_) | Body::LoginRequest(_) => true,
-                        Body::ScsiCommand(command) => Some(command.cdb) == it.doubted,
-                        _ => false,
-                    });
-                    recovers || it.succeeded == Some(false)
-                })
-            }
+    fn has_sent(&self, _: Subject, expect: &Expect) -> bool {
+        self.heard.pdus.iter().any(|pdu| fits(expect, pdu))
+    }
+
+    /// An initiator has work to do first, so it gets all the patience at once.
+    fn give_time(&mut self, done: impl Fn(&Self) -> bool) -> Played<bool> {
+        Ok(self.serve(self.patience(), |it| !it.server.has_move() && done(it))? || done(self))
+    }
+
+    fn patience(&self) -> Duration {
+        self.deadlines.longest()
+    }
+
+    fn phrase(expect: &Expect) -> String {
+        describe(expect)
+    }
+
+    fn got(&self, _: Subject, _: &Expect, _: Unmet) -> Got {
+        self.what_happened()
+    }
+
+    fn usual_rule(&self) -> Option<RuleId> {
+        self.case.rules.first().copied()
+    }
+
+    fn excuse(&self, _: Subject) -> Option<Stop> {
+        self.unmet_need()
+    }
+
+    fn skip(&mut self, subject: Subject, reason: &str, got: &Got) -> Halt {
+        match subject {
+            Subject::Job => Halt::skip(format!("{reason}: {}", got.words)),
+            Subject::Traffic => Halt::skip(reason),
         }
+    }
+
+    fn blame(&mut self, _: Subject, finding: Finding) -> Halt {
+        if self.woken == Woken::Busy || self.server.accepted == 0 {
+            return Halt::unsure(finding.message);
+        }
+        // A breach that was seen is the likelier cause of a failure than the rule that the case is about.
+        let has_failed = self.server.record.findings.iter().any(|it| it.verdict == Verdict::Failed);
+        if self.visitor.succeeded == Some(false) && has_failed {
+            return Halt::Broken;
+        }
+        self.visitor.blame(&mut self.server.record, finding)
+    }
+}
+
+impl Script<'_> {
+    pub(super) fn expect(&mut self, expect: &Expect) -> Played {
+        let subject = if expect.success.is_some() { Subject::Job } else { Subject::Traffic };
+        self.judge(subject, expect)?;
+        if expect.or_skip.is_none() {
+            let rule = expect.rule.or(self.usual_rule()).map(|rule| rule.0);
+            self.coped_under = rule.filter(|_| expect.success == Some(true));
+        }
+        Ok(())
+    }
+
+    pub(super) fn verify(&mut self, Claim::LossNoticed: Claim) -> Played {
+        let has_noticed = |it: &Self| {
+            let recovers = it.heard.pdus.iter().any(|pdu| match pdu.body() {
+                Body::Snack(_) | Body::TmfRequest(_) | Body::LoginRequest(_) => true,
+                Body::ScsiCommand(command) => Some(command.cdb) == it.doubted,
+                _ => false,
+            });
+            recovers || it.visitor.succeeded == Some(false)
+        };
+        if self.give_time(has_noticed)? {
+            return Ok(());
+        }
+        let expected =
+            "a SNACK, an abort, a new connection, the command again or a report of failure";
+        let rule = Some(RuleId(Rule::named("7143-7.8-d")));
+        let stakes = Stakes { rule, only_warns: false, or_skip: &None, expected: expected.into() };
+        Err(self.lose(Subject::Traffic, stakes, self.what_happened()))
     }
 
     /// Warns of an initiator that reports success, but has dropped a session that gave it no cause.
@@ -61,44 +130,7 @@ impl Script<'_> {
         {
             let expected = "the logout that a plain target gets";
             let is_new = self.server.record.blame(rule, true, expected, "a close");
-            self.grounds = is_new.then_some(Grounds::DroppedSession);
+            self.visitor.grounds = is_new.then_some(Grounds::DroppedSession);
         }
-    }
-
-    /// Ends the case with a finding, unless `holds` comes true. Its flag says that nothing more will happen.
-    fn demand(
-        &mut self,
-        rule: &'static Rule,
-        lenient: bool,
-        expected: String,
-        holds: impl Fn(&Self, bool) -> bool,
-    ) -> Result<(), Ending> {
-        let Some(woken) = self.miss(self.deadlines.longest(), holds)? else { return Ok(()) };
-        let got = self.what_happened(woken);
-        if woken == Woken::Busy || self.server.accepted == 0 {
-            return Err(Some(Stop::Inconclusive(format!("expected {expected}, got {got}"))));
-        }
-        // A breach that was seen is the likelier cause of a failure than the rule that the case is about.
-        let has_failed = self.server.record.findings.iter().any(|it| it.verdict == Verdict::Failed);
-        if self.succeeded == Some(false) && has_failed {
-            return Err(None);
-        }
-        let is_new = self.server.record.blame(rule, lenient, expected, got);
-        let by_exit_status = is_new && self.job.is_some() && self.succeeded != Some(true);
-        self.grounds = by_exit_status.then_some(Grounds::FailedCommand);
-        Err(None)
-    }
-
-    /// Serves until `holds`. If it never does, returns how the wait ended.
-    fn miss(
-        &mut self,
-        limit: std::time::Duration,
-        holds: impl Fn(&Self, bool) -> bool,
-    ) -> Result<Option<Woken>, Ending> {
-        let woken = self.serve(limit, |it| it.server.next_move().is_none() && holds(it, false))?;
-        if woken == Woken::Met || holds(self, woken == Woken::Over) {
-            return Ok(None);
-        }
-        self.unmet_need().map_or(Ok(Some(woken)), |stop| Err(Some(stop)))
     }
 }

@@ -10,21 +10,19 @@ use std::time::{Duration, Instant};
 use fabricheck_model::{ConnectionId, Party, Rule};
 
 use super::expectation::{Heard, describe, fits};
-use super::job::Job;
-use super::{Grounds, Move, Played, Server};
+use super::{Move, ScriptedTarget, Server, Visitor};
 use crate::case::serving::{Behaviour, Change, Direction, Serving, Until};
-use crate::case::{Case, Need, Scalar, Step};
-use crate::engine::{Deadlines, Stop};
+use crate::case::{Case, Expect, Need, Scalar, Step, Transport};
+use crate::engine::record::Record;
+use crate::engine::{Deadlines, Halt, Played, Player, Stop, Turn};
 use crate::players::target::disk::{self, Cdb};
+use crate::report::Finding;
 use wait::Woken;
-
-/// How a case ends before its last step. `None` if a finding says it all.
-type Ending = Option<Stop>;
 
 pub(super) struct Script<'a> {
     case: &'a Case,
     server: Server<'a>,
-    job: Option<Box<dyn Job>>,
+    visitor: Visitor,
     deadlines: &'a Deadlines,
     heard: Heard,
     /// The move that `until` stopped at. It is still on its queue.
@@ -33,66 +31,37 @@ pub(super) struct Script<'a> {
     current: Option<ConnectionId>,
     /// The read or write that the last `until` stopped in.
     doubted: Option<Cdb>,
-    always: Vec<&'a Change>,
+    always: Vec<Change>,
     /// `always` has changed some PDU.
     has_changed: bool,
     /// The rule under which the case has demanded success, and got it.
     coped_under: Option<&'static Rule>,
-    succeeded: Option<bool>,
+    /// What ended the last wait.
+    woken: Woken,
+    /// A `pause` step is under way, so the target makes no move.
+    is_paused: bool,
     /// When the initiator last did anything but ping.
     last_work: Instant,
     last_look: Option<Instant>,
-    grounds: Option<Grounds>,
 }
 
-impl<'a> Script<'a> {
-    pub fn new(
-        case: &'a Case,
-        server: Server<'a>,
-        job: Option<Box<dyn Job>>,
-        deadlines: &'a Deadlines,
-    ) -> Self {
-        Self {
-            case,
-            server,
-            job,
-            deadlines,
-            heard: Heard::default(),
-            held: None,
-            current: None,
-            doubted: None,
-            always: Vec::new(),
-            has_changed: false,
-            coped_under: None,
-            succeeded: None,
-            last_work: Instant::now(),
-            last_look: None,
-            grounds: None,
-        }
-    }
-
-    pub fn play(mut self) -> Played {
-        self.behave(&Behaviour::default());
-        let mut steps = Step::unroll(&self.case.steps).into_iter();
-        let ending = steps.try_for_each(|(_, step)| self.step(step)).and_then(|()| self.finish());
-        if ending.is_ok() {
-            self.judge_leaving();
-        }
-        let stop = match ending.err().flatten() {
-            // An initiator that comes by itself has no control to show that it can log in.
-            Some(Stop::Skipped(reason)) if self.job.is_none() && !self.server.admitted => {
-                Some(Stop::Inconclusive(format!("no initiator logged in: {reason}")))
-            }
-            stop => stop,
+impl Player for Script<'_> {
+    fn cannot(step: &Step, _: Transport) -> Option<String> {
+        let is_about_a_request = |it: &Expect| {
+            it.on.is_some() || it.task.is_some() || it.answered.is_some() || it.sense.is_some()
         };
-        let (fell_short, dropped) = (self.job.is_some() && !self.worked(), self.server.dropped);
-        self.dismiss();
-        let mut outcome = self.server.record.into_outcome(stop);
-        outcome.findings.splice(..0, self.job.iter().flat_map(|job| job.host_findings()));
-        Played { outcome, fell_short, dropped, grounds: self.grounds }
+        match step {
+            Step::Expect(expect) if expect.mentions(&is_about_a_request) => {
+                let keys = "`pdu`, `fields`, `keys`, `closed` and `success`";
+                Some(format!("of an initiator, `expect` can ask only for {keys}"))
+            }
+            Step::Expect(_) | Step::Target(_) | Step::Send(_) | Step::Close(_) => None,
+            Step::Pause(_) | Step::Repeat(_) | Step::Load(_) => None,
+            other => Some(format!("the scripted target cannot do `{}`", other.verb())),
+        }
     }
 
-    fn step(&mut self, step: &'a Step) -> Result<(), Ending> {
+    fn perform(&mut self, step: &Step) -> Played {
         match step {
             Step::Target(Serving::Behave(behaviour)) => self.behave(behaviour),
             Step::Target(Serving::Until(until)) => self.until(until)?,
@@ -100,7 +69,7 @@ impl<'a> Script<'a> {
                 let (id, pdu) = self.take_held(Some(Party::Target), "alter")?;
                 self.transmit(id, pdu, change)?;
             }
-            Step::Target(Serving::Always(change)) => self.always.push(change),
+            Step::Target(Serving::Always(change)) => self.always.push(change.clone()),
             Step::Target(Serving::Omit) => drop(self.take_held(None, "omit")?),
             Step::Target(Serving::Reject(reason)) => {
                 let (id, pdu) = self.take_held(Some(Party::Initiator), "reject")?;
@@ -108,7 +77,7 @@ impl<'a> Script<'a> {
             }
             Step::Target(Serving::Done) => {
                 self.serve(self.deadlines.longest() * 2, |it| it.server.record.owed().is_empty())?;
-                return Err(self.unmet_need());
+                return Err(self.unmet_need().map_or(Halt::Enough, Halt::Stop));
             }
             Step::Target(Serving::Verify(claim)) => self.verify(*claim)?,
             Step::Send(raw) => self.send(raw)?,
@@ -122,11 +91,101 @@ impl<'a> Script<'a> {
                 self.server.close(id, how);
                 self.held = None;
             }
-            Step::Pause(pause) => self.pause(Duration::from_millis(pause.milliseconds.into()))?,
+            Step::Pause(it) => self.hold_still(Duration::from_millis(it.milliseconds.into()))?,
             Step::Expect(expect) => self.expect(expect)?,
             _ => {}
         }
         Ok(())
+    }
+
+    fn findings(&self) -> &[Finding] {
+        &self.server.record.findings
+    }
+
+    fn give_up(&mut self, _: &Turn, why: String) -> Halt {
+        Halt::unsure(why)
+    }
+}
+
+impl ScriptedTarget for Script<'_> {
+    fn parts(&mut self) -> (&mut Visitor, &mut Record) {
+        (&mut self.visitor, &mut self.server.record)
+    }
+
+    fn has_admitted(&self) -> bool {
+        self.server.admitted
+    }
+
+    fn was_dropped(&self) -> bool {
+        self.server.dropped
+    }
+
+    /// An initiator that comes by itself has finished when it has had its time.
+    fn finish(&mut self) -> Played {
+        let (start, timeout) = (Instant::now(), self.deadlines.timeout);
+        self.serve(self.deadlines.longest(), |it| {
+            !it.visitor.has_job()
+                && it.heard.named_target
+                && start.elapsed() > timeout
+                && it.server.record.owed().is_empty()
+        })?;
+        let excused = Step::walk(&self.case.steps).any(may_spoil_the_work);
+        let failed = self.visitor.succeeded == Some(false)
+            && !excused
+            && self.server.record.findings.is_empty();
+        let has_missed_the_point = (self.case.has_need(Need::Writes) && !self.heard.wrote)
+            || (!self.always.is_empty() && !self.has_changed)
+            || (!self.server.admitted && (!excused || self.visitor.succeeded == Some(true)));
+        let unfinished = !matches!(self.woken, Woken::Met | Woken::Over)
+            || self.server.accepted == 0
+            || failed
+            || has_missed_the_point;
+        if let Some(stop) = self.unmet_need() {
+            return Err(Halt::Stop(stop));
+        }
+        if unfinished {
+            let got = self.what_happened().words;
+            return Err(Halt::unsure(format!(
+                "the case waits for the initiator to do its work, and got {got}"
+            )));
+        }
+        self.judge_leaving();
+        Ok(())
+    }
+
+    fn see_off(&mut self) -> Played {
+        self.always.clear();
+        self.behave(&Behaviour::default());
+        self.serve(self.deadlines.timeout, |it| it.visitor.succeeded.is_some()).map(drop)
+    }
+}
+
+impl<'a> Script<'a> {
+    pub fn new(
+        case: &'a Case,
+        server: Server<'a>,
+        visitor: Visitor,
+        deadlines: &'a Deadlines,
+    ) -> Self {
+        let mut script = Self {
+            case,
+            server,
+            visitor,
+            deadlines,
+            heard: Heard::default(),
+            held: None,
+            current: None,
+            doubted: None,
+            always: Vec::new(),
+            has_changed: false,
+            coped_under: None,
+            woken: Woken::Met,
+            is_paused: false,
+            last_work: Instant::now(),
+            last_look: None,
+        };
+        script.behave(&Behaviour::default());
+        script
     }
 
     fn behave(&mut self, behaviour: &Behaviour) {
@@ -137,12 +196,12 @@ impl<'a> Script<'a> {
         self.server.target.behave(behaviour);
     }
 
-    fn until(&mut self, until: &Until) -> Result<(), Ending> {
+    fn until(&mut self, until: &Until) -> Played {
         if self.held.is_some() {
             self.advance()?;
         }
         let (pattern, mut to_pass) = (until.as_expect(), until.after);
-        let woken = self.serve(self.deadlines.longest(), |it| {
+        self.serve(self.deadlines.longest(), |it| {
             let next = it.server.next_move().filter(|next| {
                 next.pdu.as_ref().is_some_and(|pdu| {
                     let command = it.heard.command(next.connection, pdu);
@@ -168,50 +227,11 @@ impl<'a> Script<'a> {
         };
         let excuse = idle.filter(|_| self.worked()).map(str::to_owned).or(until.or_skip.clone());
         let excuse = excuse.filter(|_| self.server.accepted > 0).map(Stop::Skipped);
-        Err(self.unmet_need().or(excuse).or_else(|| {
-            let (wanted, got) = (describe(&pattern), self.what_happened(woken));
-            Some(Stop::Inconclusive(format!("the case waits for {wanted}, and got {got}")))
-        }))
-    }
-
-    /// Lets the initiator finish. One that comes by itself has finished when it has had its time.
-    fn finish(&mut self) -> Result<(), Ending> {
-        let (start, timeout) = (Instant::now(), self.deadlines.timeout);
-        let woken = self.serve(self.deadlines.longest(), |it| {
-            it.job.is_none()
-                && it.heard.named_target
-                && start.elapsed() > timeout
-                && it.server.record.owed().is_empty()
-        })?;
-        let excused = Step::walk(&self.case.steps).any(may_spoil_the_work);
-        let failed =
-            self.succeeded == Some(false) && !excused && self.server.record.findings.is_empty();
-        let has_missed_the_point = (self.case.has_need(Need::Writes) && !self.heard.wrote)
-            || (!self.always.is_empty() && !self.has_changed)
-            || (!self.server.admitted && (!excused || self.succeeded == Some(true)));
-        let unfinished = !matches!(woken, Woken::Met | Woken::Over)
-            || self.server.accepted == 0
-            || failed
-            || has_missed_the_point;
-        let reason = || {
-            format!(
-                "the case waits for the initiator to do its work, and got {}",
-                self.what_happened(woken)
-            )
-        };
-        let stop = self.unmet_need().or_else(|| unfinished.then(|| Stop::Inconclusive(reason())));
-        stop.map_or(Ok(()), |stop| Err(Some(stop)))
-    }
-
-    /// Stops the command, and serves it a little longer so that it can clean up.
-    fn dismiss(&mut self) {
-        self.server.record.judging = false;
-        if self.succeeded.is_none() && self.job.as_ref().is_some_and(|job| job.stop()) {
-            self.always.clear();
-            self.behave(&Behaviour::default());
-            // Nothing that happens now changes the outcome.
-            let _ = self.serve(self.deadlines.timeout, |it| it.succeeded.is_some());
+        if let Some(stop) = self.unmet_need().or(excuse) {
+            return Err(Halt::Stop(stop));
         }
+        let (wanted, got) = (describe(&pattern), self.what_happened().words);
+        Err(Halt::Refused(format!("the case waits for {wanted}, and got {got}")))
     }
 
     fn connection(&self) -> ConnectionId {

@@ -3,9 +3,9 @@
 use fabricheck_codec::iscsi::Digests;
 use fabricheck_model::ConnectionId;
 
-use super::{Ending, Script};
+use super::Script;
 use crate::case::{Need, SessionKind};
-use crate::engine::Stop;
+use crate::engine::{Halt, Played, Stop};
 
 impl Script<'_> {
     /// The reason to skip a case that asks for something that this initiator does not do.
@@ -32,13 +32,12 @@ impl Script<'_> {
         Some(Stop::Skipped(format!("the initiator {lack}")))
     }
 
-    /// Whether the initiator logged in, and did all that it meant to.
     pub(super) fn worked(&self) -> bool {
-        self.server.admitted && (self.job.is_none() || self.succeeded == Some(true))
+        self.visitor.has_worked(self.server.admitted)
     }
 
     /// Skips a variation that the initiator did not agree to.
-    pub(super) fn check_variation(&self, id: ConnectionId) -> Result<(), Ending> {
+    pub(super) fn check_variation(&self, id: ConnectionId) -> Played {
         let Some(agreed) = self
             .server
             .target
@@ -56,7 +55,7 @@ impl Script<'_> {
         match digests.chain(modes).find(|&((_, value), on)| on != matches!(value, "Yes" | "CRC32C"))
         {
             Some(((key, value), _)) => {
-                Err(Some(Stop::Skipped(format!("the initiator does not take {key}={value}"))))
+                Err(Halt::skip(format!("the initiator does not take {key}={value}")))
             }
             None => Ok(()),
         }

@@ -3,17 +3,17 @@
 use fabricheck_codec::iscsi::{Body, NO_TAG, Pdu, Text};
 use fabricheck_model::{ConnectionId, Party};
 
-use super::{Ending, Script};
+use super::Script;
 use crate::case::serving::Change;
 use crate::case::{Damage, Keys, Raw};
-use crate::engine::Stop;
+use crate::engine::{Halt, Played};
 
 impl Script<'_> {
     pub(super) fn take_held(
         &mut self,
         by: Option<Party>,
         verb: &str,
-    ) -> Result<(ConnectionId, Pdu), Ending> {
+    ) -> Played<(ConnectionId, Pdu)> {
         let held = self.held.take().filter(|held| by.is_none_or(|by| held.by == by));
         let taken = match held.map(|held| held.by) {
             Some(Party::Initiator) => self.server.inbox.pop_front(),
@@ -21,15 +21,12 @@ impl Script<'_> {
             None => None,
         };
         let whose = by.map(|by| format!(" of the {by}'s")).unwrap_or_default();
-        let misuse = || {
-            Some(Stop::Inconclusive(format!(
-                "`{verb}` must follow an `until` that holds a PDU{whose}"
-            )))
-        };
+        let misuse =
+            || Halt::Refused(format!("`{verb}` must follow an `until` that holds a PDU{whose}"));
         taken.and_then(|(id, pdu)| Some((id, pdu?))).ok_or_else(misuse)
     }
 
-    pub(super) fn send(&mut self, raw: &Raw) -> Result<(), Ending> {
+    pub(super) fn send(&mut self, raw: &Raw) -> Played {
         let id = self.connection();
         let Some(kind) = raw.pdu else {
             self.server.send_bytes(id, &raw.bytes.0);
@@ -53,17 +50,12 @@ impl Script<'_> {
         )
     }
 
-    pub(super) fn transmit(
-        &mut self,
-        id: ConnectionId,
-        mut pdu: Pdu,
-        change: &Change,
-    ) -> Result<(), Ending> {
+    pub(super) fn transmit(&mut self, id: ConnectionId, mut pdu: Pdu, change: &Change) -> Played {
         let is_login = matches!(pdu.body(), Body::LoginResponse(_));
         let digests = self.server.target.digests(id).filter(|_| !is_login).unwrap_or_default();
         let applies = |change: &&Change| change.pdu.is_none_or(|kind| kind as u8 == pdu.opcode());
-        self.has_changed |= self.always.iter().any(applies);
-        let changes: Vec<_> = self.always.iter().copied().chain([change]).filter(applies).collect();
+        self.has_changed |= self.always.iter().any(|it| applies(&it));
+        let changes: Vec<_> = self.always.iter().chain([change]).filter(applies).collect();
         changes.iter().for_each(|change| apply(change, &mut pdu));
 
         let damage = changes.iter().rev().find_map(|change| change.damage);
@@ -73,7 +65,7 @@ impl Script<'_> {
             _ => None,
         };
         if let Some(digest) = lacking {
-            return Err(Some(Stop::Skipped(format!("the initiator agreed to no {digest} digest"))));
+            return Err(Halt::skip(format!("the initiator agreed to no {digest} digest")));
         }
         let pdu = Damage::seal(damage, pdu, digests);
         match damage.and_then(|damage| damage.fragment(&pdu)) {

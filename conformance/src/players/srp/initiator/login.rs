@@ -3,17 +3,17 @@
 use std::collections::VecDeque;
 use std::io::ErrorKind;
 use std::sync::atomic::{AtomicU16, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use bytes::Bytes;
 use fabricheck_codec::srp::{Iu, LoginRequest, LoginResponse, RdmaLoginRequest};
 use fabricheck_model::srp::Message;
 use fabricheck_model::{ConnectionId, Party};
 
-use super::{Line, Player, State};
+use super::{Connection, SrpInitiator, State};
 use crate::case::rdma::{SrpLogin, patch};
-use crate::case::{Closing, FieldValue, Login, Name, Ordered};
-use crate::engine::{Deadlines, Halt};
+use crate::case::{FieldValue, Login, Ordered};
+use crate::engine::{Halt, Played, Waiter};
 use crate::net::verbs::{Answer, Offer, REJECTED_BY_CONSUMER};
 
 /// The GUID half of the ports that we make up. It is locally administered, so no adapter has it.
@@ -23,9 +23,9 @@ const USUAL_IU_LENGTH: u32 = 260;
 /// Twice Linux's request limit: each response, and any request of the target's, finds a buffer.
 const RECEIVES: u32 = 256;
 
-impl Player<'_> {
+impl SrpInitiator<'_> {
     /// A login in the words that iSCSI cases use.
-    pub(super) fn login_as_asked(&mut self, login: &Login) -> Result<(), Halt> {
+    pub(super) fn login_as_asked(&mut self, login: &Login) -> Played {
         let action = u128::from(LoginRequest::MULTIPLE_CHANNELS);
         let joins = login.join.iter().map(|_| ("flags".to_owned(), FieldValue::Fixed(action)));
         self.login(&SrpLogin {
@@ -36,9 +36,9 @@ impl Player<'_> {
         })
     }
 
-    pub(super) fn login(&mut self, login: &SrpLogin) -> Result<(), Halt> {
+    pub(super) fn login(&mut self, login: &SrpLogin) -> Played {
         let port = match (&login.port_of, self.endpoint.initiator_port) {
-            (Some(_), _) => self.lines[self.line(&login.port_of)?].port,
+            (Some(_), _) => self.connections[self.find(&login.port_of)?].port,
             (None, Some(given)) => given,
             (None, None) => new_port(),
         };
@@ -47,24 +47,24 @@ impl Player<'_> {
         let id = self.record.open(login.name.as_deref(), address.to_string());
         let message = Message::Connect { private_data: private_data.clone(), rdma_cm: true };
         self.record.sent(id, Party::Initiator, message);
-        self.last_used = Some(self.lines.len());
-        self.lines.push(Line::new(id, login.name.clone(), port));
+        self.last_used = Some(self.connections.len());
+        self.connections.push(Connection::new(id, login, port));
 
         let offer =
             Offer { private_data, receives: RECEIVES, longest_message: 1024, windows: false };
         let (start, limit) = (Instant::now(), self.deadlines.longest());
         let answer = self.endpoint.fabric.connect(address, &offer, limit);
-        let line = self.lines.last_mut().expect("it was just added");
+        let connection = self.connections.last_mut().expect("it was just added");
         match answer {
             Ok(Answer::Accepted { channel, private_data }) => {
-                line.answer = Iu::parse(&private_data).ok();
+                connection.answer = Iu::parse(&private_data).ok();
                 self.record.sent(id, Party::Target, Message::Accept { private_data });
-                let Some(Iu::LoginResponse(response)) = line.answer.clone() else {
+                let Some(Iu::LoginResponse(response)) = connection.answer.clone() else {
                     self.record.deafen(id);
                     return Err(Halt::Broken);
                 };
-                (line.channel, line.state) = (Some(channel), State::Up);
-                line.agree(&request, &response);
+                (connection.channel, connection.state) = (Some(channel), State::Up);
+                connection.agree(&request, &response);
                 if request.flags & LoginRequest::ACTION_MASK == LoginRequest::SINGLE_CHANNEL {
                     self.writes.fence(&port.to_string(), 0, self.record.frame());
                 }
@@ -72,8 +72,8 @@ impl Player<'_> {
             }
             Ok(Answer::Rejected { reason, private_data }) => {
                 let private_data = (reason == REJECTED_BY_CONSUMER).then_some(private_data);
-                line.answer = private_data.as_ref().and_then(|data| Iu::parse(data).ok());
-                let refusal = match (&line.answer, &private_data) {
+                connection.answer = private_data.as_ref().and_then(|data| Iu::parse(data).ok());
+                let refusal = match (&connection.answer, &private_data) {
                     (_, None) => {
                         format!("nothing at {address} takes RDMA connections (CM reason {reason})")
                     }
@@ -86,7 +86,7 @@ impl Player<'_> {
             }
             Err(error) => {
                 if error.kind() == ErrorKind::TimedOut {
-                    let waited = self.wait(limit.saturating_sub(start.elapsed()), |_| false);
+                    let waited = self.pause(limit.saturating_sub(start.elapsed()));
                     waited.inspect_err(|_| self.record.deafen(id))?;
                 }
                 self.record.deafen(id);
@@ -95,23 +95,12 @@ impl Player<'_> {
         }
     }
 
-    /// Shows that the target serves a fresh login on a port that the case has not used.
-    /// `Refused` if that has not worked within `limit`.
-    pub fn probe(&mut self, limit: Duration) -> Result<(), Halt> {
-        // Whatever patience earlier misses have spent, only a full wait shows that nobody is served.
-        let usual = std::mem::replace(&mut self.deadlines, Deadlines::new(limit, limit));
-        self.is_probing = true;
-        let (login, line) =
-            (SrpLogin { name: Some("probe".into()), ..SrpLogin::default() }, self.lines.len());
-        let served = self.login(&login).and_then(|()| self.ping(line));
-        self.close(line, Closing::Rst);
-        (self.deadlines, self.is_probing) = (usual, false);
-        served
-    }
-
     fn login_request(&mut self, login: &SrpLogin, port: u128) -> (RdmaLoginRequest, Bytes) {
         // With only one port to use, a login that is meant to be unrelated must spare the others.
-        let in_use = self.lines.iter().any(|line| line.port == port && line.channel.is_some());
+        let in_use = self
+            .connections
+            .iter()
+            .any(|connection| connection.port == port && connection.channel.is_some());
         let spares = in_use && login.port_of.is_none();
         let usual = RdmaLoginRequest {
             tag: self.new_tag(),
@@ -137,12 +126,13 @@ impl Player<'_> {
     }
 }
 
-impl Line {
-    fn new(id: ConnectionId, name: Option<Name>, port: u128) -> Self {
+impl Connection {
+    fn new(id: ConnectionId, login: &SrpLogin, port: u128) -> Self {
         Self {
             id,
-            name,
+            name: login.name.clone(),
             port,
+            is_plain: login.set.0.is_empty() && !login.standard_form,
             answer: None,
             channel: None,
             state: State::Ended,

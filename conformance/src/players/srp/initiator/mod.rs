@@ -1,32 +1,36 @@
 //! The scripted SRP initiator: plays steps against a target, one at a time.
 
 mod buffers;
+mod ending;
 mod expect;
 mod login;
 mod task;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fabricheck_codec::srp::{AsyncResponse, CreditResponse, InitiatorLogout, Iu};
 use fabricheck_model::srp::Message;
-use fabricheck_model::{ConnectionId, Party, Rule};
+use fabricheck_model::{ConnectionId, Party};
 
 use self::task::Task;
-pub(super) use self::task::function_code;
+use self::task::function_code;
 use crate::case::rdma::{Layout, Srp};
-use crate::case::{Closing, Name, Overrides, RuleId, Step};
+use crate::case::{
+    Closing, Command, Expect, Io, Login, Logout, Name, Overrides, Ping, RuleId, Step, Tmf,
+    Transport,
+};
 use crate::engine::record::Record;
 use crate::engine::writes::Writes;
-use crate::engine::{Deadlines, Halt, Outcome, Stop};
-use crate::interrupt::interrupted;
-use crate::net;
+use crate::engine::{Deadlines, Halt, Played, Player, Turn, Waiter, give_up_if_overdue};
 use crate::net::verbs::{Channel, Fabric, Incoming};
+use crate::players::conversation::{Conversation, Miss};
+use crate::report::Finding;
 use crate::scsi::Area;
 use crate::stands::address::srp_url::Url;
 
-const TICK: Duration = Duration::from_millis(50);
 /// How many IUs are taken from one channel before the clock is looked at again.
 const BATCH: usize = 256;
 
@@ -39,19 +43,19 @@ pub(crate) struct Endpoint {
     pub initiator_port: Option<u128>,
 }
 
-pub(crate) struct Player<'a> {
+pub(crate) struct SrpInitiator<'a> {
     endpoint: &'a Endpoint,
     deadlines: Deadlines,
     pub record: Record,
     /// A missed move is then the caller's to judge, and no finding.
     is_probing: bool,
-    lines: Vec<Line>,
+    connections: Vec<Connection>,
     /// By tag.
     tasks: BTreeMap<u64, Task>,
     last_tag: u64,
-    /// The task that is a line's last again once the ping behind it is over.
+    /// The task that is a connection's last again once the ping behind it is over.
     kept_task: Option<u64>,
-    /// The line of the last login or request.
+    /// The connection of the last login or request.
     last_used: Option<usize>,
     layout: Layout,
     alteration: Overrides,
@@ -62,13 +66,16 @@ pub(crate) struct Player<'a> {
     writes: Writes,
     /// What a failed `expect` breaks, unless it says otherwise.
     pub(super) rule: Option<RuleId>,
+    miss: Option<Miss>,
 }
 
 /// One login, and the channel that it led to.
-struct Line {
+struct Connection {
     id: ConnectionId,
     name: Option<Name>,
     port: u128,
+    /// Its login request had nothing unusual in it.
+    is_plain: bool,
     /// SRP_LOGIN_RSP or SRP_LOGIN_REJ, if the target's answer was either.
     answer: Option<Iu>,
     /// `None` once it is over, or if it was refused.
@@ -100,7 +107,54 @@ enum State {
     Ended,
 }
 
-impl<'a> Player<'a> {
+impl Player for SrpInitiator<'_> {
+    fn cannot(step: &Step, _: Transport) -> Option<String> {
+        (!makes_sense(step)).then(|| format!("`run` cannot do `{step}` over srp"))
+    }
+
+    fn perform(&mut self, step: &Step) -> Played {
+        let played = self.play(step);
+        self.record.end_step(played)
+    }
+
+    fn findings(&self) -> &[Finding] {
+        &self.record.findings
+    }
+
+    fn take_turn(&mut self, turn: &Turn) -> Played {
+        match self.perform(turn.step) {
+            Err(Halt::Refused(_)) if turn.is_judged() => Ok(()),
+            played => played,
+        }
+    }
+}
+
+impl Waiter for SrpInitiator<'_> {
+    /// Also sends the requests that there is credit for by now.
+    fn take_in(&mut self) -> Played<bool> {
+        let mut is_busy = false;
+        for connection in 0..self.connections.len() {
+            is_busy |= self.receive(connection)?;
+            self.send_queued(connection)?;
+        }
+        Ok(is_busy)
+    }
+
+    fn wakers(&self) -> Vec<BorrowedFd<'_>> {
+        let heard = self.connections.iter().filter(|it| it.state != State::Silent);
+        heard.flat_map(|it| &it.channel).flat_map(|channel| channel.wakers()).collect()
+    }
+
+    fn keep_watch(&mut self) -> Played {
+        if !self.is_probing {
+            return give_up_if_overdue(&mut self.record, &self.deadlines);
+        }
+        let overdue = self.record.overdue(&self.deadlines);
+        overdue.map_or(Ok(()), |_| Err(Halt::Refused("no answer".into())))
+    }
+}
+
+impl<'a> SrpInitiator<'a> {
     pub(super) fn new(
         endpoint: &'a Endpoint,
         deadlines: &Deadlines,
@@ -111,7 +165,7 @@ impl<'a> Player<'a> {
             deadlines: deadlines.clone(),
             record: Record::new(Party::Target),
             is_probing: false,
-            lines: Vec::new(),
+            connections: Vec::new(),
             tasks: BTreeMap::new(),
             last_tag: 0,
             kept_task: None,
@@ -122,135 +176,100 @@ impl<'a> Player<'a> {
             closing: None,
             writes: Writes::new(),
             rule: None,
+            miss: None,
         }
     }
 
-    pub fn perform(&mut self, step: &Step) -> Result<(), Halt> {
-        let played = self.play(step);
-        self.record.end_step(played)
-    }
-
-    fn play(&mut self, step: &Step) -> Result<(), Halt> {
+    fn play(&mut self, step: &Step) -> Played {
         if !matches!(step, Step::Read(_) | Step::Write(_) | Step::Command(_) | Step::Tmf(_)) {
-            self.wait(Duration::ZERO, |_| true)?;
+            self.take_in()?;
         }
         match step {
             Step::Login(login) => self.login_as_asked(login)?,
             Step::Srp(Srp::Login(login)) => self.login(login)?,
-            Step::Logout(logout) => self.logout(self.line(&logout.on)?, logout.background)?,
+            Step::Logout(logout) => self.logout(self.find(&logout.on)?, logout.background)?,
             Step::Close(close) => {
-                self.close(self.line(&close.on)?, close.by.or(self.closing).unwrap_or_default())
+                self.close(self.find(&close.on)?, close.by.or(self.closing).unwrap_or_default())
             }
             Step::Resume(_) => self.settle()?,
-            Step::Pause(pause) => {
-                self.wait(Duration::from_millis(pause.milliseconds.into()), |_| false)?;
-            }
+            Step::Pause(it) => self.pause(Duration::from_millis(it.milliseconds.into()))?,
             Step::Expect(expect) => self.expect(expect)?,
             Step::Srp(Srp::Expect(expect)) => self.expect_iu(expect)?,
             Step::Srp(Srp::Describe(layout)) => self.layout = *layout,
             Step::Srp(Srp::Alter(set)) => self.alteration = set.clone(),
             Step::Srp(Srp::Send(message)) => {
-                self.send(self.line(&message.on)?, message.bytes.0.clone())
+                self.send(self.find(&message.on)?, message.bytes.0.clone())
             }
             _ => self.request(step)?,
         }
         Ok(())
     }
 
-    /// Waits for what is owed, leaves, and shows that the target still serves a stranger.
-    /// `halt` is why the steps ended early, if they did.
-    pub fn finish(mut self, halt: Option<Halt>) -> Outcome {
-        let mut halt = halt.or_else(|| self.wind_down().err());
-        self.close_all(Closing::Rst);
-        let mut wedged = false;
-        if !interrupted() {
-            match self.probe(self.deadlines.longest()) {
-                // A prompt refusal is no hang: the administrator may have taken our access away.
-                Err(Halt::Refused(got)) if self.was_turned_away() => {
-                    self.record.findings.retain(|it| it.is_missed_deadline());
-                    let cause = format!("the target has begun to refuse our plain login: {got}");
-                    (halt, wedged) = (Some(Halt::unsure(cause)), true);
-                }
-                Err(Halt::Refused(got)) => {
-                    let expected = "a fresh login to work once our channels had closed";
-                    self.record.blame(Rule::named("progress-isolation"), false, expected, got);
-                    wedged = true;
-                }
-                served => halt = halt.or(served.err()),
-            }
+    /// The reason code, if the last login was answered with SRP_LOGIN_REJ.
+    pub(super) fn rejection(&self) -> Option<u32> {
+        match &self.connections.last()?.answer {
+            Some(Iu::LoginReject(reject)) => Some(reject.reason),
+            _ => None,
         }
-        Outcome { wedged, ..self.record.into_outcome(halt.and_then(Halt::into_stop)) }
     }
 
-    /// Whether the last login was answered with SRP_LOGIN_REJ.
-    pub fn was_turned_away(&self) -> bool {
-        self.lines.last().is_some_and(|line| matches!(line.answer, Some(Iu::LoginReject(_))))
-    }
-
-    fn wind_down(&mut self) -> Result<(), Halt> {
-        self.settle()?;
-        self.close_all(Closing::Fin);
-        self.settle()
-    }
-
-    pub fn close_all(&mut self, how: Closing) {
-        (0..self.lines.len()).for_each(|line| self.close(line, how));
-    }
-
-    /// The line of that name, or the last one.
-    fn line(&self, name: &Option<Name>) -> Result<usize, Halt> {
-        let found = self.lines.iter().rposition(|line| name.is_none() || line.name == *name);
+    /// The connection of that name, or the last one.
+    fn find(&self, name: &Option<Name>) -> Played<usize> {
+        let found = self
+            .connections
+            .iter()
+            .rposition(|connection| name.is_none() || connection.name == *name);
         found.ok_or_else(|| Halt::Refused("there is no such channel".into()))
     }
 
-    fn logout(&mut self, line: usize, stay: bool) -> Result<(), Halt> {
-        self.send(line, InitiatorLogout::default().encode());
-        if self.lines[line].state == State::Up {
-            self.lines[line].state = State::LoggedOut;
+    fn logout(&mut self, connection: usize, stay: bool) -> Played {
+        self.send(connection, InitiatorLogout::default().encode());
+        if self.connections[connection].state == State::Up {
+            self.connections[connection].state = State::LoggedOut;
         }
         if !stay {
-            self.close(line, Closing::Fin);
-            self.wait_for_debt(|it| it.lines[line].state != State::Leaving)?;
+            self.close(connection, Closing::Fin);
+            self.wait_for_debt(|it| it.connections[connection].state != State::Leaving)?;
         }
         Ok(())
     }
 
     fn close(&mut self, index: usize, how: Closing) {
-        let line = &mut self.lines[index];
-        let Some(channel) = &mut line.channel else { return };
-        match (how, line.state) {
+        let connection = &mut self.connections[index];
+        let Some(channel) = &mut connection.channel else { return };
+        match (how, connection.state) {
             (Closing::Fin, State::Up | State::LoggedOut) => {
-                self.record.closed(line.id, Party::Initiator, false);
+                self.record.closed(connection.id, Party::Initiator, false);
                 channel.disconnect();
-                line.state = State::Leaving;
+                connection.state = State::Leaving;
             }
             (Closing::Fin, _) => {}
             (Closing::Silence, _) => {
-                self.record.deafen(line.id);
-                line.state = State::Silent;
+                self.record.deafen(connection.id);
+                connection.state = State::Silent;
             }
             (Closing::Rst, _) => {
-                self.record.deafen(line.id);
+                self.record.deafen(connection.id);
                 self.end(index);
             }
         }
     }
 
     fn end(&mut self, index: usize) {
-        let line = &mut self.lines[index];
-        (line.channel, line.state) = (None, State::Ended);
-        line.queue.clear();
+        let connection = &mut self.connections[index];
+        (connection.channel, connection.state) = (None, State::Ended);
+        connection.queue.clear();
         self.tasks.retain(|&tag, task| {
-            task.line != index
+            task.connection != index
                 || task.name.is_some()
-                || [line.last_task, self.kept_task].contains(&Some(tag))
+                || [connection.last_task, self.kept_task].contains(&Some(tag))
         });
     }
 
     fn send(&mut self, index: usize, bytes: Vec<u8>) {
-        let line = &mut self.lines[index];
-        if let (Some(channel), State::Up) = (&mut line.channel, line.state) {
-            self.record.sent(line.id, Party::Initiator, Message::send(bytes.clone()));
+        let connection = &mut self.connections[index];
+        if let (Some(channel), State::Up) = (&mut connection.channel, connection.state) {
+            self.record.sent(connection.id, Party::Initiator, Message::send(bytes.clone()));
             // `receive` goes on to report a broken connection.
             if self.record.was_withheld(&channel.send(&bytes, None)) {
                 self.close(index, Closing::Rst);
@@ -258,76 +277,36 @@ impl<'a> Player<'a> {
         }
     }
 
-    /// Waits until the target owes nothing.
-    pub fn settle(&mut self) -> Result<(), Halt> {
-        self.wait_for_debt(|_| false)
-    }
-
     /// Waits for `done` for as long as the target owes us a move.
-    fn wait_for_debt(&mut self, done: impl Fn(&Self) -> bool) -> Result<(), Halt> {
+    fn wait_for_debt(&mut self, done: impl Fn(&Self) -> bool) -> Played {
         // A target that always owes something new must not hold us for ever.
-        match self
-            .wait(self.deadlines.longest() * 10, |it| done(it) || it.record.owed().is_empty())?
-        {
+        let limit = self.deadlines.longest() * 10;
+        match self.wait_until(limit, |it| done(it) || it.record.owed().is_empty())? {
             true => Ok(()),
             false => Err(Halt::unsure("the target never came to rest")),
         }
     }
 
-    /// Keeps the channels going until `done`. False if `limit` passes first.
-    fn wait(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) -> Result<bool, Halt> {
-        let deadline = Instant::now() + limit;
-        loop {
-            let mut busy = false;
-            for line in 0..self.lines.len() {
-                busy |= self.take_in(line)?;
-                self.send_queued(line)?;
-            }
-            if done(self) {
-                return Ok(true);
-            }
-            if interrupted() {
-                return Err(Halt::Stop(Stop::interrupted()));
-            }
-            if let Some((owed, waited)) = self.record.overdue(&self.deadlines) {
-                if self.is_probing {
-                    return Err(Halt::Refused("no answer".into()));
-                }
-                self.record.give_up(&owed, waited);
-                return Err(Halt::Hang);
-            }
-            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
-                return Ok(false);
-            };
-            if !busy {
-                let heard = self.lines.iter().filter(|line| line.state != State::Silent);
-                let wakers =
-                    heard.flat_map(|line| &line.channel).flat_map(|channel| channel.wakers());
-                net::wait(wakers, left.min(TICK));
-            }
-        }
-    }
-
-    /// Handles what has come on a line. True if there may be more.
-    fn take_in(&mut self, index: usize) -> Result<bool, Halt> {
+    /// Handles what has come on a connection. True if there may be more.
+    fn receive(&mut self, index: usize) -> Played<bool> {
         for _ in 0..BATCH {
-            let line = &mut self.lines[index];
-            let channel = line.channel.as_mut().filter(|_| line.state != State::Silent);
+            let connection = &mut self.connections[index];
+            let channel = connection.channel.as_mut().filter(|_| connection.state != State::Silent);
             match channel.and_then(|channel| channel.receive()) {
                 None => return Ok(false),
                 Some(Incoming::Message { bytes, .. }) => {
-                    self.record.sent(line.id, Party::Target, Message::send(bytes.clone()));
+                    self.record.sent(connection.id, Party::Target, Message::send(bytes.clone()));
                     if let Ok(iu) = Iu::parse(&bytes) {
                         self.react(index, iu)?;
                     }
                 }
                 Some(Incoming::Disconnected) => {
-                    self.record.closed(line.id, Party::Target, true);
+                    self.record.closed(connection.id, Party::Target, true);
                     self.end(index);
                 }
                 Some(Incoming::Failed(words)) => {
-                    self.record.closed(line.id, Party::Target, true);
-                    line.failure = Some(words);
+                    self.record.closed(connection.id, Party::Target, true);
+                    connection.failure = Some(words);
                     self.end(index);
                 }
             }
@@ -335,7 +314,7 @@ impl<'a> Player<'a> {
         Ok(true)
     }
 
-    fn react(&mut self, line: usize, iu: Iu) -> Result<(), Halt> {
+    fn react(&mut self, connection: usize, iu: Iu) -> Played {
         let (delta, reply) = match iu {
             Iu::CreditRequest(it) => {
                 (it.delta, CreditResponse { tag: it.tag, ..Default::default() }.encode())
@@ -344,17 +323,45 @@ impl<'a> Player<'a> {
                 (it.delta, AsyncResponse { tag: it.tag, ..Default::default() }.encode())
             }
             Iu::Response(response) => {
-                self.lines[line].credits = self.lines[line].credits.saturating_add(response.delta);
-                return self.complete(line, response);
+                self.connections[connection].credits =
+                    self.connections[connection].credits.saturating_add(response.delta);
+                return self.complete(connection, response);
             }
             Iu::TargetLogout(_) => {
-                self.close(line, Closing::Fin);
+                self.close(connection, Closing::Fin);
                 return Ok(());
             }
             _ => return Ok(()),
         };
-        self.lines[line].credits = self.lines[line].credits.saturating_add(delta);
-        self.send(line, reply);
+        self.connections[connection].credits =
+            self.connections[connection].credits.saturating_add(delta);
+        self.send(connection, reply);
         Ok(())
+    }
+}
+
+/// Whether a step has only options that mean something in SRP.
+fn makes_sense(step: &Step) -> bool {
+    macro_rules! only {
+        ($it:expr, $type:ident: $($field:ident),*) => {
+            *$it == $type { $($field: $it.$field.clone(),)* ..Default::default() }
+        };
+    }
+    match step {
+        Step::Login(it) => only!(&**it, Login: name, isid_of, join, initiator),
+        Step::Logout(it) => only!(it, Logout: on, background),
+        Step::Ping(it) => only!(it, Ping: on, name, background),
+        Step::Read(it) | Step::Write(it) => only!(it, Io: on, name, background, block, blocks),
+        Step::Command(it) => {
+            only!(it, Command: on, name, background, cdb, read, write) && it.cdb.0.len() <= 16
+        }
+        Step::Tmf(it) => {
+            only!(it, Tmf: on, name, background, function, task)
+                && function_code(it.function).is_some()
+        }
+        Step::Expect(it) => !it.mentions(&|it: &Expect| it.pdu.is_some() || !it.keys.0.is_empty()),
+        Step::Srp(it) => !matches!(it, Srp::Behave(_) | Srp::Until(_) | Srp::Grant(_)),
+        Step::Close(_) | Step::Load(_) | Step::Resume(_) | Step::Pause(_) | Step::Repeat(_) => true,
+        _ => false,
     }
 }

@@ -6,15 +6,16 @@ use fabricheck_codec::srp::{self, Response, TaskManagement};
 use fabricheck_model::Rule;
 
 use super::buffers::{Content, Offered};
-use super::{Player, State};
+use super::{SrpInitiator, State};
 use crate::case::rdma::{Format, Layout, patch};
 use crate::case::{Io, Load, Name, Overrides, Step, Tmf, TmfFunction};
-use crate::engine::{Halt, Stop};
+use crate::engine::{Halt, Played, Waiter};
+use crate::players::conversation::Conversation;
 use crate::players::initiator::{Hindrance, Retries};
 use crate::scsi::sense_code;
 
 pub(super) struct Task {
-    pub line: usize,
+    pub connection: usize,
     pub name: Option<Name>,
     pub response: Option<Response>,
     /// What a command read.
@@ -70,7 +71,7 @@ impl Work {
 }
 
 /// SRP's code for a function, where it has the function.
-pub(in crate::players::srp) fn function_code(function: TmfFunction) -> Option<u8> {
+pub(super) fn function_code(function: TmfFunction) -> Option<u8> {
     match function {
         TmfFunction::AbortTask => Some(TaskManagement::ABORT_TASK),
         TmfFunction::AbortTaskSet => Some(TaskManagement::ABORT_TASK_SET),
@@ -81,8 +82,8 @@ pub(in crate::players::srp) fn function_code(function: TmfFunction) -> Option<u8
     }
 }
 
-impl Player<'_> {
-    pub(super) fn request(&mut self, step: &Step) -> Result<(), Halt> {
+impl SrpInitiator<'_> {
+    pub(super) fn request(&mut self, step: &Step) -> Played {
         let (on, name, background) = match step {
             Step::Ping(it) => (&it.on, &it.name, it.background),
             Step::Read(it) | Step::Write(it) => (&it.on, &it.name, it.background),
@@ -90,16 +91,13 @@ impl Player<'_> {
             Step::Tmf(it) => (&it.on, &it.name, it.background),
             Step::Load(load) => return self.load(load),
             _ => {
-                return Err(Halt::Stop(Stop::Skipped(format!(
-                    "SRP has no `{}` step",
-                    step.verb()
-                ))));
+                return Err(Halt::skip(format!("SRP has no `{}` step", step.verb())));
             }
         };
-        let line = self.ready_line(on)?;
+        let connection = self.find_ready(on)?;
         let work = match step {
-            Step::Read(io) => self.io(line, io, false)?,
-            Step::Write(io) => self.io(line, io, true)?,
+            Step::Read(io) => self.io(connection, io, false)?,
+            Step::Write(io) => self.io(connection, io, true)?,
             Step::Tmf(tmf) => self.management(tmf)?,
             Step::Command(it) => {
                 if it.may_write() {
@@ -109,40 +107,38 @@ impl Player<'_> {
             }
             _ => Work::command(&[], Bytes::new(), 0, None),
         };
-        let tag = self.enqueue(line, name.clone(), work);
+        let tag = self.enqueue(connection, name.clone(), work);
         // It leaves with the next wait, in one burst with any that queue behind it.
         if background { Ok(()) } else { self.await_task(tag) }
     }
 
     /// TEST UNIT READY stands in for a ping, which SRP lacks. Any status answers it.
-    pub(super) fn ping(&mut self, line: usize) -> Result<(), Halt> {
-        let (last_task, last_used) = (self.lines[line].last_task.take(), self.last_used);
+    pub(super) fn ping(&mut self, connection: usize) -> Played {
+        let (last_task, last_used) =
+            (self.connections[connection].last_task.take(), self.last_used);
         self.kept_task = last_task;
         let set = std::mem::take(&mut self.alteration);
-        let tag = self.enqueue(line, None, Work::command(&[], Bytes::new(), 0, None));
+        let tag = self.enqueue(connection, None, Work::command(&[], Bytes::new(), 0, None));
         let outcome = self.await_task(tag);
         let answered = self.tasks.remove(&tag).is_some_and(|task| task.response.is_some());
-        (self.lines[line].last_task, self.last_used, self.alteration) = (last_task, last_used, set);
+        (self.connections[connection].last_task, self.last_used, self.alteration) =
+            (last_task, last_used, set);
         self.kept_task = None;
         if answered { Ok(()) } else { outcome }
     }
 
     /// What the LUN returns for a command on the last channel.
-    pub(in crate::players::srp) fn query(
-        &mut self,
-        cdb: &[u8],
-        length: usize,
-    ) -> Result<Bytes, Halt> {
-        let line = self.ready_line(&None)?;
-        let tag = self.enqueue(line, None, Work::command(cdb, Bytes::new(), length, None));
+    pub(in crate::players::srp) fn query(&mut self, cdb: &[u8], length: usize) -> Played<Bytes> {
+        let connection = self.find_ready(&None)?;
+        let tag = self.enqueue(connection, None, Work::command(cdb, Bytes::new(), length, None));
         self.await_task(tag).map(|()| self.tasks[&tag].data.clone())
     }
 
-    fn load(&mut self, load: &Load) -> Result<(), Halt> {
-        let line = self.ready_line(&load.on)?;
+    fn load(&mut self, load: &Load) -> Played {
+        let connection = self.find_ready(&load.on)?;
         let blocks = u32::from(load.blocks.unwrap_or(1).max(1));
         let places = self.area.as_ref().map_or(1, |area| (area.blocks / blocks).clamp(1, 64));
-        let limit = self.lines[line].granted.clamp(1, 1024) as u32;
+        let limit = self.connections[connection].granted.clamp(1, 1024) as u32;
         let depth = load.depth.map_or(limit, |depth| depth.max(1).into()) as usize;
         let is_open =
             |it: &Self, tag: &u64| it.tasks.get(tag).is_some_and(|task| task.response.is_none());
@@ -151,44 +147,47 @@ impl Player<'_> {
         for number in 0..load.count.unwrap_or(limit) {
             if open.len() >= depth {
                 self.wait_for_debt(|it| !open.iter().all(|tag| is_open(it, tag)))?;
-                failure = failure.and(self.failed_load(line));
+                failure = failure.and(self.failed_load(connection));
                 open.retain(|tag| is_open(self, tag));
-                self.ready_line(&load.on)?;
+                self.find_ready(&load.on)?;
             }
             let io = Io { block: number % places * blocks, blocks: load.blocks, ..Io::default() };
-            let work = self.io(line, &io, !load.reads)?;
-            open.push(self.enqueue(line, None, work));
+            let work = self.io(connection, &io, !load.reads)?;
+            open.push(self.enqueue(connection, None, work));
         }
         if !load.background {
             self.settle()?;
-            self.ready_line(&load.on)?;
+            self.find_ready(&load.on)?;
         }
-        failure.and(self.failed_load(line))
+        failure.and(self.failed_load(connection))
     }
 
-    fn failed_load(&mut self, line: usize) -> Result<(), Halt> {
-        let status = self.lines[line].bad_status.take();
+    fn failed_load(&mut self, connection: usize) -> Played {
+        let status = self.connections[connection].bad_status.take();
         status.map_or(Ok(()), |status| {
             Err(Halt::Refused(format!("a command got status {status:#04x}")))
         })
     }
 
-    /// The named line, with any unit attention of a new channel out of the way.
-    fn ready_line(&mut self, name: &Option<Name>) -> Result<usize, Halt> {
-        let line = self.line(name)?;
-        self.last_used = Some(line);
-        if self.lines[line].state == State::Up
-            && !std::mem::replace(&mut self.lines[line].is_ready, true)
+    /// The named connection, with any unit attention of a new channel out of the way.
+    fn find_ready(&mut self, name: &Option<Name>) -> Played<usize> {
+        let connection = self.find(name)?;
+        self.last_used = Some(connection);
+        if self.connections[connection].state == State::Up
+            && !std::mem::replace(&mut self.connections[connection].is_ready, true)
         {
-            self.ping(line)?;
+            self.ping(connection)?;
         }
-        match self.lines[line].state {
-            State::Up => Ok(line),
-            _ => Err(Halt::Refused(format!("the channel {}", self.lines[line].condition()))),
+        match self.connections[connection].state {
+            State::Up => Ok(connection),
+            _ => Err(Halt::Refused(format!(
+                "the channel {}",
+                self.connections[connection].condition()
+            ))),
         }
     }
 
-    fn io(&mut self, line: usize, io: &Io, is_write: bool) -> Result<Work, Halt> {
+    fn io(&mut self, connection: usize, io: &Io, is_write: bool) -> Played<Work> {
         let area = self.area.clone().map_err(Halt::unsure)?;
         let (cdb, bytes) =
             area.command(io.block, io.blocks.unwrap_or(1), is_write).map_err(Halt::skip)?;
@@ -204,16 +203,16 @@ impl Player<'_> {
                 blocks,
             ));
         }
-        let (number, data) = self.writes.begin(bytes, (self.lines[line].port.to_string(), 0), now);
+        let (number, data) =
+            self.writes.begin(bytes, (self.connections[connection].port.to_string(), 0), now);
         if !is_plain {
             self.writes.make_wild(number);
         }
         Ok(Work::command(&cdb, data, 0, Some(Blocks::Written(number))))
     }
 
-    fn management(&mut self, tmf: &Tmf) -> Result<Work, Halt> {
-        let lacking =
-            || Halt::Stop(Stop::Skipped("SRP has no such task management function".into()));
+    fn management(&mut self, tmf: &Tmf) -> Played<Work> {
+        let lacking = || Halt::skip("SRP has no such task management function");
         let function = function_code(tmf.function).ok_or_else(lacking)?;
         let task_tag = match &tmf.task {
             Some(name) => self.task_named(name)?,
@@ -222,7 +221,7 @@ impl Player<'_> {
         Ok(Work::Management { function, task_tag })
     }
 
-    pub(super) fn task_named(&self, name: &Name) -> Result<u64, Halt> {
+    pub(super) fn task_named(&self, name: &Name) -> Played<u64> {
         let found = self.tasks.iter().rfind(|(_, task)| task.name.as_ref() == Some(name));
         found
             .map(|(&tag, _)| tag)
@@ -234,14 +233,16 @@ impl Player<'_> {
         self.last_tag
     }
 
-    fn enqueue(&mut self, line: usize, name: Option<Name>, work: Work) -> u64 {
+    fn enqueue(&mut self, connection: usize, name: Option<Name>, work: Work) -> u64 {
         let (tag, set, layout) =
             (self.new_tag(), std::mem::take(&mut self.alteration), self.layout);
         let (response, data, offered, retries) = Default::default();
-        self.tasks
-            .insert(tag, Task { line, name, response, data, work, set, layout, offered, retries });
-        self.lines[line].queue.push_back(tag);
-        if let Some(before) = self.lines[line].last_task.replace(tag) {
+        self.tasks.insert(
+            tag,
+            Task { connection, name, response, data, work, set, layout, offered, retries },
+        );
+        self.connections[connection].queue.push_back(tag);
+        if let Some(before) = self.connections[connection].last_task.replace(tag) {
             self.forget_if_done(before);
         }
         tag
@@ -252,24 +253,25 @@ impl Player<'_> {
         let is_done = |task: &Task| {
             task.response.is_some()
                 && task.name.is_none()
-                && ![self.lines[task.line].last_task, self.kept_task].contains(&Some(tag))
+                && ![self.connections[task.connection].last_task, self.kept_task]
+                    .contains(&Some(tag))
         };
         if self.tasks.get(&tag).is_some_and(is_done) {
             self.tasks.remove(&tag);
         }
     }
 
-    fn await_task(&mut self, tag: u64) -> Result<(), Halt> {
+    fn await_task(&mut self, tag: u64) -> Played {
         self.wait_for_debt(|it| !it.is_pending(tag))?;
         // The monitor excuses a target whose peer broke a rule, but it may well answer.
-        self.wait(self.deadlines.timeout, |it| !it.is_pending(tag))?;
+        self.wait_until(self.deadlines.timeout, |it| !it.is_pending(tag))?;
         let task = &self.tasks[&tag];
-        self.lines[task.line].bad_status = None;
+        self.connections[task.connection].bad_status = None;
         match task.succeeded() {
             true => Ok(()),
             false => Err(Halt::Refused(format!(
                 "the request got {}",
-                self.describe(task.line, Some(tag))
+                self.describe(task.connection, Some(tag))
             ))),
         }
     }
@@ -277,28 +279,28 @@ impl Player<'_> {
     pub(super) fn is_pending(&self, tag: u64) -> bool {
         let task = &self.tasks[&tag];
         task.response.is_none()
-            && !matches!(self.lines[task.line].state, State::Ended | State::Silent)
+            && !matches!(self.connections[task.connection].state, State::Ended | State::Silent)
     }
 
     /// Sends the queued requests that there is credit for. All are built first, so that they leave together.
-    pub(super) fn send_queued(&mut self, line: usize) -> Result<(), Halt> {
+    pub(super) fn send_queued(&mut self, connection: usize) -> Played {
         let mut burst = Vec::new();
-        while self.lines[line].state == State::Up
-            && self.lines[line].credits > 0
-            && let Some(tag) = self.lines[line].queue.pop_front()
+        while self.connections[connection].state == State::Up
+            && self.connections[connection].credits > 0
+            && let Some(tag) = self.connections[connection].queue.pop_front()
         {
             burst.push(self.build(tag)?);
-            self.lines[line].credits -= 1;
+            self.connections[connection].credits -= 1;
         }
-        burst.into_iter().for_each(|bytes| self.send(line, bytes));
+        burst.into_iter().for_each(|bytes| self.send(connection, bytes));
         Ok(())
     }
 
-    fn build(&mut self, tag: u64) -> Result<Vec<u8>, Halt> {
+    fn build(&mut self, tag: u64) -> Played<Vec<u8>> {
         let task = self.tasks.get_mut(&tag).expect("a queued task is kept");
-        let (line, lun) = (&mut self.lines[task.line], self.endpoint.url.lun_field());
-        let skip =
-            |what: &str| Err(Halt::Stop(Stop::Skipped(format!("the target does not take {what}"))));
+        let (connection, lun) =
+            (&mut self.connections[task.connection], self.endpoint.url.lun_field());
+        let skip = |what: &str| Err(Halt::skip(format!("the target does not take {what}")));
         let (mut bytes, layout) = match &task.work {
             &Work::Management { function, task_tag } => {
                 let request = TaskManagement { tag, lun, function, task_tag, ..Default::default() };
@@ -306,39 +308,43 @@ impl Player<'_> {
             }
             Work::Command { cdb, write, read, .. } => {
                 match task.layout.format {
-                    Format::Indirect if !line.indirect && write.len() + read > 0 => {
+                    Format::Indirect if !connection.indirect && write.len() + read > 0 => {
                         return skip("indirect descriptors");
                     }
-                    Format::Immediate if line.immediate_offset.is_none() && !write.is_empty() => {
+                    Format::Immediate
+                        if connection.immediate_offset.is_none() && !write.is_empty() =>
+                    {
                         return skip("immediate data");
                     }
                     _ => {}
                 }
-                let channel =
-                    line.channel.as_deref_mut().expect("a line that is up has its channel");
+                let channel = connection
+                    .channel
+                    .as_deref_mut()
+                    .expect("a connection that is up has its channel");
                 let mut offer =
                     |content| Offered::new(channel, content, task.layout).map_err(Halt::unsure);
                 let ((out, out_descriptor), (into, in_descriptor)) =
                     (offer(Content::Data(write))?, offer(Content::Room(*read))?);
                 task.offered = Some([out, into]);
                 let command = srp::Command { tag, lun, cdb: *cdb, ..Default::default() };
-                let offset = line.immediate_offset.unwrap_or(0);
+                let offset = connection.immediate_offset.unwrap_or(0);
                 (
                     command.with_buffers(&out_descriptor, &in_descriptor, offset).encode(),
                     srp::Command::FIELDS,
                 )
             }
         };
-        if bytes.len() > line.longest_iu {
+        if bytes.len() > connection.longest_iu {
             return skip(&format!("an IU of {} bytes", bytes.len()));
         }
         patch(&mut bytes, layout, &task.set);
         Ok(bytes)
     }
 
-    pub(super) fn complete(&mut self, line: usize, response: Response) -> Result<(), Halt> {
+    pub(super) fn complete(&mut self, connection: usize, response: Response) -> Played {
         let tag = response.tag;
-        let is_its = |task: &&mut Task| task.line == line && task.response.is_none();
+        let is_its = |task: &&mut Task| task.connection == connection && task.response.is_none();
         let Some(task) = self.tasks.get_mut(&tag).filter(is_its) else { return Ok(()) };
         let underflow = response.flags & Response::DATA_IN_UNDERFLOW != 0;
         let residual = if underflow { response.data_in_residual as usize } else { 0 };
@@ -346,7 +352,7 @@ impl Player<'_> {
         task.response = Some(response);
 
         if let (Some([out, into]), Some(channel)) =
-            (task.offered.take(), &mut self.lines[line].channel)
+            (task.offered.take(), &mut self.connections[connection].channel)
         {
             out.withdraw(&mut **channel).map_err(Halt::unsure)?;
             let returned = into.withdraw(&mut **channel).map_err(Halt::unsure)?;
@@ -369,7 +375,7 @@ impl Player<'_> {
         {
             std::thread::sleep(pause);
             task.response = None;
-            self.lines[line].queue.push_back(tag);
+            self.connections[connection].queue.push_back(tag);
             return Ok(());
         }
         // What a `command` step gets is for its case to weigh.
@@ -393,7 +399,7 @@ impl Player<'_> {
             _ => {}
         }
         if status != scsi_status::GOOD {
-            self.lines[line].bad_status = Some(status);
+            self.connections[connection].bad_status = Some(status);
         }
         self.forget_if_done(tag);
         Ok(())

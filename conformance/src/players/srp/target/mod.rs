@@ -4,7 +4,6 @@ mod script;
 mod server;
 mod transfer;
 
-use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
@@ -12,54 +11,38 @@ use anyhow::{Context, Result};
 
 use self::script::Script;
 pub(super) use self::server::Server;
-use crate::case::{Case, Instance, Step, Transport};
-use crate::engine::{Deadlines, Driver, Outcome};
+use crate::case::{Case, Step, Transport};
+use crate::engine::{Deadlines, Outcome, Player, Stop};
 use crate::net::verbs::{Fabric, Listener};
-use crate::players::serve::{Controls, Directions, Launcher, Played, Work};
+use crate::players::serve::{Directions, Invite, ScriptedTarget, Served, Service, Visitor};
 use crate::players::target::Setup;
-use crate::report::{BadInput, Output};
+use crate::report::BadInput;
 use crate::stands::address::srp_url::Url;
 
 /// Both halves of the target port. It is locally administered, so no adapter has it.
 const GUID: u64 = 0x02fa_b1c4_ec00_0002;
 
-pub(crate) struct Host {
+pub(crate) struct SrpService {
     fabric: Arc<dyn Fabric>,
     address: SocketAddr,
     lun: u8,
-    launcher: Option<Box<dyn Launcher>>,
-    /// With a launcher, each case listens anew, so that nothing of the last one reaches it.
-    listener: Mutex<Option<Box<dyn Listener>>>,
-    /// Serve all who come until a signal, whatever the case says.
-    pub endless: bool,
-    controls: Controls,
+    /// `None` if we start the initiator. Then each case listens anew, so that nothing of the last one reaches it.
+    listener: Option<Mutex<Box<dyn Listener>>>,
 }
 
-impl Host {
+impl SrpService {
     pub fn new(
         fabric: Arc<dyn Fabric>,
         address: SocketAddr,
         lun: u8,
-        launcher: Option<Box<dyn Launcher>>,
+        has_launcher: bool,
     ) -> Result<Self> {
-        let (listener, controls) = Default::default();
-        let mut host = Self { fabric, address, lun, launcher, listener, endless: false, controls };
-        if host.launcher.is_none() {
-            let listener = host.listen()?;
-            (host.address, host.listener) = (listener.address(), Mutex::new(Some(listener)));
+        let mut service = Self { fabric, address, lun, listener: None };
+        if !has_launcher {
+            let listener = service.listen()?;
+            (service.address, service.listener) = (listener.address(), Some(Mutex::new(listener)));
         }
-        Ok(host)
-    }
-
-    /// Says where the initiator is awaited, unless a launcher brings it.
-    pub fn announce(&self, output: &Output) {
-        if self.launcher.is_none() {
-            output.say(format_args!("Serving {}", self.url()));
-        }
-    }
-
-    fn url(&self) -> Url {
-        Url::of_guid(self.address, GUID, self.lun)
+        Ok(service)
     }
 
     fn listen(&self) -> Result<Box<dyn Listener>> {
@@ -68,54 +51,59 @@ impl Host {
             .with_context(|| BadInput(format!("cannot listen on {}", self.address)))
     }
 
-    fn play(&self, case: &Case, work: Work, deadlines: &Deadlines) -> Result<Played> {
-        self.launcher.iter().try_for_each(|launcher| launcher.prepare())?;
-        let (mut fixed, mut own) =
-            (self.listener.lock().expect("a worker's panic ends the run"), None);
-        let listener = match fixed.as_mut() {
-            Some(fixed) => fixed,
-            None => own.insert(self.listen()?),
+    /// Gives `serve` a server, and the address that it listens on.
+    fn with_server<T>(&self, serve: impl FnOnce(Server, SocketAddr) -> Result<T>) -> Result<T> {
+        let (mut fixed, mut own);
+        let listener = match &self.listener {
+            Some(listener) => {
+                fixed = listener.lock().expect("a worker's panic ends the run");
+                &mut **fixed
+            }
+            None => {
+                own = self.listen()?;
+                &mut *own
+            }
         };
-        let setup = Setup { name: format!("{GUID:016x}"), lun: self.lun, ..Setup::default() };
-        let directions = Directions {
-            transport: Transport::Srp,
-            address: listener.address(),
-            setup: &setup,
-            made_up: false,
-        };
-        let job =
-            self.launcher.as_ref().map(|launcher| launcher.start(&directions, work)).transpose()?;
-        let script = Script::new(case, Server::new(&mut **listener, self.url()), job, deadlines);
-        Ok(if self.endless { script.serve_plainly().into() } else { script.play() })
+        let address = listener.address();
+        serve(Server::new(listener, Url::of_guid(address, GUID, self.lun)), address)
     }
 }
 
-impl Driver for Host {
-    fn command(&self) -> Vec<String> {
-        let own = ["serve", "--transport", "srp"].map(str::to_owned);
-        let launch: Vec<_> = self.launcher.iter().flat_map(|launcher| launcher.flags()).collect();
-        let listen = (!launch.contains(&"--lab".to_owned()))
-            .then(|| ["--listen".to_owned(), self.address.to_string()]);
-        own.into_iter().chain(launch).chain(listen.into_iter().flatten()).collect()
+impl Service for SrpService {
+    fn address(&self) -> Option<SocketAddr> {
+        Some(self.address)
     }
 
-    fn about(&self) -> BTreeMap<String, String> {
-        let peer = self.launcher.iter().flat_map(|launcher| launcher.about());
-        peer.chain([("transport".into(), Transport::Srp.to_string())]).collect()
-    }
-
-    fn owns_peer(&self) -> bool {
-        true
+    fn url(&self, address: SocketAddr) -> String {
+        Url::of_guid(address, GUID, self.lun).to_string()
     }
 
     fn cannot(&self, case: &Case) -> Option<String> {
-        let is_endless = |step: &Step| self.endless && matches!(step, Step::Expect(_));
-        let mut steps = Step::walk(&case.steps).filter(|step| !is_endless(step));
-        steps.find_map(|step| script::obstacle(step, self.launcher.is_some()))
+        Step::walk(&case.steps).find_map(|step| match step {
+            Step::Expect(it)
+                if self.listener.is_some() && it.mentions(&|it| it.success.is_some()) =>
+            {
+                Some("needs --exec or --lab".into())
+            }
+            _ => Script::cannot(step, Transport::Srp),
+        })
     }
 
-    fn run(&self, run: &Instance, _worker: usize, deadlines: &Deadlines) -> Outcome {
-        self.controls.run(&run.case, |case, work| self.play(case, work, deadlines))
+    fn play(&self, case: &Case, invite: Invite, deadlines: &Deadlines) -> Result<Served> {
+        self.with_server(|server, address| {
+            let setup = &Setup { name: format!("{GUID:016x}"), lun: self.lun, ..Setup::default() };
+            let directions =
+                Directions { transport: Transport::Srp, address, setup, made_up: false };
+            Ok(Script { case, server, visitor: invite(&directions)?, deadlines }.play(case))
+        })
+    }
+
+    fn serve_plainly(&self, deadlines: &Deadlines) -> Outcome {
+        let (case, visitor) = (&Case::default(), Visitor::new(None));
+        self.with_server(
+            |server, _| Ok(Script { case, server, visitor, deadlines }.serve_plainly()),
+        )
+        .unwrap_or_else(|error| Stop::Inconclusive(format!("{error:#}")).into())
     }
 }
 
@@ -125,7 +113,7 @@ mod tests {
 
     use super::*;
     use crate::net::verbs::simulated::Simulated;
-    use crate::players::serve::Exec;
+    use crate::players::serve::{Exec, Launcher, Work};
 
     #[test]
     fn a_command_that_outlasts_its_case_is_asked_to_end_first() {
@@ -133,12 +121,13 @@ mod tests {
         let note = folder.path().join("note");
         let script = r#"trap 'echo asked >"$0"; exit' TERM; sleep 600 & wait"#;
         let exec = shlex::try_join(["sh", "-c", script, note.to_str().unwrap()]).unwrap();
-        let launcher = Box::new(exec.parse::<Exec>().unwrap());
+        let exec = exec.parse::<Exec>().unwrap();
+        let invite = |it: &Directions| Ok(Visitor::new(Some(exec.start(it, Work::Read)?)));
         let address = ([192, 0, 2, 1], 5555).into();
-        let host = Host::new(Simulated::new(|_| {}), address, 1, Some(launcher)).unwrap();
+        let service = SrpService::new(Simulated::new(|_| {}), address, 1, true).unwrap();
 
         let deadlines = Deadlines::new(Duration::from_secs(2), Duration::from_secs(2));
-        assert!(host.play(&Case::default(), Work::Read, &deadlines).unwrap().fell_short);
+        assert!(service.play(&Case::default(), &invite, &deadlines).unwrap().fell_short);
         assert_eq!(std::fs::read_to_string(note).unwrap(), "asked\n");
     }
 }

@@ -1,86 +1,56 @@
 //! Plays one case's steps against an SRP initiator.
 
+use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
-use fabricheck_model::Rule;
+use fabricheck_model::Party;
 
 use super::server::Server;
 use crate::case::rdma::{Milestone, Srp};
-use crate::case::{Case, Expect, Need, Step};
-use crate::engine::{Deadlines, Halt, Outcome, Stop};
+use crate::case::{Case, Closing, Expect, Need, RuleId, Step, Transport, spelling};
+use crate::engine::record::Record;
+use crate::engine::{
+    Deadlines, Got, Halt, Outcome, Played, Player, Stop, Turn, Unmet, View, Waiter, Witness,
+    give_up_if_overdue,
+};
 use crate::interrupt::interrupted;
-use crate::net;
-use crate::players::serve::{Grounds, Job, Played};
-use crate::report::nothing_within;
+use crate::players::serve::{ScriptedTarget, Visitor};
+use crate::report::Finding;
 
-const TICK: Duration = Duration::from_millis(20);
-
-pub(in crate::players::srp) struct Script<'a> {
-    case: &'a Case,
-    server: Server<'a>,
-    job: Option<Box<dyn Job>>,
-    deadlines: &'a Deadlines,
-    succeeded: Option<bool>,
-    grounds: Option<Grounds>,
+pub(super) struct Script<'a> {
+    pub case: &'a Case,
+    pub server: Server<'a>,
+    pub visitor: Visitor,
+    pub deadlines: &'a Deadlines,
 }
 
-/// Why the scripted target cannot do a step. `has_job` is whether we start the initiator.
-pub(in crate::players::srp) fn obstacle(step: &Step, has_job: bool) -> Option<String> {
-    let can = match step {
-        Step::Expect(it) if it.success.is_some() && !has_job => {
-            return Some("needs --exec or --lab".into());
-        }
-        Step::Expect(it) => {
-            let Expect { rule, or_skip, success, closed, .. } = (**it).clone();
-            closed != Some(false)
-                && **it == Expect { rule, or_skip, success, closed, ..Expect::default() }
-        }
-        Step::Srp(it) => {
-            matches!(it, Srp::Behave(_) | Srp::Until(_) | Srp::Grant(_) | Srp::Send(_))
-        }
-        Step::Logout(_) | Step::Close(_) | Step::Pause(_) | Step::Repeat(_) => true,
-        _ => false,
-    };
-    (!can).then(|| format!("the scripted SRP target cannot do `{step}`"))
-}
-
-impl<'a> Script<'a> {
-    pub fn new(
-        case: &'a Case,
-        server: Server<'a>,
-        job: Option<Box<dyn Job>>,
-        deadlines: &'a Deadlines,
-    ) -> Self {
-        Self { case, server, job, deadlines, succeeded: None, grounds: None }
-    }
-
-    pub fn play(mut self) -> Played {
-        let mut steps = Step::unroll(&self.case.steps).into_iter();
-        let played = steps.try_for_each(|(_, step)| self.step(step)).and_then(|()| self.finish());
-        let fell_short = self.job.is_some() && !self.worked();
-        self.dismiss();
-        let host = self.job.iter().flat_map(|job| job.host_findings());
-        let mut outcome = self.server.record.into_outcome(played.err().and_then(Halt::into_stop));
-        outcome.findings.splice(..0, host);
-        Played { outcome, fell_short, dropped: false, grounds: self.grounds }
-    }
-
-    /// Serves all who come, until the run is interrupted.
-    pub fn serve_plainly(mut self) -> Outcome {
-        let halt = loop {
-            match self.serve(Duration::from_secs(3600), |_| false) {
-                Err(_) if interrupted() => break None,
-                Err(Halt::Hang) => self.server.drop_debtor(),
-                Err(halt) => break Some(halt),
-                Ok(_) => {}
+impl Player for Script<'_> {
+    fn cannot(step: &Step, _: Transport) -> Option<String> {
+        let can = match step {
+            Step::Expect(expect) => !expect.mentions(&|it| {
+                let Expect { rule, warn, or_skip, success, closed, any_of, .. } = it.clone();
+                closed == Some(false)
+                    || *it
+                        != Expect {
+                            rule,
+                            warn,
+                            or_skip,
+                            success,
+                            closed,
+                            any_of,
+                            ..Expect::default()
+                        }
+            }),
+            Step::Srp(it) => {
+                matches!(it, Srp::Behave(_) | Srp::Until(_) | Srp::Grant(_) | Srp::Send(_))
             }
+            Step::Logout(_) | Step::Close(_) | Step::Pause(_) | Step::Repeat(_) => true,
+            _ => false,
         };
-        let idle =
-            (!self.server.admitted).then(|| Stop::Inconclusive("no initiator logged in".into()));
-        self.server.record.into_outcome(halt.and_then(Halt::into_stop).or(idle))
+        (!can).then(|| format!("the scripted SRP target cannot do `{step}`"))
     }
 
-    fn step(&mut self, step: &Step) -> Result<(), Halt> {
+    fn perform(&mut self, step: &Step) -> Played {
         match step {
             Step::Srp(Srp::Behave(behaviour)) => self.server.behaviour = *behaviour,
             Step::Srp(Srp::Until(milestone)) => self.until(*milestone)?,
@@ -89,147 +59,176 @@ impl<'a> Script<'a> {
             Step::Logout(logout) => {
                 self.server.log_out();
                 if !logout.background {
-                    self.server.close_all(crate::case::Closing::Fin);
+                    self.server.close_all(Closing::Fin);
                 }
             }
             Step::Close(close) => {
                 self.server.close_all(close.by.or(self.case.with.close).unwrap_or_default())
             }
-            Step::Pause(pause) => {
-                self.serve(Duration::from_millis(pause.milliseconds.into()), |_| false)?;
-            }
-            Step::Expect(expect) => self.expect(expect)?,
+            Step::Pause(it) => self.pause(Duration::from_millis(it.milliseconds.into()))?,
+            Step::Expect(expect) => self.judge(self.server.ended, expect)?,
             _ => {}
         }
         Ok(())
     }
 
-    fn until(&mut self, milestone: Milestone) -> Result<(), Halt> {
-        self.server.await_milestone(Some(milestone));
-        let waited =
-            self.serve(self.deadlines.longest(), |it| it.server.has_reached() || it.is_over());
-        let reached = self.server.has_reached();
-        self.server.await_milestone(None);
-        waited?;
-        let reason = || {
-            format!(
-                "the case waits for {}, and got {}",
-                crate::case::spelling(&milestone),
-                self.what_happened()
-            )
-        };
-        match (reached, self.succeeded) {
-            (true, _) => Ok(()),
-            (false, Some(true)) => Err(Halt::Stop(Stop::Skipped(reason()))),
-            (false, _) => Err(Halt::unsure(reason())),
+    fn findings(&self) -> &[Finding] {
+        &self.server.record.findings
+    }
+
+    fn give_up(&mut self, _: &Turn, why: String) -> Halt {
+        Halt::unsure(why)
+    }
+}
+
+impl Waiter for Script<'_> {
+    fn take_in(&mut self) -> Played<bool> {
+        self.visitor.poll();
+        self.server.poll().map_err(Halt::unsure)
+    }
+
+    fn wakers(&self) -> Vec<BorrowedFd<'_>> {
+        self.server.wakers().chain(self.visitor.waker()).collect()
+    }
+
+    fn keep_watch(&mut self) -> Played {
+        give_up_if_overdue(&mut self.server.record, self.deadlines)
+    }
+
+    fn heeds_interrupts(&self) -> bool {
+        self.server.record.judging
+    }
+}
+
+impl Witness for Script<'_> {
+    /// How many channels had ended before the step.
+    type Subject = usize;
+
+    const PEER: Party = Party::Initiator;
+
+    fn view(&self, ended_before: usize) -> View {
+        let has_closed = self.server.ended > ended_before;
+        View {
+            closed: has_closed.then_some(true),
+            success: self.visitor.succeeded,
+            is_pending: self.visitor.has_job() && !self.is_over(),
+            may_close: !has_closed,
+            ..View::default()
         }
     }
 
-    fn expect(&mut self, expect: &Expect) -> Result<(), Halt> {
-        let rule = expect.rule.or(self.case.rules.first().copied());
-        let rule = rule.map_or_else(|| Rule::named("progress-command"), |rule| rule.0);
-        let ended = self.server.ended;
-        let is_closed = |it: &Self| expect.closed.is_none() || it.server.ended > ended;
-        let limit = self.deadlines.longest();
-        let decided = self.serve(limit, |it| {
-            is_closed(it) && (expect.success.is_none() || it.succeeded.is_some())
-        })?;
-        if decided && expect.success.is_none_or(|wanted| self.succeeded == Some(wanted)) {
-            return Ok(());
-        }
+    /// An initiator has work to do first, so it gets all the patience at once.
+    fn give_time(&mut self, done: impl Fn(&Self) -> bool) -> Played<bool> {
+        self.wait_until(self.patience(), done)
+    }
 
-        let got = if decided { self.what_happened() } else { nothing_within(limit) };
-        if let Some(reason) = &expect.or_skip {
-            return Err(Halt::Stop(Stop::Skipped(format!("{reason}: {got}"))));
+    fn patience(&self) -> Duration {
+        self.deadlines.longest()
+    }
+
+    fn got(&self, _: usize, _: &Expect, how: Unmet) -> Got {
+        match how {
+            Unmet::TimedOut => Got::nothing_within(self.patience()),
+            _ => self.what_happened().into(),
         }
+    }
+
+    fn usual_rule(&self) -> Option<RuleId> {
+        self.case.rules.first().copied()
+    }
+
+    fn skip(&mut self, _: usize, reason: &str, got: &Got) -> Halt {
+        Halt::skip(format!("{reason}: {}", got.words))
+    }
+
+    fn blame(&mut self, _: usize, finding: Finding) -> Halt {
         if self.server.logins == 0 {
-            return Err(Halt::unsure(format!("expected {}, got {got}", expect.phrase())));
+            return Halt::unsure(finding.message);
         }
-        let is_new = self.server.record.blame(rule, expect.warn, expect.phrase(), got);
-        self.grounds = (is_new && expect.success == Some(true)).then_some(Grounds::FailedCommand);
-        Err(Halt::Broken)
+        self.visitor.blame(&mut self.server.record, finding)
+    }
+}
+
+impl ScriptedTarget for Script<'_> {
+    fn parts(&mut self) -> (&mut Visitor, &mut Record) {
+        (&mut self.visitor, &mut self.server.record)
     }
 
-    /// Lets the initiator finish. One that comes by itself has finished when it has had its time.
-    fn finish(&mut self) -> Result<(), Halt> {
+    fn has_admitted(&self) -> bool {
+        self.server.admitted
+    }
+
+    /// An initiator that comes by itself has finished when it has had its time.
+    fn finish(&mut self) -> Played {
         let (start, timeout) = (Instant::now(), self.deadlines.timeout);
         let has_had_time =
-            |it: &Self| it.job.is_none() && it.server.logins > 0 && start.elapsed() > timeout;
+            |it: &Self| !it.visitor.has_job() && it.server.logins > 0 && start.elapsed() > timeout;
         let is_done =
             |it: &Self| (it.is_over() || has_had_time(it)) && it.server.record.owed().is_empty();
-        let has_ended = self.serve(self.deadlines.longest(), is_done)? && self.server.logins > 0;
-        let Server { behaviour, read, wrote, .. } = self.server;
+        let has_ended = self.wait_until(self.patience(), is_done)? && self.server.logins > 0;
+        let Server { behaviour, read, wrote, admitted, .. } = self.server;
         let lack = match self.case.has_need(Need::Writes) {
             true => (!wrote).then_some("wrote"),
             false => (!read && !wrote && behaviour.refuse.is_none()).then_some("moved"),
         };
         match lack {
             None if has_ended => Ok(()),
-            Some(lack) if has_ended && self.worked() => {
-                Err(Halt::Stop(Stop::Skipped(format!("the initiator {lack} no blocks"))))
+            Some(lack) if has_ended && self.visitor.has_worked(admitted) => {
+                Err(Halt::skip(format!("the initiator {lack} no blocks")))
             }
-            _ => Err(Halt::unsure(format!(
-                "the case waits for the initiator to do its work, and got {}",
-                self.what_happened()
-            ))),
+            _ => Err(Halt::unsure(self.waited_in_vain("the initiator to do its work"))),
         }
     }
 
-    /// Stops the command, and serves it a little longer so that it can clean up.
-    fn dismiss(&mut self) {
-        self.server.record.judging = false;
-        if !self.is_over() && self.job.as_ref().is_some_and(|job| job.stop()) {
-            self.server.behaviour = Default::default();
-            // Nothing that happens now changes the outcome.
-            let _ = self.serve(self.deadlines.timeout, Self::is_over);
-        }
+    fn see_off(&mut self) -> Played {
+        self.server.behaviour = Default::default();
+        self.wait_until(self.deadlines.timeout, Self::is_over).map(drop)
+    }
+}
+
+impl Script<'_> {
+    /// Serves all who come, until the run is interrupted.
+    pub fn serve_plainly(mut self) -> Outcome {
+        let halt = loop {
+            match self.pause(Duration::MAX) {
+                Err(_) if interrupted() => break None,
+                Err(Halt::Hang) => self.server.drop_debtor(),
+                ended => break ended.err(),
+            }
+        };
+        let idle =
+            (!self.server.admitted).then(|| Stop::Inconclusive("no initiator logged in".into()));
+        self.server.record.into_outcome(halt.and_then(Halt::into_stop).or(idle))
     }
 
-    /// Whether the initiator logged in, and did all that it meant to.
-    fn worked(&self) -> bool {
-        self.server.admitted && (self.job.is_none() || self.succeeded == Some(true))
+    fn until(&mut self, milestone: Milestone) -> Played {
+        self.server.await_milestone(Some(milestone));
+        let waited = self.wait_until(self.patience(), |it| it.server.has_reached() || it.is_over());
+        let reached = self.server.has_reached();
+        self.server.await_milestone(None);
+        waited?;
+        match (reached, self.visitor.succeeded) {
+            (true, _) => Ok(()),
+            (false, Some(true)) => Err(Halt::skip(self.waited_in_vain(&spelling(&milestone)))),
+            (false, _) => Err(Halt::Refused(self.waited_in_vain(&spelling(&milestone)))),
+        }
     }
 
     fn is_over(&self) -> bool {
-        self.succeeded.is_some()
+        self.visitor.succeeded.is_some()
+    }
+
+    fn waited_in_vain(&self, wanted: &str) -> String {
+        format!("the case waits for {wanted}, and got {}", self.what_happened())
     }
 
     fn what_happened(&self) -> String {
-        let event = match self.succeeded {
+        let event = match self.visitor.succeeded {
             Some(true) => "a command that succeeded".to_owned(),
             Some(false) => "a command that failed".to_owned(),
-            None => nothing_within(self.deadlines.longest()),
+            None => Got::nothing_within(self.patience()).words,
         };
         let unconnected = if self.server.logins == 0 { ", with no login" } else { "" };
-        let words =
-            self.job.as_ref().filter(|_| self.succeeded == Some(false)).map(|job| job.last_words());
-        let words = words.filter(|words| !words.is_empty()).map(|words| format!(" ({words})"));
-        event + unconnected + &words.unwrap_or_default()
-    }
-
-    /// Serves until `done`. False if `limit` passes first.
-    fn serve(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) -> Result<bool, Halt> {
-        let deadline = Instant::now() + limit;
-        loop {
-            self.succeeded = self.job.as_mut().and_then(|job| job.succeeded());
-            let busy = self.server.poll().map_err(Halt::unsure)?;
-            if done(self) {
-                return Ok(true);
-            }
-            if interrupted() && self.server.record.judging {
-                return Err(Halt::Stop(Stop::interrupted()));
-            }
-            if let Some((owed, waited)) = self.server.record.overdue(self.deadlines) {
-                self.server.record.give_up(&owed, waited);
-                return Err(Halt::Hang);
-            }
-            if Instant::now() > deadline {
-                return Ok(false);
-            }
-            if !busy {
-                let job = self.job.as_ref().and_then(|job| job.waker());
-                net::wait(self.server.wakers().chain(job), TICK);
-            }
-        }
+        event + unconnected + &self.visitor.last_words()
     }
 }

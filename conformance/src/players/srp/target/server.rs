@@ -43,7 +43,7 @@ pub(in crate::players::srp) struct Server<'a> {
     /// A case waits for this. Once it is reached, no command runs until the case goes on.
     awaited: Option<Milestone>,
     reached: bool,
-    listener: &'a mut dyn Listener,
+    listener: &'a mut (dyn Listener + 'static),
     target_port: u128,
     disk: Disk,
     peers: Vec<Peer>,
@@ -64,7 +64,10 @@ struct Peer {
 }
 
 impl<'a> Server<'a> {
-    pub fn new(listener: &'a mut dyn Listener, Url { target_port, lun, .. }: Url) -> Self {
+    pub fn new(
+        listener: &'a mut (dyn Listener + 'static),
+        Url { target_port, lun, .. }: Url,
+    ) -> Self {
         let (behaviour, logins, ended, awaited, reached, peers, last_tag) = Default::default();
         let (record, disk) = (Record::new(Party::Initiator), Disk::new(lun));
         Self {

@@ -1,6 +1,6 @@
 //! The control of a case: the same steps with the stimulus left out. A stimulus is blamed only if its control works.
 
-use crate::case::rdma::Iser;
+use crate::case::rdma::{Iser, Srp, SrpLogin};
 use crate::case::{Case, Command, Expect, Io, Login, Logout, Negotiate, Ping, Step, Tmf};
 
 /// `played` ends with an `expect` that did not hold. `None` if nothing rare led up to it, or if it
@@ -11,8 +11,11 @@ pub(super) fn control(case: &Case, played: &[Step], was_refused: bool) -> Option
     if !wants_success || expect.on.is_some() || expect.task.is_some() {
         return None;
     }
-    let request = played.iter().rposition(|step| !matches!(step, Step::Expect(_)))?;
-    let is_plain = |step: &&Step| !matches!(step, Step::Iser(Iser::Header(_)));
+    let is_check = |step: &Step| matches!(step, Step::Expect(_) | Step::Srp(Srp::Expect(_)));
+    let request = played.iter().rposition(|step| !is_check(step))?;
+    let is_plain = |step: &&Step| {
+        !matches!(step, Step::Iser(Iser::Header(_)) | Step::Srp(Srp::Alter(_) | Srp::Describe(_)))
+    };
     let mut steps: Vec<_> = played[..request].iter().filter(is_plain).cloned().collect();
     steps.push(plain(&played[request]));
     if steps == played[..=request] {
@@ -50,6 +53,7 @@ fn plain(step: &Step) -> Step {
             Step::Text(keep!(it, Negotiate: on, name, keys, task, restart, unfinished))
         }
         Step::Tmf(it) => Step::Tmf(keep!(it, Tmf: on, name, function, task)),
+        Step::Srp(Srp::Login(it)) => Step::Srp(Srp::Login(keep!(it, SrpLogin: name, port_of))),
         other => other.clone(),
     }
 }

@@ -1,0 +1,34 @@
+//! The driver of `run`: a scripted initiator for the target's protocol.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::case::Transport;
+use crate::engine::{Driver, Options};
+use crate::net::guard::Guard;
+use crate::players::{initiator, srp};
+use crate::scsi::Shares;
+use crate::stands::address::TargetArgs;
+use crate::stands::lab::Watched;
+
+/// Finds or boots the target, and logs in to it once.
+pub(crate) fn start(
+    target: &TargetArgs,
+    options: &Options,
+    shares: Shares,
+) -> Result<Box<dyn Driver>> {
+    let guard = Arc::new(Guard::new(options.permissions, &options.output));
+    if target.transport()? == Transport::Srp {
+        let mut tester = srp::Tester::open(target, &guard, &options.deadlines)?;
+        tester.share_out(shares, &guard);
+        let lab = tester.lab.clone();
+        return Ok(Box::new(Watched::new(tester, lab)?));
+    }
+    let endpoint = target.open(&guard)?;
+    let lab = endpoint.lab.clone();
+    let mut tester = initiator::Tester::new(endpoint, &options.deadlines)?;
+    tester.command = [vec!["run".into()], target.words()].concat();
+    tester.share_out(shares, &guard);
+    Ok(Box::new(Watched::new(tester, lab)?))
+}

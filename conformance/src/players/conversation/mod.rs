@@ -1,0 +1,176 @@
+//! What the scripted initiators of all protocols share: how a case is played against a target, and how it ends.
+
+mod control;
+
+use std::time::{Duration, Instant};
+
+use fabricheck_model::Rule;
+
+use crate::case::{Case, Closing};
+use crate::engine::record::Record;
+use crate::engine::{Deadlines, Halt, Outcome, Played, Player, Stop, play_and_observe, play_steps};
+use crate::interrupt::interrupted;
+use crate::report::Verdict;
+
+/// A target may now and then close without answering a logout, have no room for a login, or put off
+/// a task that was to be held. A verdict must not depend on such luck, so a case is played up to this often.
+const MOST_PLAYS: usize = 6;
+
+/// A scripted initiator's conversation with a target.
+pub(crate) trait Conversation: Player + Sized {
+    fn record(&self) -> &Record;
+
+    fn into_record(self) -> Record;
+
+    /// Waits until the target owes nothing.
+    fn settle(&mut self) -> Played;
+
+    fn close_all(&mut self, how: Closing);
+
+    /// A fresh, unrelated login. `Refused` if it has not worked within `limit`.
+    fn probe(&mut self, limit: Duration) -> Played;
+
+    /// The cause, if the target turned the last login down within its rights. That is no hang.
+    fn turned_away(&self) -> Option<String>;
+
+    /// The cause, if the closing probe shows that our access was taken away. The findings that follow from that are dropped.
+    fn excuse_lost_access(&mut self, probed: &Played) -> Option<String>;
+
+    /// Blames a target that has failed the closing probe, and says how the case ends.
+    fn weigh_probe(&mut self, probed: Played, halt: Option<Halt>) -> Option<Halt>;
+
+    /// Whether nothing has come from the target, though we began with the login that it has served before.
+    fn has_met_nobody(&self) -> bool;
+
+    /// The `expect` that did not hold.
+    fn miss(&self) -> Option<Miss>;
+
+    /// Whether the target cut the case short in a way that may not come again.
+    fn was_cut_short(&self, _halt: Option<&Halt>) -> bool {
+        false
+    }
+
+    /// How the case ends, given how its steps did and whether its situation came about.
+    fn weigh_situation(&self, _: &Case, halt: Option<Halt>) -> Option<Halt> {
+        halt
+    }
+
+    /// What is left open just now, sorted and each once.
+    fn hazards(&self) -> Vec<Hazard> {
+        Vec::new()
+    }
+
+    /// Ends every connection in a way that the target sees, the silent ones included.
+    fn reset_all(&mut self) {
+        self.close_all(Closing::Rst);
+    }
+
+    fn into_outcome(self, halt: Option<Halt>, wedged: bool) -> Outcome {
+        Outcome { wedged, ..self.into_record().into_outcome(halt.and_then(Halt::into_stop)) }
+    }
+}
+
+/// An expectation that did not hold.
+#[derive(Clone, Copy)]
+pub(crate) struct Miss {
+    pub rule: &'static Rule,
+    pub frame: u64,
+    /// The target did not grant the request that it is about.
+    pub was_refused: bool,
+}
+
+/// Something left open, behind which a target may keep other requests waiting.
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Hazard {
+    BareConnection,
+    UnfinishedLogin,
+    SilentConnection,
+    HeldTask,
+    UnansweredTmf,
+}
+
+/// Plays a case to its verdict, in as many conversations from `begin` as that takes.
+pub(crate) fn play_case<C: Conversation>(
+    case: &Case,
+    deadlines: &Deadlines,
+    begin: impl Fn(&Case) -> Result<C, Stop>,
+) -> Outcome {
+    let mut plays = 1;
+    loop {
+        let (start, mut steps) = (Instant::now(), Vec::new());
+        let mut player = match begin(case) {
+            Ok(player) => player,
+            Err(stop) => return stop.into(),
+        };
+        let played = play_and_observe(case, &mut player, |turn, _| steps.push(turn.step.clone()));
+        let halt = played.and_then(|()| wind_down(&mut player)).err();
+        let was_cut_short = player.was_cut_short(halt.as_ref());
+        let (halt, miss) = (player.weigh_situation(case, halt), player.miss());
+        let mut outcome = finish(player, halt, plays == 1, deadlines);
+        if outcome.wedged {
+            return outcome;
+        }
+
+        // An `expect` that missed the answer proves nothing yet, and any other failure does.
+        let failures = outcome.findings.iter().filter(|it| it.verdict == Verdict::Failed).count();
+        // A close that took long came from a timer, and would only come again.
+        let was_luck = was_cut_short && start.elapsed() < deadlines.longest() / 4;
+        if !was_luck || plays == MOST_PLAYS || failures > usize::from(miss.is_some()) {
+            if let Some(miss) = miss
+                && let Some(control) = control::control(case, &steps, miss.was_refused)
+                && let Ok(player) = begin(&control)
+            {
+                hold_to_control(&mut outcome, miss, &control, player);
+            }
+            return outcome;
+        }
+        plays += 1;
+    }
+}
+
+/// Lets the target make the moves that it owes, and then follow our closes.
+fn wind_down(player: &mut impl Conversation) -> Played {
+    player.settle()?;
+    player.close_all(Closing::Fin);
+    player.settle()
+}
+
+/// Ends a conversation: our connections close, and the target must still serve a fresh login.
+/// If this is not the first play of the case, a target that is gone went after this very case.
+fn finish(
+    mut player: impl Conversation,
+    halt: Option<Halt>,
+    is_first_play: bool,
+    deadlines: &Deadlines,
+) -> Outcome {
+    player.reset_all();
+    if interrupted() {
+        return player.into_outcome(halt, false);
+    }
+    let met_nobody = is_first_play && player.has_met_nobody();
+    let probed = player.probe(deadlines.longest());
+    let wedged = matches!(probed, Err(Halt::Refused(_)));
+
+    if let Some(cause) = player.excuse_lost_access(&probed) {
+        return player.into_outcome(Some(Halt::unsure(cause)), wedged);
+    }
+    if let (true, Err(Halt::Refused(got))) = (met_nobody, &probed) {
+        let stop =
+            Stop::Inconclusive(format!("the target was gone when the next case began: {got}"));
+        return Outcome { wedged, found_peer_gone: true, ..stop.into() };
+    }
+    let halt = player.weigh_probe(probed, halt);
+    player.into_outcome(halt, wedged)
+}
+
+/// Takes back the blame for a miss that also happens without the case's stimulus.
+fn hold_to_control(outcome: &mut Outcome, miss: Miss, control: &Case, mut player: impl Player) {
+    let Err(halt) = play_steps(control, &mut player) else { return };
+    let got = player.findings().last().and_then(|finding| finding.got.clone());
+    let why = halt.into_stop().map(|stop| stop.to_string()).or(got).unwrap_or_default();
+    outcome.findings.retain(|it| {
+        it.frame != Some(miss.frame) || (it.rule != miss.rule && it.verdict == Verdict::Failed)
+    });
+    let reason = format!("the request fails in its usual form too: {why}");
+    outcome.stop = Some(Stop::Inconclusive(reason));
+}
