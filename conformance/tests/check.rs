@@ -44,7 +44,7 @@ fn every_model_and_every_claimed_fix_verifies() {
     let (status, report) = report("");
     assert_eq!(status, 0, "{report:#}");
     assert_eq!(report["findings"], json!([]));
-    assert_eq!(report["summary"]["passed"], 12);
+    assert_eq!(report["summary"]["passed"], 14);
     assert_eq!(
         strings(&report["searches"], "fix"),
         [

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fabricheck_codec::roce::Reth;
 use fabricheck_codec::srp::*;
 use fabricheck_model::Party::{self, Initiator, Target};
-use fabricheck_model::srp::{Message, Monitor};
+use fabricheck_model::srp::{Message, Monitor, Transition};
 use fabricheck_model::{ConnectionId, Event, EventKind, Judge, Rule, Transport};
 
 const BUFFER: Descriptor = Descriptor { address: 0x1000, key: 7, length: 512 };
@@ -215,4 +215,24 @@ fn the_balance_is_the_sum_of_the_deltas_less_the_requests() {
     let mut wire = Wire::default();
     wire.login().command(1).command(2).answer(1, 5).grant(-1);
     assert_eq!(wire.monitor.credits(ConnectionId(1)), Some(3 - 2 + 5 - 1));
+}
+
+#[test]
+fn the_transitions_that_are_seen_are_among_those_of_the_specification() {
+    let mut wire = Wire::default();
+    wire.monitor.record_transitions();
+    wire.login().command(1).command(2).answer(1, 1).login().close(Initiator).close(Target);
+
+    let seen = wire.monitor.take_transitions();
+    assert!(seen.iter().all(|(_, transition)| Transition::all().contains(transition)));
+    let first = seen.iter().filter(|(channel, _)| *channel == 1).map(|(_, it)| it.to_string());
+    assert_eq!(
+        first.skip(2).collect::<Vec<_>>(),
+        [
+            "Quiet + Request -> Busy",
+            "Busy + Request -> OutOfCredit",
+            "OutOfCredit + Response -> Busy",
+            "Busy + Replace -> Replaced"
+        ]
+    );
 }

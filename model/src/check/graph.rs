@@ -96,7 +96,7 @@ impl Graph {
     /// The `starts` must differ from each other.
     pub(super) fn explore<M: System>(model: &M, starts: &[M::State], search: &mut Search) -> Self {
         let invariants = model.invariants();
-        let obligations = model.obligations();
+        let obligations = model.liveness();
         let instances: Vec<_> =
             obligations.iter().flat_map(|it| (0..it.instances).map(|n| (it.open, n))).collect();
         assert!(instances.len() <= 32, "at most 32 obligations");

@@ -9,7 +9,7 @@
 //! an optional move, such as a link failure or a new command: it may never come, so it rescues nothing.
 //!
 //! ```
-//! use fabricheck_model::check::{Obligation, Search, Step, System, check};
+//! use fabricheck_model::check::{Liveness, Search, Step, System, check};
 //!
 //! /// A login that is retried for ever, and never answered.
 //! struct Retry;
@@ -30,8 +30,8 @@
 //! }
 //!
 //! impl System for Retry {
-//!     fn obligations(&self) -> Vec<Obligation<Self>> {
-//!         vec![Obligation::<Self>::new("progress-login", "the initiator logs in", 1, |_, _, _| true)]
+//!     fn liveness(&self) -> Vec<Liveness<Self>> {
+//!         vec![Liveness::<Self>::new("progress-login", "the initiator logs in", 1, |_, _, _| true)]
 //!     }
 //!     fn owed_by(&self, _: &&'static str) -> Option<u8> {
 //!         Some(0)
@@ -62,10 +62,10 @@ use std::hash::Hash;
 
 pub(crate) use fifo::Fifo;
 pub use graph::MAX_STATES;
-pub use property::{Invariant, Obligation, properties};
+pub use property::{Invariant, Liveness, properties};
 pub use search::{Limit, Search, Status};
 pub use trace::{Counterexample, Outside, Peer, Place, Stay, Step, Wait};
-pub use verdict::{Checked, Outcome, Replay, Verdict, check, endings, replay};
+pub use verdict::{Checked, Replay, Verdict, Verification, check, endings, replay};
 
 /// A stateright model that also says what must happen, and how to tell its story.
 pub trait System: stateright::Model<State: Clone + Hash, Action: Clone + Debug> {
@@ -75,7 +75,7 @@ pub trait System: stateright::Model<State: Clone + Hash, Action: Clone + Debug> 
     }
 
     /// What must end once it has begun, the most telling first. At most 32 instances in all.
-    fn obligations(&self) -> Vec<Obligation<Self>>;
+    fn liveness(&self) -> Vec<Liveness<Self>>;
 
     /// The actor, numbered below 31, that owes this move; `None` if the move is optional.
     fn owed_by(&self, action: &Self::Action) -> Option<u8>;

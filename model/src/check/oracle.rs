@@ -56,8 +56,8 @@ impl System for Drawn {
         }]
     }
 
-    fn obligations(&self) -> Vec<Obligation<Self>> {
-        vec![Obligation::<Self>::new("live", "it ends", 2, |it, &node, n| has(it.open[n], node))]
+    fn liveness(&self) -> Vec<Liveness<Self>> {
+        vec![Liveness::<Self>::new("live", "it ends", 2, |it, &node, n| has(it.open[n], node))]
     }
 
     fn owed_by(&self, &arc: &usize) -> Option<u8> {

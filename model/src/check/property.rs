@@ -18,15 +18,15 @@ pub struct Invariant<M: System> {
     pub at_risk: fn(&M, &M::State) -> bool,
 }
 
-/// A progress property: no fair run keeps any of its instances open for ever.
-pub struct Obligation<M: System> {
+/// A progress property: no fair run keeps any instance of an obligation open for ever.
+pub struct Liveness<M: System> {
     pub(super) rule: &'static str,
     pub(super) claim: &'static str,
     pub(super) instances: usize,
     pub(super) open: fn(&M, &M::State, usize) -> bool,
 }
 
-impl<M: System> Obligation<M> {
+impl<M: System> Liveness<M> {
     /// `open` says whether an instance, such as one connection's close, has begun and not ended.
     pub fn new(
         rule: &'static str,

@@ -8,7 +8,6 @@ use serde::Serialize;
 use super::MAX_STATES;
 
 /// The limits of a search. This crate reads no clock, so time is kept by the watcher.
-#[non_exhaustive]
 pub struct Search<'a> {
     /// Stop after finding more states than this.
     pub max_states: usize,
@@ -36,7 +35,6 @@ impl Search<'_> {
 
 /// The size of a search so far.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Status {
     /// Distinct states found.
     pub states: usize,
@@ -51,7 +49,6 @@ pub struct Status {
 
 /// What cut a search short.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub enum Limit {
     /// [`Search::max_states`].
     States,

@@ -6,7 +6,6 @@ use serde::Serialize;
 
 /// A run that breaks a property.
 #[derive(Clone, Debug, Eq, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Counterexample {
     /// The id of the broken rule.
     pub rule: &'static str,
@@ -35,7 +34,6 @@ impl Counterexample {
 
 /// One move, told in words.
 #[derive(Clone, Debug, Default, Eq, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Step {
     /// The thread or party that moves.
     pub actor: String,
@@ -86,7 +84,6 @@ impl Step {
 
 /// What a tester has to do, or cannot do, to bring a step about on a real system.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub enum Outside {
     /// An initiator starts a login on a new connection.
     Login {
@@ -122,7 +119,6 @@ pub enum Outside {
 
 /// One of the two initiators of a model.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-#[non_exhaustive]
 pub enum Peer {
     /// The one whose session is torn down.
     Main,
@@ -147,7 +143,6 @@ pub struct Place {
 
 /// How a thread is held at a [`Place`].
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub enum Stay {
     /// In D state.
     Blocked,
@@ -165,7 +160,6 @@ impl Serialize for Place {
 
 /// An actor that cannot go on.
 #[derive(Clone, Debug, Eq, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Wait {
     /// Who waits.
     pub actor: String,

@@ -7,19 +7,17 @@ use super::{Counterexample, Limit, Search, Status, Step, System, Wait, progress}
 
 /// What a search found.
 #[derive(Clone, Debug, Eq, PartialEq)]
-#[non_exhaustive]
-pub struct Outcome {
+pub struct Verification {
     /// How large it was.
     pub status: Status,
     /// What cut it short. A counterexample is real even so; nothing is verified.
     pub limit: Option<Limit>,
-    /// The invariants, then the obligations.
+    /// The invariants, then the progress properties.
     pub properties: Vec<Checked>,
 }
 
 /// One property and its verdict.
 #[derive(Clone, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub struct Checked {
     /// The property in words.
     pub claim: &'static str,
@@ -29,7 +27,6 @@ pub struct Checked {
 
 /// What became of a property.
 #[derive(Clone, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub enum Verdict {
     /// It holds within the bounds, and was put to the test.
     Verified,
@@ -41,7 +38,7 @@ pub enum Verdict {
     Undecided,
 }
 
-impl Outcome {
+impl Verification {
     /// One for each broken property.
     pub fn counterexamples(&self) -> impl Iterator<Item = &Counterexample> {
         self.properties.iter().filter_map(|checked| match &checked.verdict {
@@ -58,17 +55,16 @@ impl Outcome {
 
 /// What came of following a saved trace.
 #[derive(Clone, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub struct Replay {
     /// How many of its steps were possible.
     pub followed: usize,
     /// The check of everything that can happen from there. Its traces include the steps followed.
-    pub outcome: Outcome,
+    pub verification: Verification,
 }
 
-/// Explores the model and decides each property. The same model gives the same outcome every time.
-pub fn check<M: System>(model: &M, search: &mut Search) -> Outcome {
-    Explored::new(model, model.init_states(), Vec::new(), search).outcome(search)
+/// Explores the model and decides each property. The same model gives the same verification every time.
+pub fn check<M: System>(model: &M, search: &mut Search) -> Verification {
+    Explored::new(model, model.init_states(), Vec::new(), search).verification(search)
 }
 
 /// Follows moves, named as in [`Step::name`], for as long as the model allows, and checks from there.
@@ -93,7 +89,10 @@ pub fn replay<M: System>(model: &M, moves: &[String], search: &mut Search) -> Re
     let runs = model.init_states().into_iter().map(follow);
     let (state, steps) = runs.max_by_key(|(_, steps)| steps.len()).expect("a model has a start");
     let followed = steps.len();
-    Replay { followed, outcome: Explored::new(model, vec![state], steps, search).outcome(search) }
+    Replay {
+        followed,
+        verification: Explored::new(model, vec![state], steps, search).verification(search),
+    }
 }
 
 /// Each distinct way in which the model can leave its threads, crashed or hung, with the shortest
@@ -103,7 +102,7 @@ pub fn endings<M: System>(model: &M, search: &mut Search) -> Vec<Counterexample>
     let graph = &explored.graph;
     let mut endings: Vec<_> = explored.breaches().into_iter().flatten().collect();
 
-    let obligations = model.obligations();
+    let obligations = model.liveness();
     let instances = obligations.iter().flat_map(|it| std::iter::repeat_n(it, it.instances));
     let mut trapped_by = vec![None; graph.len()];
     for (bit, obligation) in instances.enumerate() {
@@ -136,7 +135,7 @@ impl<'a, M: System> Explored<'a, M> {
         Self { model, starts, prologue, graph }
     }
 
-    fn outcome(&self, search: &mut Search) -> Outcome {
+    fn verification(&self, search: &mut Search) -> Verification {
         let graph = &self.graph;
         let status = graph.status(graph.len(), 0);
         let mut limit = graph.limit;
@@ -156,7 +155,7 @@ impl<'a, M: System> Explored<'a, M> {
         }
 
         let mut next_bit = 0;
-        for obligation in self.model.obligations() {
+        for obligation in self.model.liveness() {
             let bits = next_bit..next_bit + obligation.instances;
             next_bit = bits.end;
             let mut nearest: Option<(u32, Vec<u32>)> = None;
@@ -181,7 +180,7 @@ impl<'a, M: System> Explored<'a, M> {
             let verdict = judge(found, limit, (!begins).then_some("the obligation begins"));
             properties.push(Checked { claim: obligation.claim, verdict });
         }
-        Outcome { status, limit, properties }
+        Verification { status, limit, properties }
     }
 
     /// For each invariant, its shortest counterexample.

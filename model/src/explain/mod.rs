@@ -28,7 +28,6 @@ const AWAITS_COMMANDS: &str = "target_wait_for_cmds";
 
 /// What the models make of a log.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Diagnosis {
     pub conclusion: Conclusion,
     /// The threads that are stuck or have crashed: suspects, then victims, then the rest.
@@ -46,7 +45,6 @@ pub struct Diagnosis {
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub enum Conclusion {
     /// There is at least one candidate.
     Fits,
@@ -64,7 +62,6 @@ pub enum Conclusion {
 
 /// One thread of the log.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Thread {
     pub stack: Stack,
     /// The place in a model that it is at.
@@ -74,7 +71,6 @@ pub struct Thread {
 
 /// A thread's share in the trouble.
 #[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
-#[non_exhaustive]
 pub enum Part {
     /// The trouble starts here, or with something that the log does not show.
     Suspect,
@@ -89,7 +85,6 @@ pub enum Part {
 
 /// A fault that can leave the threads where they are.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Candidate {
     pub fault: Fault,
     pub model: &'static Entry,

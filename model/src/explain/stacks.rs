@@ -31,7 +31,6 @@ const SLEEP_PREFIXES: [&str; 15] = [
 
 /// One thread's stack.
 #[derive(Clone, Debug, Default, Eq, Hash, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Stack {
     /// The thread's name, if the log gives it.
     pub name: Option<String>,
@@ -44,7 +43,6 @@ pub struct Stack {
 /// What a thread was doing when its stack was taken.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Condition {
     /// The log does not say, as with `/proc/PID/stack`.
     #[default]

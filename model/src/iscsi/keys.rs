@@ -6,7 +6,6 @@ use crate::judge::Party;
 
 /// The definition of one key.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Key {
     pub name: &'static str,
     pub phase: Phase,
@@ -37,7 +36,6 @@ pub enum Phase {
 
 /// A key's values and result function. The numbers are the legal range.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub enum Kind {
     Minimum(u32, u32),
     Maximum(u32, u32),

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use fabricheck_codec::iscsi::{HEADER_LENGTH, Pdu};
-use fabricheck_codec::iser::{Control, Header, HelloReply, OPCODE_MASK};
+use fabricheck_codec::iser::{Control, Header, Hello, HelloReply, OPCODE_MASK};
 
 use crate::judge::verdicts::{Breach, require};
 
@@ -76,5 +76,18 @@ pub(super) fn check_length(pdu: &Pdu, length: usize) -> Result<(), Breach> {
     let claimed = Header::LENGTH + HEADER_LENGTH + pdu.ahs_length() + pdu.data_length();
     require!(claimed <= length, "7143-11.2.1.5-a",
         "a Send of {claimed} bytes, as the PDU's lengths add up to"; "{length}");
+    Ok(())
+}
+
+pub(super) fn check_reply(hello: &Hello, reply: &HelloReply) -> Result<(), Breach> {
+    if reply.flags & HelloReply::REJECT != 0 {
+        return Ok(());
+    }
+    let (offered, version) = (hello.versions & 0xf..=hello.versions >> 4, reply.versions & 0xf);
+    require!(offered.contains(&version), "7145-10.1.3.2-a",
+        "a rejection, as version {version} is not among the Hello's {offered:?}"; "an acceptance");
+    require!(hello.ird == 0 || reply.ord > 0, "7145-10.1.3.2-a",
+        "a rejection, as iSER-ORD is 0 and iSER-IRD {}", hello.ird; "an acceptance");
+    require!(reply.ord <= hello.ird, "7145-5.1.3-b", "an iSER-ORD of at most {}", hello.ird; "{}", reply.ord);
     Ok(())
 }

@@ -4,6 +4,7 @@ use fabricheck_codec::iscsi::codes::{login_status, stage};
 use fabricheck_codec::iscsi::text::number;
 use fabricheck_codec::iscsi::{Body, NO_TAG, Pdu, Text};
 
+use super::spec::HelloTerms;
 use crate::judge::Party;
 use crate::judge::verdicts::{Breach, Moment, Verdicts, require};
 
@@ -43,15 +44,6 @@ pub(super) struct Terms {
     pub hello: HelloTerms,
     /// The write base offset is that of the whole buffer, unsolicited data included.
     pub base_covers_all: bool,
-}
-
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum HelloTerms {
-    Required,
-    Forbidden,
-    NotMentioned,
-    /// The target did not go along with the key, or it was settled on another connection.
-    Unknown,
 }
 
 pub(super) enum Progress {

@@ -6,66 +6,74 @@ use std::mem::take;
 use fabricheck_codec::iscsi::Pdu;
 
 use super::Message;
-use super::link::Link;
+use super::connection::WatchedConnection;
+use super::spec::{Situation, Step};
 use crate::judge::verdicts::{Moment, Verdicts};
-use crate::judge::{ConnectionId, Event, EventKind, Finding, Obligation, Party};
+use crate::judge::{ConnectionId, Duties, Event, EventKind, Finding, Obligation, Party};
 
 /// Applies the rules of RFC 7145. Those of RFC 7143 are the [iSCSI monitor](crate::iscsi::Monitor)'s.
 #[derive(Debug, Default)]
 pub struct Monitor {
-    links: BTreeMap<ConnectionId, Link>,
+    connections: BTreeMap<ConnectionId, WatchedConnection>,
+    pub(crate) duties: Duties<Situation>,
     verdicts: Verdicts,
 }
 
 impl Monitor {
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Returns the event to pass on to the iSCSI monitor, if there is one.
     pub fn observe(&mut self, event: &Event<Message>) -> Option<Event<Pdu>> {
         let (now, out) = (Moment::of(event), &mut self.verdicts);
         if matches!(event.kind, EventKind::Opened { .. }) {
-            self.links.insert(event.connection, Link::new());
+            self.connections.insert(event.connection, WatchedConnection::default());
         }
-        let link = self.links.get_mut(&event.connection)?;
+        let connection = self.connections.get_mut(&event.connection)?;
 
         let kind = match &event.kind {
             &EventKind::Sent { by, ref message } => match (by, message) {
-                (_, Message::Send { data, length, invalidated_key }) => {
-                    link.send(now, by, (data, *length), *invalidated_key, out)?
-                }
+                (_, Message::Send { data, length, invalidated_key }) => connection.send(
+                    now,
+                    by,
+                    (data, *length),
+                    *invalidated_key,
+                    &self.duties,
+                    out,
+                )?,
                 (Party::Target, Message::Write(transfer) | Message::Read(transfer)) => {
-                    link.transfer(now, transfer, matches!(message, Message::Write(_)), out);
+                    connection.transfer(now, transfer, matches!(message, Message::Write(_)), out);
                     return None;
                 }
                 (Party::Initiator, Message::Connect { .. }) => {
-                    link.connecting = Some(now);
+                    connection.step(now, Step::Connect, out);
                     return None;
                 }
                 (Party::Target, Message::Accept { .. } | Message::Reject { .. }) => {
-                    link.connecting = None;
+                    let is_accepted = matches!(message, Message::Accept { .. });
+                    connection.step(
+                        now,
+                        if is_accepted { Step::Accept } else { Step::Reject },
+                        out,
+                    );
                     return None;
                 }
                 _ => return None,
             },
             &EventKind::Delivered { to, through } => {
-                link.delivered[to as usize] = link.delivered[to as usize].max(through);
+                connection.delivered[to as usize] = connection.delivered[to as usize].max(through);
                 EventKind::Delivered { to, through }
             }
             &EventKind::Closed { by, reset } => {
-                link.close(now, by, out);
-                if reset || link.closed == [true; 2] {
-                    self.links.remove(&event.connection);
+                connection.close(now, by, &self.duties, out);
+                if reset || connection.state.is_over() {
+                    self.connections.remove(&event.connection);
                 }
                 EventKind::Closed { by, reset }
             }
             &EventKind::Gap { by } => {
-                link.lose_track();
+                connection.lose_track();
                 EventKind::Gap { by }
             }
             EventKind::Garbled { by, reason } => {
-                link.lose_track();
+                connection.lose_track();
                 EventKind::Garbled { by: *by, reason: reason.clone() }
             }
             EventKind::Opened { transport, portal } => {
@@ -101,7 +109,9 @@ impl Monitor {
     /// The moves that are owed, and those that are waited for but cannot be demanded yet.
     pub fn awaited(&self) -> Vec<Obligation> {
         let mut owed = Vec::new();
-        self.links.values().for_each(|link| link.awaited(&mut owed));
+        self.connections
+            .values()
+            .for_each(|connection| connection.awaited(&self.duties, &mut owed));
         owed.sort_by_key(|obligation| obligation.frame);
         owed
     }

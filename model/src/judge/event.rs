@@ -36,7 +36,6 @@ impl fmt::Display for Party {
 pub struct ConnectionId(pub u32);
 
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-#[non_exhaustive]
 pub enum Transport {
     Tcp,
     Iser,
@@ -59,7 +58,6 @@ pub struct Event<M> {
 }
 
 #[derive(Clone, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub enum EventKind<M> {
     /// The transport connection is up. If its start was missed, a `Gap` for each end follows.
     Opened {

@@ -6,7 +6,6 @@ use crate::judge::{ConnectionId, Party, Rule};
 
 /// A rule that was broken, and by whom.
 #[derive(Clone, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub struct Finding {
     pub rule: &'static Rule,
     /// `None` if the traffic does not say.
@@ -34,7 +33,6 @@ impl Finding {
 
 /// A move that one end must still make. A monitor has no deadlines: its caller decides how long is too long.
 #[derive(Clone, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub struct Obligation {
     pub party: Party,
     pub due: Due,
@@ -81,7 +79,6 @@ pub(crate) fn may_take_long(opcode: u8) -> bool {
 
 /// The kinds of [`Obligation`].
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-#[non_exhaustive]
 pub enum Due {
     Login,
     Logout,
@@ -114,7 +111,6 @@ impl Obligation {
 
 /// A milestone in the life of a session, for timelines.
 #[derive(Clone, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub struct Note {
     /// Who talks to whom. Sessions that replace each other have the same name.
     pub session: String,

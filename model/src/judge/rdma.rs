@@ -9,7 +9,6 @@ use fabricheck_codec::roce::Reth;
 /// transfers, and `Closed` by each end that is seen to disconnect. After a `Reject`, report a reset.
 /// A scripted peer cannot see its peer's RDMA Reads and Writes, and leaves them out.
 #[derive(Clone, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub enum Message {
     /// Here and below, the private data is the application's part, with or without padding.
     Connect {

@@ -20,7 +20,6 @@ const TABLES: [&str; 5] = [
 
 /// One requirement that a peer can be held to.
 #[derive(Debug, Eq, Hash, PartialEq)]
-#[non_exhaustive]
 pub struct Rule {
     pub id: &'static str,
     pub level: Level,
@@ -42,7 +41,6 @@ pub enum Level {
 
 /// What can tell that a rule was broken.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-#[non_exhaustive]
 pub enum Judge {
     /// The traffic alone shows it. A case may know more, and add an expectation.
     Monitor,

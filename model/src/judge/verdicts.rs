@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use crate::judge::{ConnectionId, Due, Event, Finding, Note, Obligation, Party, Rule, Standing};
+use crate::judge::{
+    ConnectionId, Demand, Due, Duty, Event, Finding, Note, Obligation, Party, Rule, Standing,
+};
 
 /// A broken rule, before it is tied to a frame and a party.
 #[derive(Debug)]
@@ -63,16 +65,15 @@ impl Moment {
     }
 
     /// What `party` owes because of what happened then.
-    pub(crate) fn obliges(
-        self,
-        party: Party,
-        due: Due,
-        rule: &'static Rule,
-        what: String,
-    ) -> Obligation {
+    pub(crate) fn obliges(self, party: Party, due: Due, demand: Demand) -> Obligation {
         let Self { connection, frame, at: since } = self;
-        let standing = Standing::Owed;
-        Obligation { party, due, rule, connection, frame, since, what, lenient: false, standing }
+        let (rule, what) = (Rule::named(demand.rule), demand.expected.to_owned());
+        let (lenient, standing) = (demand.lenient, Standing::Owed);
+        Obligation { party, due, rule, connection, frame, since, what, lenient, standing }
+    }
+
+    pub(crate) fn opens<Situation>(self, duty: &Duty<Situation>) -> Obligation {
+        self.obliges(duty.party, duty.due, duty.demand)
     }
 }
 

@@ -10,7 +10,7 @@ use stateright::{Model, Property};
 
 use super::{Fault, Fix};
 use crate::check;
-use crate::check::{Fifo, Invariant, Obligation, Outside, Step, System, Wait};
+use crate::check::{Fifo, Invariant, Liveness, Outside, Step, System, Wait};
 use crate::srp::{self, Channel, Violation};
 
 pub(crate) const MAX_CREDITS: u8 = 10;
@@ -249,15 +249,15 @@ impl System for Credits {
         ]
     }
 
-    fn obligations(&self) -> Vec<Obligation<Self>> {
+    fn liveness(&self) -> Vec<Liveness<Self>> {
         vec![
-            Obligation::<Self>::new(
+            Liveness::<Self>::new(
                 "progress-credit",
                 "credit for a command returns",
                 1,
                 |_, state, _| state.credits < NEEDED,
             ),
-            Obligation::<Self>::new(
+            Liveness::<Self>::new(
                 "progress-command",
                 "every request ends",
                 self.limit.into(),

@@ -2,7 +2,6 @@
 
 /// A named change of mechanism that Linux has had, or that was proposed for it.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-#[non_exhaustive]
 pub enum Fault {
     AbortLeaksReference,
     FailedPostIgnored,
@@ -31,7 +30,6 @@ struct About {
 
 /// Which released kernels have a fault.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub enum History {
     /// None: it is a patch that was refused, or an edit of ours.
     NeverReleased,
@@ -200,7 +198,6 @@ impl Fault {
 
 /// A change that is meant to cure one fault.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-#[non_exhaustive]
 pub enum Fix {
     SeparatePollers,
     NeverSleepInPoller,

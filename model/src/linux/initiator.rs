@@ -10,7 +10,7 @@ use stateright::{Model, Property};
 
 use super::Fault;
 use crate::check;
-use crate::check::{Fifo, Invariant, Obligation, Outside, Place, Stay, Step, System};
+use crate::check::{Fifo, Invariant, Liveness, Outside, Place, Stay, Step, System};
 
 pub(crate) const MAX_COMMANDS: u8 = 8;
 
@@ -161,8 +161,8 @@ impl System for StopPath {
         }]
     }
 
-    fn obligations(&self) -> Vec<Obligation<Self>> {
-        vec![Obligation::<Self>::new(
+    fn liveness(&self) -> Vec<Liveness<Self>> {
+        vec![Liveness::<Self>::new(
             "progress-close",
             "every started stop ends",
             1,

@@ -11,7 +11,7 @@ use stateright::{Model, Property};
 
 use super::Fault;
 use crate::check;
-use crate::check::{Invariant, Obligation, Outside, Place, Stay, Step, System, Wait};
+use crate::check::{Invariant, Liveness, Outside, Place, Stay, Step, System, Wait};
 
 pub(crate) const MAX_REQUESTS: u8 = 8;
 
@@ -154,12 +154,12 @@ impl System for Removal {
         }]
     }
 
-    fn obligations(&self) -> Vec<Obligation<Self>> {
+    fn liveness(&self) -> Vec<Liveness<Self>> {
         vec![
-            Obligation::<Self>::new("progress-removal", "device removal ends", 1, |_, state, _| {
+            Liveness::<Self>::new("progress-removal", "device removal ends", 1, |_, state, _| {
                 state.dead && usize::from(state.removed) < CLIENTS.len()
             }),
-            Obligation::<Self>::new(
+            Liveness::<Self>::new(
                 "progress-work-request",
                 "every accepted work request completes",
                 self.requests.into(),

@@ -5,15 +5,14 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::setup::{Runnable, Setup};
-use super::{iscsi, srp};
+use super::{iscsi, iser, srp, tasks};
 use crate::check::Place;
-use crate::judge::Party;
+use crate::judge::{Duties, Party};
 use crate::linux::{Fault, credits, initiator, removal, target};
 
 /// A quantity that makes a model finite.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Bound {
     /// Sessions at once.
     Sessions,
@@ -37,7 +36,6 @@ impl fmt::Display for Bound {
 
 /// The values that a model takes for one bound.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Range {
     pub bound: Bound,
     pub min: u8,
@@ -68,7 +66,7 @@ pub struct Entry {
     pub(super) build: fn(&Setup) -> Box<dyn Runnable>,
 }
 
-static ENTRIES: [Entry; 6] = [
+static ENTRIES: [Entry; 8] = [
     Entry {
         name: "iscsi-lifecycle",
         summary: "RFC 7143's login, reinstatement, logout and connection loss",
@@ -91,6 +89,32 @@ static ENTRIES: [Entry; 6] = [
         },
     },
     Entry {
+        name: "iscsi-tasks",
+        summary: "an iSCSI command, its abort or reassignment, and the loss of its connection",
+        bounds: &[range(Bound::Failures, 0, 2, 9)],
+        faults: &[],
+        subject: None,
+        uses_spec: true,
+        places: &[],
+        build: |setup| {
+            let (spec, failures) = (setup.spec().clone(), setup.bound(Bound::Failures));
+            Box::new(tasks::Tasks { spec, failures })
+        },
+    },
+    Entry {
+        name: "iser-lifecycle",
+        summary: "an iSER connection's request, login, Hello, disconnect and loss",
+        bounds: &[range(Bound::Failures, 0, 2, 9)],
+        faults: &[],
+        subject: None,
+        uses_spec: false,
+        places: &[],
+        build: |setup| {
+            let (duties, failures) = (Duties::default(), setup.bound(Bound::Failures));
+            Box::new(iser::Lifecycle { duties, failures })
+        },
+    },
+    Entry {
         name: "srp-lifecycle",
         summary: "an SRP channel's login, credits, logout and loss",
         bounds: &[range(Bound::Credits, 1, 3, srp::MAX_CREDITS)],
@@ -98,7 +122,10 @@ static ENTRIES: [Entry; 6] = [
         subject: None,
         uses_spec: false,
         places: &[],
-        build: |setup| Box::new(srp::Lifecycle { credits: setup.bound(Bound::Credits) }),
+        build: |setup| {
+            let (duties, credits) = (Duties::default(), setup.bound(Bound::Credits));
+            Box::new(srp::Lifecycle { credits, duties })
+        },
     },
     Entry {
         name: "device-removal",

@@ -2,16 +2,17 @@
 //!
 //! The target may do whatever [`Spec::step`] allows, and the initiator follows its own table, so a
 //! missing row is a move that nobody can make. All sessions have one name and ISID, since sessions of
-//! different ones share nothing. Left out: what the specification leaves out, tasks, and the PDUs of a
-//! login before its last. The time between a request, its decision and its reply stands for the wire.
+//! different ones share nothing. Left out: what the specification leaves out, tasks (`tasks.rs` has
+//! them), and the PDUs of a login before its last. The time between a request, its decision and its
+//! reply stands for the wire.
 
 use stateright::{Model, Property};
 
 use crate::check;
-use crate::check::{Invariant, Obligation, Step, System, Wait};
+use crate::check::{Invariant, Liveness, Step, System, Wait};
 use crate::iscsi::spec::{
     Connection, ConnectionEvent as Event, ConnectionState as Phase, Limits, Move, Nexus, Reply,
-    Request, Seen, SessionState, Spec, Tsih,
+    Request, Seen, SessionState, Situation, Spec, TaskKind, TaskState, Tsih,
 };
 use crate::judge::{ConnectionId, Due, Party};
 
@@ -96,6 +97,20 @@ impl State {
 
     fn link_up(&self, place: usize) -> bool {
         self.ends[place].is_some_and(|end| end.link_up)
+    }
+
+    /// The specification's situations that hold for the connection in this place.
+    fn situations(&self, place: usize) -> impl Iterator<Item = Situation> {
+        let end = self.ends[place];
+        let logout = end.filter(|end| end.phase != Phase::InLogin && end.awaits.is_some());
+        // To the target, a link that has failed is a connection that the initiator has closed.
+        let closing = match self.target.connection(id(place as u8)) {
+            Some(_) if !self.link_up(place) => Some(Situation::ClosedBy(Party::Initiator)),
+            Some(at) => at.ended.filter(|_| at.open && at.reply.is_none()).map(Situation::Ended),
+            None => end.map(|_| Situation::ClosedBy(Party::Target)),
+        };
+        let logout = logout.map(|_| Situation::Task(TaskKind::Logout, TaskState::Active));
+        [end.map(|end| Situation::Connection(end.phase)), logout, closing].into_iter().flatten()
     }
 
     fn serving(&self) -> impl Iterator<Item = &Connection> {
@@ -339,31 +354,26 @@ impl System for Lifecycle {
         ]
     }
 
-    fn obligations(&self) -> Vec<Obligation<Self>> {
+    fn liveness(&self) -> Vec<Liveness<Self>> {
         let each = self.connections.into();
         vec![
-            Obligation::<Self>::new(
+            Liveness::<Self>::new(
                 "progress-logout",
                 "every logout ends",
                 each,
-                |_, state, at| {
-                    state.ends[at].is_some_and(|end| {
-                        end.phase == Phase::LogoutRequested
-                            || end.phase != Phase::InLogin && end.awaits.is_some()
-                    })
-                },
+                |model, state, at| model.spec.duties.include(Due::Logout, state.situations(at)),
             ),
-            Obligation::<Self>::new("progress-login", "every login ends", each, |_, state, at| {
-                state.ends[at].is_some_and(|end| end.phase == Phase::InLogin)
-            }),
-            Obligation::<Self>::new(
+            Liveness::<Self>::new(
+                "progress-login",
+                "every login ends",
+                each,
+                |model, state, at| model.spec.duties.include(Due::Login, state.situations(at)),
+            ),
+            Liveness::<Self>::new(
                 "progress-close",
                 "both ends let go of a connection that is over",
                 each,
-                |_, state, at| match state.target.connection(id(at as u8)) {
-                    Some(connection) => connection.owed() == Some(Due::Close) || !state.link_up(at),
-                    None => state.ends[at].is_some(),
-                },
+                |model, state, at| model.spec.duties.include(Due::Close, state.situations(at)),
             ),
         ]
     }
@@ -406,7 +416,12 @@ impl System for Lifecycle {
             };
             let link_up = state.link_up(place.into());
             let target = state.target.connection(id(place));
-            let target = target.filter(|it| it.owed().is_some() || !link_up);
+            let must_move = |it: &Connection| match it.ended {
+                _ if it.reply.is_some() => true,
+                Some(cause) => self.spec.duties.include(Due::Close, [Situation::Ended(cause)]),
+                None => it.request.is_some(),
+            };
+            let target = target.filter(|it| it.open && must_move(it) || !link_up);
             let target = target.filter(|_| is_blocked(2 * place + 1));
             waits.extend(target.map(|it| missing_row("target", it.state)));
             match state.ends[usize::from(place)].filter(|_| is_blocked(2 * place)) {

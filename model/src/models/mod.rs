@@ -16,8 +16,10 @@
 
 mod catalogue;
 mod iscsi;
+mod iser;
 mod setup;
 mod srp;
+mod tasks;
 #[cfg(test)]
 mod tests;
 

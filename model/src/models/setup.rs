@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use super::{Bound, Entry};
 use crate::check;
-use crate::check::{Counterexample, Outcome, Replay, Search, System};
+use crate::check::{Counterexample, Replay, Search, System, Verification};
 use crate::iscsi::spec::Spec;
 use crate::linux::{Fault, Fix};
 
@@ -22,7 +22,6 @@ pub struct Setup {
 
 /// A choice that does not suit the model.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
-#[non_exhaustive]
 pub enum SetupError {
     #[error("{model} has no bound on {bound}")]
     NoSuchBound { model: &'static str, bound: Bound },
@@ -104,7 +103,7 @@ impl Setup {
     }
 
     /// See [`check::check`].
-    pub fn check(&self, search: &mut Search) -> Outcome {
+    pub fn check(&self, search: &mut Search) -> Verification {
         self.build().check(search)
     }
 
@@ -133,7 +132,7 @@ impl Setup {
 
 /// A model whose types are hidden.
 pub(super) trait Runnable {
-    fn check(&self, search: &mut Search) -> Outcome;
+    fn check(&self, search: &mut Search) -> Verification;
     fn replay(&self, moves: &[String], search: &mut Search) -> Replay;
     fn endings(&self, search: &mut Search) -> Vec<Counterexample>;
     fn explore(self: Box<Self>, address: SocketAddr);
@@ -148,7 +147,7 @@ where
     M::State: Debug + PartialEq + Send + Sync,
     M::Action: PartialEq + Send + Sync,
 {
-    fn check(&self, search: &mut Search) -> Outcome {
+    fn check(&self, search: &mut Search) -> Verification {
         check::check(self, search)
     }
 

@@ -1,21 +1,23 @@
 //! The SRP specification, beside an initiator and a target that each know only what has reached them.
 //!
-//! It shows that the specification blames neither end when messages cross, and that every debt which it
-//! names is paid. Left out: tags, data, and credit that the target takes back. A second channel appears
+//! It shows that the specification blames neither end when messages cross, and that every duty which it
+//! names is met. Left out: tags, data, and credit that the target takes back. A second channel appears
 //! only as the moment at which it replaces this one.
 
 use stateright::{Model, Property};
 
 use crate::check;
-use crate::check::{Fifo, Invariant, Obligation, Step, System};
+use crate::check::{Fifo, Invariant, Liveness, Step, System};
 use crate::judge::Party::{self, Initiator, Target};
-use crate::srp::{Channel, Debt, Step as Message, Violation};
+use crate::judge::{Due, Duties};
+use crate::srp::{Channel, Situation, Step as Message, Violation};
 
 pub(super) const MAX_CREDITS: u8 = 8;
 
 pub(super) struct Lifecycle {
     /// The request limit that the login grants.
     pub credits: u8,
+    pub duties: Duties<Situation>,
 }
 
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
@@ -59,8 +61,8 @@ pub(super) enum Action {
 }
 
 impl State {
-    fn owes(&self, is_meant: fn(Debt) -> bool) -> bool {
-        self.seen.is_ok_and(|channel| channel.owed().any(is_meant))
+    fn situations(&self) -> impl Iterator<Item = Situation> {
+        self.seen.iter().flat_map(Channel::situations)
     }
 
     fn send(&mut self, from: Party, message: Message) {
@@ -108,6 +110,11 @@ impl State {
 }
 
 impl Lifecycle {
+    fn owes_answer(&self, party: Party, state: &State) -> bool {
+        let mut duties = state.situations().flat_map(|situation| self.duties.of(situation));
+        duties.any(|duty| (duty.party, duty.due) == (party, Due::Answer))
+    }
+
     fn offer_service(state: &State, party: Party, actions: &mut Vec<Action>) {
         let End { credits, unanswered, .. } = state.ends[party as usize];
         let mut offer = |enabled: bool, action| actions.extend(enabled.then_some(action));
@@ -121,7 +128,7 @@ impl Lifecycle {
                 offer(unanswered > 0, must(Message::Response { delta }));
             }
             let unasked = Message::TargetRequest { delta: credits };
-            let is_due = state.owes(|debt| debt == Debt::Credit);
+            let is_due = state.situations().any(|it| it == Situation::Starved);
             offer(credits > 0 && !state.asking, if is_due { must(unasked) } else { may(unasked) });
             offer(unanswered > 1, may(Message::Abort));
             offer(true, may(Message::Replace));
@@ -199,26 +206,39 @@ impl System for Lifecycle {
         }]
     }
 
-    fn obligations(&self) -> Vec<Obligation<Self>> {
+    fn liveness(&self) -> Vec<Liveness<Self>> {
         vec![
-            Obligation::<Self>::new("progress-login", "every login ends", 1, |_, state, _| {
-                state.owes(|debt| debt == Debt::LoginAnswer)
+            Liveness::<Self>::new("progress-login", "every login ends", 1, |model, state, _| {
+                model.duties.include(Due::Login, state.situations())
             }),
-            Obligation::<Self>::new(
+            Liveness::<Self>::new(
                 "progress-credit",
                 "credit for a command returns",
                 1,
-                |_, state, _| state.owes(|debt| debt == Debt::Credit),
+                |model, state, _| model.duties.include(Due::Credit, state.situations()),
             ),
-            Obligation::<Self>::new(
+            Liveness::<Self>::new(
                 "progress-command",
                 "the target's request is answered",
                 1,
-                |_, state, _| state.owes(|debt| debt == Debt::InitiatorResponses),
+                |model, state, _| model.owes_answer(Initiator, state),
             ),
-            Obligation::<Self>::new("progress-close", "both ends disconnect", 1, |_, state, _| {
-                state.owes(|debt| debt.due() == crate::judge::Due::Close)
-            }),
+            Liveness::<Self>::new(
+                "progress-close",
+                "both ends disconnect",
+                1,
+                |model, state, _| model.duties.include(Due::Close, state.situations()),
+            ),
+            // Requests are only counted. The count cannot rise for ever, so if it never rests, answers come.
+            Liveness::<Self>::new(
+                "progress-command",
+                "the initiator's requests are answered",
+                self.credits.into(),
+                |model, state, index| {
+                    let has_count = state.seen.is_ok_and(|it| it.requests() as usize == index + 1);
+                    has_count && model.owes_answer(Target, state)
+                },
+            ),
         ]
     }
 

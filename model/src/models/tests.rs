@@ -1,3 +1,5 @@
+mod duties;
+
 use super::*;
 use crate::check::{Counterexample, Search};
 use crate::iscsi::spec::{ConnectionEvent, ConnectionState, SessionState, Spec};
@@ -31,7 +33,7 @@ fn stateright_finds_as_many_states_and_the_same_safety_verdicts() {
         assert_eq!(outcome.status.states, setup.build().second_opinion(), "{}", entry.name);
         counts.push(outcome.status.states);
     }
-    assert_eq!(counts, [110564, 7102, 172, 156468, 175, 500]);
+    assert_eq!(counts, [110564, 23, 3749, 7102, 172, 156468, 175, 500]);
 }
 
 #[test]
@@ -43,9 +45,9 @@ fn a_trace_replays_to_the_same_end_and_a_fix_closes_it() {
         let moves: Vec<_> = found.lead_up().iter().map(|step| step.name.clone()).collect();
 
         let again = faulty.replay(&moves, &mut Search::default());
-        assert_eq!(again.outcome.counterexamples().next(), Some(&found));
+        assert_eq!(again.verification.counterexamples().next(), Some(&found));
         let mended = faulty.with_fix(fix).unwrap().replay(&moves, &mut Search::default());
-        assert_eq!(mended.outcome.counterexamples().count() == 0, fix.is_claimed(), "{fix:?}");
+        assert_eq!(mended.verification.counterexamples().count() == 0, fix.is_claimed(), "{fix:?}");
     }
 }
 
@@ -56,6 +58,14 @@ fn the_lifecycle_needs_each_row_that_leads_out_of_a_wait() {
     {
         let found = broken(&named("iscsi-lifecycle").with_spec(Spec::rfc7143().without(row)));
         assert!(found.iter().any(|it| it.rule == rule && it.is_hang), "{row}: {found:?}");
+    }
+}
+
+#[test]
+fn tasks_need_each_row_that_leads_out_of_a_wait() {
+    for row in ["K2", "K4", "K10", "K11"] {
+        let found = broken(&named("iscsi-tasks").with_spec(Spec::rfc7143().without(row)));
+        assert!(found.iter().any(|it| it.is_hang), "{row}: {found:?}");
     }
 }
 

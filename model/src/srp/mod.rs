@@ -9,12 +9,15 @@
 //! # Ok::<(), Violation>(())
 //! ```
 
+mod channel;
 mod fields;
-mod link;
 mod monitor;
 mod spec;
 mod tasks;
+mod transition;
 
 pub use crate::judge::rdma::Message;
 pub use monitor::Monitor;
-pub use spec::{Channel, Debt, Phase, Step, Violation};
+pub(crate) use spec::Situation;
+pub use spec::{Channel, Step, Violation};
+pub use transition::{Stage, Transition};

@@ -5,57 +5,57 @@ use std::mem::take;
 
 use fabricheck_codec::srp::TaskManagement;
 
-use super::Step;
-use super::link::{Effect, Link};
+use super::channel::{Effect, WatchedChannel};
+use super::spec::Phase;
+use super::{Channel, Situation, Step, Transition};
 use crate::judge::rdma::Message;
 use crate::judge::verdicts::{Moment, Verdicts};
-use crate::judge::{ConnectionId, Event, EventKind, Finding, Note, Obligation};
+use crate::judge::{ConnectionId, Duties, Event, EventKind, Finding, Note, Obligation};
 
 /// Runs the specification and the field rules over the events of any number of channels.
 #[derive(Debug, Default)]
 pub struct Monitor {
-    links: BTreeMap<ConnectionId, Link>,
+    channels: BTreeMap<ConnectionId, WatchedChannel>,
+    pub(crate) duties: Duties<Situation>,
     verdicts: Verdicts,
+    transitions: Option<Vec<(u64, Transition)>>,
 }
 
 impl Monitor {
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     pub fn observe(&mut self, event: &Event<Message>) {
         let (now, out) = (Moment::of(event), &mut self.verdicts);
         if let EventKind::Opened { portal, .. } = &event.kind {
-            self.links.insert(event.connection, Link::new(portal.clone(), now));
+            self.channels.insert(event.connection, WatchedChannel::new(portal.clone(), now));
         }
-        let Some(link) = self.links.get_mut(&event.connection) else { return };
+        let Some(channel) = self.channels.get_mut(&event.connection) else { return };
 
         let mut effect = None;
         match &event.kind {
-            EventKind::Sent { by, message } => effect = link.message(now, *by, message, out),
+            EventKind::Sent { by, message } => effect = channel.message(now, *by, message, out),
             EventKind::Delivered { to, through } => {
-                let delivered = &mut link.delivered[*to as usize];
+                let delivered = &mut channel.delivered[*to as usize];
                 *delivered = (*through).max(*delivered);
             }
             EventKind::Closed { by, reset } => {
-                if link.channel.is_live() {
-                    let text = match link.channel.requests() {
-                        open @ 1.. if !link.blind => format!("with {open} requests open"),
+                if channel.state.is_live() {
+                    let text = match channel.state.requests() {
+                        open @ 1.. if !channel.blind => format!("with {open} requests open"),
                         _ => "the channel".to_owned(),
                     };
-                    out.note(now, &link.session, format!("the {by} disconnects {text}"));
+                    out.note(now, &channel.session, format!("the {by} disconnects {text}"));
                 }
-                link.step(now, Step::Disconnect(*by), out);
+                channel.step(now, Step::Disconnect(*by), out);
                 if *reset {
-                    link.step(now, Step::Disconnect(by.peer()), out);
+                    channel.step(now, Step::Disconnect(by.peer()), out);
                 }
             }
-            EventKind::Gap { .. } | EventKind::Garbled { .. } => link.lose_track(),
+            EventKind::Gap { .. } | EventKind::Garbled { .. } => channel.lose_track(),
             EventKind::Opened { .. } => {}
         }
 
-        if link.channel.is_over() {
-            self.links.remove(&event.connection);
+        collect(&mut self.transitions, event.connection, channel);
+        if channel.state.is_over() {
+            self.channels.remove(&event.connection);
         } else if let Some(effect) = effect {
             self.spread(now, effect);
         }
@@ -84,28 +84,42 @@ impl Monitor {
     /// The moves that are owed, and those that are waited for but cannot be demanded yet.
     pub fn awaited(&self) -> Vec<Obligation> {
         let mut owed = Vec::new();
-        self.links.values().for_each(|link| link.awaited(&mut owed));
+        self.channels.values().for_each(|channel| channel.awaited(&self.duties, &mut owed));
         owed.sort_by_key(|obligation| obligation.frame);
         owed
     }
 
+    /// The specification's state of a channel that is not over, if all its traffic was seen.
+    pub fn channel(&self, connection: ConnectionId) -> Option<Channel> {
+        self.channels.get(&connection).filter(|channel| !channel.blind).map(|channel| channel.state)
+    }
+
     /// The initiator's request limit once all that was sent arrives, if the channel was seen whole.
     pub fn credits(&self, connection: ConnectionId) -> Option<i32> {
-        let link = self.links.get(&connection)?;
-        (!link.blind && link.channel.phase() == super::Phase::Accepted)
-            .then(|| link.channel.credits())
+        self.channel(connection).filter(|it| it.phase == Phase::Accepted).map(|it| it.credits())
+    }
+
+    /// Starts keeping the transitions that channels are seen to take.
+    pub fn record_transitions(&mut self) {
+        self.transitions.get_or_insert_default();
+    }
+
+    /// Those since the last call, each after the number of its connection.
+    pub fn take_transitions(&mut self) -> Vec<(u64, Transition)> {
+        self.transitions.as_mut().map(take).unwrap_or_default()
     }
 
     fn spread(&mut self, now: Moment, effect: Effect) {
-        let origin = &self.links[&now.connection];
+        let origin = &self.channels[&now.connection];
         let (session, portal) = (origin.session.clone(), origin.portal.clone());
-        for (&id, link) in &mut self.links {
+        for (&id, channel) in &mut self.channels {
             match &effect {
                 Effect::ReplacesOthers => {
-                    if id != now.connection && link.session == session && link.channel.is_live() {
+                    if id != now.connection && channel.session == session && channel.state.is_live()
+                    {
                         let text = "the new channel replaces one that was still open".to_owned();
                         self.verdicts.note(now, &session, text);
-                        link.step(
+                        channel.step(
                             Moment { connection: id, ..now },
                             Step::Replace,
                             &mut self.verdicts,
@@ -115,14 +129,26 @@ impl Monitor {
                 Effect::Aborts(function, state) => {
                     let reaches = match function.function {
                         TaskManagement::ABORT_TASK => id == now.connection,
-                        TaskManagement::ABORT_TASK_SET => link.session == session,
-                        _ => link.session == session || link.portal == portal,
+                        TaskManagement::ABORT_TASK_SET => channel.session == session,
+                        _ => channel.session == session || channel.portal == portal,
                     };
                     if reaches {
-                        link.abort(function, *state);
+                        channel.abort(function, *state);
                     }
                 }
             }
+            collect(&mut self.transitions, id, channel);
         }
+    }
+}
+
+fn collect(
+    transitions: &mut Option<Vec<(u64, Transition)>>,
+    id: ConnectionId,
+    channel: &mut WatchedChannel,
+) {
+    let taken = channel.taken.drain(..).map(|transition| (id.0.into(), transition));
+    if let Some(transitions) = transitions {
+        transitions.extend(taken);
     }
 }

@@ -5,12 +5,13 @@
 //! only once it has answered. Left out: tags, lengths and descriptors, which the monitor checks
 //! beside this, and what a request asks for, since every request costs the same credit.
 
-use crate::judge::{Due, Party, Rule};
+use crate::judge::Party::{self, Initiator, Target};
+use crate::judge::{Demand, Due, Duties, Rule};
 
 /// One channel. Nothing in it only grows, so a bounded request limit gives finitely many states.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
 pub struct Channel {
-    phase: Phase,
+    pub(super) phase: Phase,
     /// The request limit that the login gave.
     granted: i32,
     /// The limit now, counting every delta that the target has sent.
@@ -22,17 +23,17 @@ pub struct Channel {
     /// The initiator's requests that await a response.
     requests: u32,
     /// The target's requests that await a response.
-    target_requests: u32,
+    pub(super) target_requests: u32,
     /// A later login of the same ports asked to be the only channel.
-    replaced: bool,
+    pub(super) replaced: bool,
     /// Indexed by party.
     logged_out: [bool; 2],
-    disconnected: [bool; 2],
+    pub(super) disconnected: [bool; 2],
 }
 
 /// How far the login has come.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
-pub enum Phase {
+pub(super) enum Phase {
     #[default]
     Idle,
     LoggingIn,
@@ -41,7 +42,6 @@ pub enum Phase {
 }
 
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-#[non_exhaustive]
 pub enum Step {
     /// The initiator connects, with SRP_LOGIN_REQ.
     Login,
@@ -77,7 +77,6 @@ pub enum Step {
 
 /// A step that the specification does not allow.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Violation {
     #[error("a second login on one channel")]
     SecondLogin,
@@ -95,24 +94,40 @@ pub enum Violation {
     AfterLogout(Party),
 }
 
-/// A move that one end must still make.
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-#[non_exhaustive]
-pub enum Debt {
-    /// The target must accept or refuse.
-    LoginAnswer,
-    /// The target must answer the open requests.
-    Responses,
-    /// The initiator must answer the target's requests.
-    InitiatorResponses,
-    /// Nothing is in flight to bring credit back, so the target must send some unasked.
-    Credit,
-    /// This end must disconnect, because its peer has.
-    Disconnect(Party),
-    /// This end must disconnect, because its peer logged out.
-    DisconnectAfterLogout(Party),
-    /// The target must disconnect, because the channel was replaced.
-    DisconnectReplaced,
+/// A state of affairs in which one end owes a move.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Situation {
+    LoggingIn,
+    /// A channel does not tell its requests apart, so this and the next always hold together.
+    CommandsOpen,
+    ManagementOpen,
+    TargetRequestsOpen,
+    /// Credit is short, and nothing is in flight that could bring some back.
+    Starved,
+    DisconnectedBy(Party),
+    LoggedOutBy(Party),
+    Replaced,
+}
+
+impl Default for Duties<Situation> {
+    #[rustfmt::skip]
+    fn default() -> Self {
+        use Situation::*;
+        let after_disconnect = Demand::of("progress-close", "an answer to the disconnect");
+        let after_logout = |rule| Demand::of(rule, "a disconnect after the peer's logout");
+        Self::new([
+            (LoggingIn, Target, Due::Login, Demand::of("progress-login", "an accept or a reject of the SRP login")),
+            (CommandsOpen, Target, Due::Answer, Demand::of("progress-command", "SRP_RSP to the command")),
+            (ManagementOpen, Target, Due::Answer, Demand::of("srp-tmf-a", "SRP_RSP to SRP_TSK_MGMT")),
+            (TargetRequestsOpen, Initiator, Due::Answer, Demand::of("srp-credit-c", "a response")),
+            (Starved, Target, Due::Credit, Demand::of("progress-credit", "more credit, as every request is answered")),
+            (DisconnectedBy(Initiator), Target, Due::Close, after_disconnect),
+            (DisconnectedBy(Target), Initiator, Due::Close, after_disconnect),
+            (LoggedOutBy(Initiator), Target, Due::Close, after_logout("srp-logout-a")),
+            (LoggedOutBy(Target), Initiator, Due::Close, after_logout("srp-logout-b")),
+            (Replaced, Target, Due::Close, Demand::of("srp-multi-a", "a disconnect of the channel that a new login replaced")),
+        ])
+    }
 }
 
 impl Channel {
@@ -122,10 +137,6 @@ impl Channel {
     /// The step relation.
     pub fn step(self, step: Step) -> Result<Self, Violation> {
         self.check(step).map(|()| self.after(step))
-    }
-
-    pub fn phase(&self) -> Phase {
-        self.phase
     }
 
     /// The initiator's request limit once all that the target has sent arrives.
@@ -144,19 +155,18 @@ impl Channel {
     }
 
     /// Whether the channel was accepted, and nobody has begun to end it.
-    pub fn is_live(&self) -> bool {
+    pub(super) fn is_live(&self) -> bool {
         let ending = self.replaced || self.logged_out != [false; 2];
         self.phase == Phase::Accepted && !ending && self.disconnected == [false; 2]
     }
 
     /// Whether nothing more can happen on the channel.
-    pub fn is_over(&self) -> bool {
+    pub(super) fn is_over(&self) -> bool {
         self.phase == Phase::Rejected || self.disconnected == [true; 2]
     }
 
-    /// Who owes what, provided that all that was sent arrives.
-    pub fn owed(&self) -> impl Iterator<Item = Debt> + use<> {
-        use Party::{Initiator, Target};
+    /// The situations that hold, provided that all that was sent arrives.
+    pub(crate) fn situations(&self) -> impl Iterator<Item = Situation> + use<> {
         let live = self.is_live();
         let connected = self.disconnected == [false; 2];
         let accepted = self.phase == Phase::Accepted;
@@ -165,18 +175,19 @@ impl Channel {
         };
         let left = |party: Party| accepted && connected && self.logged_out[party as usize];
         [
-            (self.phase == Phase::LoggingIn && connected, Debt::LoginAnswer),
-            (live && self.requests > 0, Debt::Responses),
-            (live && self.target_requests > 0, Debt::InitiatorResponses),
-            (live && self.is_starved(), Debt::Credit),
-            (only(Initiator), Debt::Disconnect(Target)),
-            (only(Target), Debt::Disconnect(Initiator)),
-            (left(Initiator), Debt::DisconnectAfterLogout(Target)),
-            (left(Target), Debt::DisconnectAfterLogout(Initiator)),
-            (self.replaced && accepted && connected, Debt::DisconnectReplaced),
+            (self.phase == Phase::LoggingIn && connected, Situation::LoggingIn),
+            (live && self.requests > 0, Situation::CommandsOpen),
+            (live && self.requests > 0, Situation::ManagementOpen),
+            (live && self.target_requests > 0, Situation::TargetRequestsOpen),
+            (live && self.is_starved(), Situation::Starved),
+            (only(Initiator), Situation::DisconnectedBy(Initiator)),
+            (only(Target), Situation::DisconnectedBy(Target)),
+            (left(Initiator), Situation::LoggedOutBy(Initiator)),
+            (left(Target), Situation::LoggedOutBy(Target)),
+            (self.replaced && accepted && connected, Situation::Replaced),
         ]
         .into_iter()
-        .filter_map(|(holds, debt)| holds.then_some(debt))
+        .filter_map(|(holds, situation)| holds.then_some(situation))
     }
 
     pub(super) fn was_lowered(&self) -> bool {
@@ -199,10 +210,10 @@ impl Channel {
                 if self.lowered { Violation::WithdrawnCredit } else { Violation::NoCredit },
             ),
             Step::Response { .. } | Step::Abort => {
-                allow(self.requests > 0, Violation::NoRequest(Party::Target))
+                allow(self.requests > 0, Violation::NoRequest(Target))
             }
             Step::InitiatorResponse => {
-                allow(self.target_requests > 0, Violation::NoRequest(Party::Initiator))
+                allow(self.target_requests > 0, Violation::NoRequest(Initiator))
             }
             _ => Ok(()),
         }
@@ -265,9 +276,9 @@ impl Step {
     /// Who sends the IU, for the steps that are a Send.
     fn iu_sender(self) -> Option<Party> {
         match self {
-            Self::Request | Self::InitiatorResponse => Some(Party::Initiator),
+            Self::Request | Self::InitiatorResponse => Some(Initiator),
             Self::Response { .. } | Self::LateResponse { .. } | Self::TargetRequest { .. } => {
-                Some(Party::Target)
+                Some(Target)
             }
             Self::Logout(party) => Some(party),
             _ => None,
@@ -276,23 +287,23 @@ impl Step {
 }
 
 impl Violation {
-    pub fn rule(self) -> &'static Rule {
+    pub(super) fn rule(self) -> &'static Rule {
         Rule::named(match self {
-            Self::SecondLogin | Self::NotAccepted(Party::Initiator) => "srp-login-a",
-            Self::NoLogin | Self::NotAccepted(Party::Target) => "srp-login-b",
+            Self::SecondLogin | Self::NotAccepted(Initiator) => "srp-login-a",
+            Self::NoLogin | Self::NotAccepted(Target) => "srp-login-b",
             Self::NoCredit => "srp-credit-a",
             Self::WithdrawnCredit => "srp-credit-b",
-            Self::NoRequest(Party::Initiator) => "srp-credit-c",
-            Self::NoRequest(Party::Target) => "srp-cmd-a",
-            Self::AfterLogout(Party::Target) => "srp-logout-a",
-            Self::AfterLogout(Party::Initiator) => "srp-logout-b",
+            Self::NoRequest(Initiator) => "srp-credit-c",
+            Self::NoRequest(Target) => "srp-cmd-a",
+            Self::AfterLogout(Target) => "srp-logout-a",
+            Self::AfterLogout(Initiator) => "srp-logout-b",
         })
     }
 
-    pub fn blame(self) -> Party {
+    pub(super) fn blame(self) -> Party {
         match self {
-            Self::SecondLogin | Self::NoCredit | Self::WithdrawnCredit => Party::Initiator,
-            Self::NoLogin => Party::Target,
+            Self::SecondLogin | Self::NoCredit | Self::WithdrawnCredit => Initiator,
+            Self::NoLogin => Target,
             Self::NotAccepted(party) | Self::NoRequest(party) | Self::AfterLogout(party) => party,
         }
     }
@@ -305,38 +316,5 @@ impl Violation {
             Self::NoRequest(_) => "a response with the tag of an open request",
             Self::AfterLogout(_) => "a disconnect after a logout",
         }
-    }
-}
-
-impl Debt {
-    pub fn party(self) -> Party {
-        match self {
-            Self::InitiatorResponses => Party::Initiator,
-            Self::Disconnect(party) | Self::DisconnectAfterLogout(party) => party,
-            _ => Party::Target,
-        }
-    }
-
-    pub fn due(self) -> Due {
-        match self {
-            Self::LoginAnswer => Due::Login,
-            Self::Responses | Self::InitiatorResponses => Due::Answer,
-            Self::Credit => Due::Credit,
-            _ => Due::Close,
-        }
-    }
-
-    /// What is broken if the debt is never paid.
-    pub fn rule(self) -> &'static Rule {
-        Rule::named(match self {
-            Self::LoginAnswer => "progress-login",
-            Self::Responses => "progress-command",
-            Self::InitiatorResponses => "srp-credit-c",
-            Self::Credit => "progress-credit",
-            Self::Disconnect(_) => "progress-close",
-            Self::DisconnectAfterLogout(Party::Target) => "srp-logout-a",
-            Self::DisconnectAfterLogout(Party::Initiator) => "srp-logout-b",
-            Self::DisconnectReplaced => "srp-multi-a",
-        })
     }
 }

@@ -3,10 +3,10 @@
 use fabricheck_codec::iscsi::text::number;
 use fabricheck_codec::iscsi::{Digests, LoginResponse};
 
+use super::connection::Phase;
 use super::lifecycle::Effect;
-use super::link::Phase;
 use super::login::Login;
-use super::negotiation::Outcome;
+use super::negotiation::Settlement;
 use super::scene::Scene;
 use super::terms::{Limit, Terms, value};
 use crate::iscsi::spec::ConnectionEvent;
@@ -16,27 +16,27 @@ impl Scene<'_> {
     pub fn enter_full_feature(&mut self, login: &Login, response: LoginResponse) {
         let (negotiation, leading) = (&login.negotiation, login.first.tsih == 0);
         let sound = !self.broken_by.0.contains(&true);
-        let has_past = self.monitor.nexuses.has_past(self.link.nexus);
+        let has_past = self.monitor.nexuses.has_past(self.connection.nexus);
 
         self.step_initiator(ConnectionEvent::LoginSucceeds);
-        self.link.phase = Phase::FullFeature;
-        self.link.admitted = self.monitor.now.frame;
-        self.link.cid = Some(login.first.cid);
-        self.link.next_stat_sn = Some(response.stat_sn + 1);
+        self.connection.phase = Phase::FullFeature;
+        self.connection.admitted = self.monitor.now.frame;
+        self.connection.cid = Some(login.first.cid);
+        self.connection.next_stat_sn = Some(response.stat_sn + 1);
         let digest = |name| {
             let last_word =
                 negotiation.answerer(name).and_then(|party| negotiation.said_by(party, name));
-            self.link.transport == Transport::Tcp && last_word == Some("CRC32C")
+            self.connection.transport == Transport::Tcp && last_word == Some("CRC32C")
         };
-        self.link.digests =
+        self.connection.digests =
             Some(Digests { header: digest("HeaderDigest"), data: digest("DataDigest") });
         if let Some(demand) = negotiation.demands[Party::Initiator] {
-            self.link.arm(Some(response.stat_sn), demand, false);
+            self.connection.arm(Some(response.stat_sn), demand, false);
         }
 
         const MAX_DATA: &str = "MaxRecvDataSegmentLength";
         for party in [Party::Initiator, Party::Target].into_iter().filter(|_| sound) {
-            self.link.max_data[party] =
+            self.connection.max_data[party] =
                 Limit::of(MAX_DATA, negotiation.declared(party, MAX_DATA).as_ref(), has_past);
         }
         let method = negotiation.said_by(Party::Target, "AuthMethod").unwrap_or("None");
@@ -73,12 +73,12 @@ impl Scene<'_> {
     /// The constraints between keys.
     fn integrity(&mut self, login: &Login) {
         let (negotiation, terms) = (&login.negotiation, self.session.terms);
-        let negotiated = |name| match negotiation.outcome(name) {
-            Some(Outcome::Value(value)) => number(value),
+        let negotiated = |name| match negotiation.settlement(name) {
+            Some(Settlement::Value(value)) => number(value),
             _ => None,
         };
         let max_burst =
-            value("MaxBurstLength", negotiation.outcome("MaxBurstLength")).and_then(number);
+            value("MaxBurstLength", negotiation.settlement("MaxBurstLength")).and_then(number);
         let first_burst_matters = !terms.discovery && (terms.immediate_data || !terms.initial_r2t);
 
         if let Some((first, max)) = negotiated("FirstBurstLength")

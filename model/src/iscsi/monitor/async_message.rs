@@ -5,34 +5,29 @@ use std::time::Duration;
 use fabricheck_codec::iscsi::AsyncMessage;
 use fabricheck_codec::iscsi::codes::async_event;
 
-use super::blame::Demand;
+use super::connection::Payment;
 use super::lifecycle::Effect;
-use super::link::Payment;
 use super::retention::Retention;
 use super::scene::Scene;
-use crate::iscsi::spec::{ConnectionEvent, Seen, TaskEvent, TaskState};
+use crate::iscsi::spec::{ConnectionEvent, ConnectionState, Seen, Situation, TaskEvent, TaskState};
+use crate::judge::Demand;
 
 impl Scene<'_> {
     pub fn async_message(&mut self, message: AsyncMessage) {
         self.unasked();
-        self.link.troubled = true;
-        let (number, id) = (Some(message.stat_sn), self.link.id);
+        self.connection.troubled = true;
+        let (number, id) = (Some(message.stat_sn), self.connection.id);
         let allowed = Some(Duration::from_secs(message.parameter3.into()));
 
         match message.event {
             async_event::REQUEST_LOGOUT => {
                 self.step_initiator(ConnectionEvent::LogoutAsked);
-                if !self.link.logging_out {
-                    self.charge(
-                        Payment::Logout,
-                        Demand::of(
-                            "7143-11.9.1-a",
-                            "a logout within the time that the target gave",
-                        ),
-                        allowed,
-                    );
+                let asked = Situation::Connection(ConnectionState::LogoutRequested);
+                let duty = self.monitor.spec.duties.of(asked).next().copied();
+                if let Some(duty) = duty.filter(|_| !self.connection.logging_out) {
+                    self.charge(Payment::Logout, duty.demand, allowed);
                 }
-                self.link.arm(
+                self.connection.arm(
                     number,
                     Demand::of("7143-11.9.1-b", "no new command once asked to log out"),
                     true,
@@ -43,7 +38,9 @@ impl Scene<'_> {
                 ]);
             }
             async_event::DROP_CONNECTION | async_event::DROP_SESSION => self.drop_notice(message),
-            async_event::NEGOTIATE if self.link.text.is_none() && !self.link.logging_out => {
+            async_event::NEGOTIATE
+                if self.connection.text.is_none() && !self.connection.logging_out =>
+            {
                 let demand = Demand::of(
                     "7143-11.9.1-e",
                     "a Text Request or a logout within the time that the target gave",
@@ -71,33 +68,34 @@ impl Scene<'_> {
 
     fn drop_notice(&mut self, message: AsyncMessage) {
         let whole_session = message.event == async_event::DROP_SESSION;
-        let links = self.session.links.clone();
-        let dropped: Vec<_> = links
+        let connections = self.session.connections.clone();
+        let dropped: Vec<_> = connections
             .iter()
             .copied()
             .filter(|&id| {
                 whole_session
-                    || self.link(id).is_some_and(|link| link.cid == Some(message.parameter1))
+                    || self
+                        .connection(id)
+                        .is_some_and(|connection| connection.cid == Some(message.parameter1))
             })
             .collect();
 
-        if dropped.contains(&self.link.id) {
+        if dropped.contains(&self.connection.id) {
             let demand = Demand::of(
                 "7143-11.9.1-d",
                 "no new command on a connection that the target has dropped",
             );
-            self.link.arm(Some(message.stat_sn), demand, true);
-            self.link.contested = true;
+            self.connection.arm(Some(message.stat_sn), demand, true);
+            self.connection.contested = true;
         }
-        for task in self
-            .session
-            .tasks
-            .values_mut()
-            .filter(|task| task.state == TaskState::Active && dropped.contains(&task.link))
+        for task in
+            self.session.tasks.values_mut().filter(|task| {
+                task.state == TaskState::Active && dropped.contains(&task.connection)
+            })
         {
             self.monitor.step_task(task, TaskEvent::TerminatedElsewhere);
         }
-        let last = dropped.len() == links.len();
+        let last = dropped.len() == connections.len();
         self.session.retention = Some(Retention::new(
             self.monitor.now.at,
             message.parameter2,

@@ -4,8 +4,7 @@ use std::fmt::Display;
 
 use super::Monitor;
 use super::scene::Scene;
-use crate::iscsi::spec::Violation;
-use crate::judge::{ConnectionId, Finding, Level, Party, Rule};
+use crate::judge::{ConnectionId, Demand, Finding, Level, Party, Rule};
 
 /// The breaches that leave a PDU's meaning plain, and so excuse nothing in the peer. Any other
 /// breach of a MUST excuses the peer for the rest of that task or login, apart from what the RFC
@@ -29,31 +28,6 @@ const EXCUSE_NOTHING: &[&str] = &[
     "7143-13.23-a",
     "7143-13.25-a",
 ];
-
-/// What a rule asks of an end in a given situation.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Demand {
-    pub rule: &'static str,
-    pub expected: &'static str,
-    pub lenient: bool,
-}
-
-impl Demand {
-    pub const fn of(rule: &'static str, expected: &'static str) -> Self {
-        Self { rule, expected, lenient: false }
-    }
-
-    /// For where the RFC can be read to allow it: only a warning.
-    pub const fn lenient(self) -> Self {
-        Self { lenient: true, ..self }
-    }
-}
-
-impl From<Violation> for Demand {
-    fn from(Violation { rule, expected, lenient }: Violation) -> Self {
-        Self { rule, expected, lenient }
-    }
-}
 
 impl Monitor {
     pub(super) fn report(
@@ -111,7 +85,7 @@ impl Scene<'_> {
     ) {
         if !self.broken_by[party.peer()] {
             self.monitor.file(
-                self.link.id,
+                self.connection.id,
                 party,
                 rule,
                 expected.to_string(),
@@ -122,14 +96,14 @@ impl Scene<'_> {
         if Rule::named(rule).level == Level::Must && !EXCUSE_NOTHING.contains(&rule) {
             self.broken_by[party] = true;
         }
-        self.link.troubled = true;
+        self.connection.troubled = true;
     }
 
     /// Warns of the sender, where the RFC can be read to allow what it did.
     pub fn doubt(&mut self, rule: &'static str, expected: impl Display, got: impl Display) {
         if !self.broken_by[self.by.peer()] {
             self.monitor.file(
-                self.link.id,
+                self.connection.id,
                 self.by,
                 rule,
                 expected.to_string(),
@@ -141,7 +115,7 @@ impl Scene<'_> {
 
     /// Blames the sender for not meeting a demand that nothing excuses.
     pub fn defy(&mut self, demand: Demand) {
-        self.monitor.report(self.link.id, self.by, demand, self.pdu);
+        self.monitor.report(self.connection.id, self.by, demand, self.pdu);
     }
 
     /// Blames the sender for a header that no correct peer sends. Its receiver ought to notice.

@@ -4,9 +4,9 @@ use fabricheck_codec::iscsi::Text;
 use fabricheck_codec::iscsi::chap::Algorithm;
 use fabricheck_codec::iscsi::text::{binary, number};
 
-use super::blame::{Demand, quoted};
+use super::blame::quoted;
 use super::scene::Scene;
-use crate::judge::Party;
+use crate::judge::{Demand, Party};
 
 const KEYS: [&str; 5] = ["CHAP_A", "CHAP_I", "CHAP_C", "CHAP_N", "CHAP_R"];
 const OUT_OF_TURN: Demand = Demand::of(

@@ -3,11 +3,11 @@
 use fabricheck_codec::iscsi::DataIn;
 use fabricheck_codec::iscsi::codes::scsi_status::{CONDITION_MET, GOOD};
 
-use super::blame::Demand;
-use super::link::Payment;
+use super::connection::Payment;
 use super::scene::Scene;
 use super::session::Task;
 use super::status::Residual;
+use crate::judge::Demand;
 
 /// The two INTERMEDIATE codes of linked commands also count as no exception.
 const SUCCESSES: [u8; 4] = [GOOD, CONDITION_MET, 0x10, 0x14];

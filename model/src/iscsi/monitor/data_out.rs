@@ -3,10 +3,10 @@
 use fabricheck_codec::iscsi::{DataOut, NO_TAG, R2t, ScsiCommand};
 
 use super::Moment;
-use super::blame::Demand;
 use super::scene::Scene;
 use super::session::Task;
 use crate::iscsi::spec::TaskState;
+use crate::judge::Demand;
 
 /// More R2Ts than this for one task are not followed.
 const MAX_BURSTS: usize = 1024;
@@ -210,7 +210,7 @@ impl Scene<'_> {
         if task.state != TaskState::Active {
             // It is not counted, so it must not be missed if the target goes on with the task.
             task.recovering = true;
-        } else if task.link != self.link.id {
+        } else if task.connection != self.connection.id {
             self.breach(
                 "7143-4.2.5.1-a",
                 "data on the connection that carried its command",

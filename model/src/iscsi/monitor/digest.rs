@@ -3,11 +3,10 @@
 use bytes::Bytes;
 use fabricheck_codec::iscsi::{Body, Pdu, digest};
 
-use super::blame::Demand;
+use super::connection::Payment;
 use super::lifecycle::Effect;
-use super::link::Payment;
 use super::scene::Scene;
-use crate::judge::{Party, Transport};
+use crate::judge::{Demand, Party, Transport};
 
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub(super) enum Damage {
@@ -19,7 +18,8 @@ pub(super) enum Damage {
 impl Scene<'_> {
     pub fn digests(&mut self) -> Damage {
         let pdu = self.pdu;
-        let Some(agreed) = self.link.digests.filter(|_| self.link.transport == Transport::Tcp)
+        let Some(agreed) =
+            self.connection.digests.filter(|_| self.connection.transport == Transport::Tcp)
         else {
             return Damage::None;
         };

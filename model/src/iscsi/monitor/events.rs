@@ -2,18 +2,17 @@
 
 use fabricheck_codec::iscsi::Body;
 
-use super::blame::Demand;
-use super::link::{Link, Phase};
+use super::connection::{Phase, WatchedConnection};
 use super::session::Session;
 use super::terms::Limit;
 use super::{Ends, Monitor};
 use crate::iscsi::spec::{ConnectionEvent, ConnectionState, Seen, TaskEvent};
-use crate::judge::{ConnectionId, Party, Transport};
+use crate::judge::{ConnectionId, Demand, Party, Transport};
 
 impl Monitor {
     pub(super) fn open(&mut self, id: ConnectionId, transport: Transport, portal: &str) {
-        if self.links.len() >= Self::MAX_CONNECTIONS {
-            self.evict_links();
+        if self.connections.len() >= Self::MAX_CONNECTIONS {
+            self.evict_connections();
         }
         let connects = self.spec.connection_step(
             Party::Initiator,
@@ -21,16 +20,19 @@ impl Monitor {
             ConnectionEvent::Connects,
         );
         let state = connects.map(|row| row.to);
-        self.links.insert(id, Box::new(Link::new(id, transport, portal, self.now.at, state)));
+        self.connections.insert(
+            id,
+            Box::new(WatchedConnection::new(id, transport, portal, self.now.at, state)),
+        );
         self.sessions.insert(id, Box::new(Session::unknown(id)));
     }
 
     pub(super) fn deliver(&mut self, id: ConnectionId, to: Party, through: u64) {
-        let Some(link) = self.links.get_mut(&id) else { return };
-        link.delivered[to] = link.delivered[to].max(through);
+        let Some(connection) = self.connections.get_mut(&id) else { return };
+        connection.delivered[to] = connection.delivered[to].max(through);
 
-        if link.closed[to.peer()].is_some_and(|close| close.frame <= through) {
-            let was_reset = link.reset_by.is_some();
+        if connection.closed[to.peer()].is_some_and(|close| close.frame <= through) {
+            let was_reset = connection.reset_by.is_some();
             self.note_loss_known(id, to);
             if was_reset {
                 self.forget(id);
@@ -47,39 +49,42 @@ impl Monitor {
                 .for_each(|session| session.whole &= session.terms.has_one_connection());
         }
         self.missed = true;
+        self.last_cold_reset = Some(self.now.at);
         self.aborted_through = self.aborted_through.max(self.now.frame);
     }
 
     /// Gives up what is known of a connection, its session and its nexus.
     pub(super) fn lose_track(&mut self, id: ConnectionId) {
-        let Some(link) = self.links.get_mut(&id) else { return };
-        link.phase = match link.phase {
+        let Some(connection) = self.connections.get_mut(&id) else { return };
+        connection.phase = match connection.phase {
             Phase::Connected | Phase::Unseen => Phase::Unseen,
             Phase::Unframed { .. } => Phase::Unframed { poisoned: None },
             _ => Phase::FullFeature,
         };
-        if link.cid.is_none() {
-            link.digests = None;
+        if connection.cid.is_none() {
+            connection.digests = None;
         }
-        (link.next_stat_sn, link.acknowledged, link.after_silent_nop) = (None, None, None);
-        (link.text, link.history, link.max_data) =
+        (connection.next_stat_sn, connection.acknowledged, connection.after_silent_nop) =
+            (None, None, None);
+        (connection.text, connection.history, connection.max_data) =
             (None, Default::default(), Ends([Limit::NONE; 2]));
-        (link.initiator, link.logging_out, link.troubled) = (None, false, true);
-        (link.text_continues, link.rarities) = Default::default();
-        link.debts.clear();
-        link.tripwires.clear();
+        (connection.initiator, connection.logging_out, connection.troubled) = (None, false, true);
+        (connection.text_continues, connection.rarities) = Default::default();
+        connection.withholds_acknowledgement = false;
+        connection.debts.clear();
+        connection.tripwires.clear();
 
-        if let Some(session) = self.sessions.get_mut(&link.session) {
+        if let Some(session) = self.sessions.get_mut(&connection.session) {
             session.lose_track();
         }
-        if let Some(nexus) = link.nexus {
+        if let Some(nexus) = connection.nexus {
             self.resynchronise(nexus);
         }
     }
 
     pub(super) fn garble(&mut self, id: ConnectionId, by: Party, reason: &str) {
-        let Some(link) = self.links.get(&id) else { return };
-        if link.digests.is_some() && !matches!(link.phase, Phase::Unframed { .. }) {
+        let Some(connection) = self.connections.get(&id) else { return };
+        if connection.digests.is_some() && !matches!(connection.phase, Phase::Unframed { .. }) {
             self.report(
                 id,
                 by,
@@ -93,20 +98,20 @@ impl Monitor {
     /// Stops judging a connection whose receiver can no longer be expected to find the next PDU.
     pub(super) fn unframe(&mut self, id: ConnectionId, poisoned: Option<(Party, Body)>) {
         self.lose_track(id);
-        if let Some(link) = self.links.get_mut(&id) {
-            link.phase = Phase::Unframed { poisoned };
+        if let Some(connection) = self.connections.get_mut(&id) {
+            connection.phase = Phase::Unframed { poisoned };
         }
     }
 
     pub(super) fn close(&mut self, id: ConnectionId, by: Party, reset: bool) {
-        let Some(link) = self.links.get_mut(&id) else { return };
-        if link.closed[by].is_some() && !reset || link.reset_by.is_some() {
+        let Some(connection) = self.connections.get_mut(&id) else { return };
+        if connection.closed[by].is_some() && !reset || connection.reset_by.is_some() {
             return;
         }
-        let (first, was_up) = (!link.is_closing(), link.is_up());
-        let answered = link.closed[by.peer()].is_some();
-        link.closed[by].get_or_insert(self.now);
-        link.reset_by = reset.then_some(by);
+        let (first, was_up) = (!connection.is_closing(), connection.is_up());
+        let answered = connection.closed[by.peer()].is_some();
+        connection.closed[by].get_or_insert(self.now);
+        connection.reset_by = reset.then_some(by);
 
         if first {
             let (verb, state) = (
@@ -136,26 +141,26 @@ impl Monitor {
 
     /// A close without logout is poor form only if nothing at all gave cause for it.
     fn judge_graceful_close(&mut self, id: ConnectionId, by: Party) {
-        let link = &self.links[&id];
-        let Some(session) = self.sessions.get(&link.session) else { return };
+        let connection = &self.connections[&id];
+        let Some(session) = self.sessions.get(&connection.session) else { return };
         let calm = |other: &ConnectionId| {
-            self.links.get(other).is_some_and(|other| {
+            self.connections.get(other).is_some_and(|other| {
                 !other.troubled && !other.logging_out && other.debts.is_empty()
             })
         };
-        let idle = session.active_tasks().next().is_none() && session.links.iter().all(calm);
-        let judgeable = link.transport == Transport::Tcp
+        let idle = session.active_tasks().next().is_none() && session.connections.iter().all(calm);
+        let judgeable = connection.transport == Transport::Tcp
             && session.whole
             && session.single
             && !session.terms.discovery;
 
         // An initiator that never got the last Login Response is still logging in.
-        let knows = by == Party::Target || link.delivered[by] >= link.admitted;
+        let knows = by == Party::Target || connection.delivered[by] >= connection.admitted;
         if idle
             && knows
             && judgeable
             && !self.missed
-            && link.nexus.is_some_and(|nexus| self.nexuses.is_quiet(nexus))
+            && connection.nexus.is_some_and(|nexus| self.nexuses.is_quiet(nexus))
         {
             let demand =
                 Demand::of("7143-4.2.6-a", "a logout or an Async Message before a graceful close");
@@ -164,24 +169,27 @@ impl Monitor {
     }
 
     fn forget(&mut self, id: ConnectionId) {
-        let Some(link) = self.links.remove(&id) else { return };
-        if let Some(session) = self.sessions.get_mut(&link.session) {
-            session.links.retain(|&other| other != id);
-            if session.links.is_empty() && link.nexus.is_none() {
-                self.sessions.remove(&link.session);
+        let Some(connection) = self.connections.remove(&id) else { return };
+        if let Some(session) = self.sessions.get_mut(&connection.session) {
+            session.connections.retain(|&other| other != id);
+            if session.connections.is_empty() && connection.nexus.is_none() {
+                self.sessions.remove(&connection.session);
             }
         }
-        if let Some(nexus) = link.nexus {
-            self.leave_nexus(nexus, id, link.session);
+        if let Some(nexus) = connection.nexus {
+            self.leave_nexus(nexus, id, connection.session);
         }
     }
 
     /// Drops the older half, those that are closing first.
-    fn evict_links(&mut self) {
-        let mut links: Vec<(bool, ConnectionId)> =
-            self.links.values().map(|link| (!link.is_closing(), link.id)).collect();
-        links.sort_unstable();
-        for &(open, id) in &links[..links.len() / 2] {
+    fn evict_connections(&mut self) {
+        let mut connections: Vec<(bool, ConnectionId)> = self
+            .connections
+            .values()
+            .map(|connection| (!connection.is_closing(), connection.id))
+            .collect();
+        connections.sort_unstable();
+        for &(open, id) in &connections[..connections.len() / 2] {
             if open {
                 self.unjudged.push("more than 8,192 connections were open at once, so the oldest was no longer followed");
             }

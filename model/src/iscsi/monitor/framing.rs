@@ -28,8 +28,9 @@ impl Scene<'_> {
             }
             // It may have used up a sequence number, or started a task.
             self.session.whole = false;
-            self.link.next_stat_sn = self.link.next_stat_sn.filter(|_| self.by == Party::Initiator);
-            self.link.troubled = true;
+            self.connection.next_stat_sn =
+                self.connection.next_stat_sn.filter(|_| self.by == Party::Initiator);
+            self.connection.troubled = true;
             return false;
         }
 
@@ -68,10 +69,13 @@ impl Scene<'_> {
 
     /// iSER has other keys for this, and does not move its data in PDUs.
     pub fn segment_length(&mut self) {
-        let (limit, length) = (self.link.max_data[self.by.peer()], self.pdu.data_length());
-        if length > limit.bytes as usize && self.link.transport == Transport::Tcp {
-            let declared =
-                self.link.text.as_ref().and_then(|text| text.pending_max_data(self.by.peer()));
+        let (limit, length) = (self.connection.max_data[self.by.peer()], self.pdu.data_length());
+        if length > limit.bytes as usize && self.connection.transport == Transport::Tcp {
+            let declared = self
+                .connection
+                .text
+                .as_ref()
+                .and_then(|text| text.pending_max_data(self.by.peer()));
             let rule = match declared {
                 Some((raised, true)) if length <= raised as usize => return,
                 Some((raised, false)) if length <= raised as usize => "7143-6.2-g",

@@ -6,46 +6,47 @@
 use std::fmt::Display;
 
 use super::Monitor;
-use super::blame::Demand;
-use super::link::{Link, Phase};
+use super::connection::{Phase, WatchedConnection};
 use super::scene::Scene;
-use crate::judge::{ConnectionId, Party};
+use crate::judge::{ConnectionId, Demand, Party};
 
 impl Scene<'_> {
     /// A target that goes on sending has kept the session, so a later close is no reaction.
     pub fn outlive_impostor(&mut self) {
-        self.link.impostor_refused.take_if(|_| self.by == Party::Target);
+        self.connection.impostor_refused.take_if(|_| self.by == Party::Target);
     }
 }
 
 impl Monitor {
     /// The login on `id` has failed to authenticate.
     pub(super) fn note_impostor(&mut self, id: ConnectionId) {
-        if let Some(frame) = self.links[&id].victim_closed {
+        if let Some(frame) = self.connections[&id].victim_closed {
             self.report_victim(id, format_args!("a close in frame {frame}, ahead of this refusal"));
         }
         let sessions: Vec<_> = self.namesakes(id).filter(|it| it.is_up()).map(|it| it.id).collect();
         for other in sessions {
-            self.links.entry(other).and_modify(|link| link.impostor_refused = Some(self.now));
+            self.connections
+                .entry(other)
+                .and_modify(|connection| connection.impostor_refused = Some(self.now));
         }
     }
 
     /// The target is the first to close `id`, which was in service.
     pub(super) fn close_beside_impostor(&mut self, id: ConnectionId) {
-        let link = &self.links[&id];
+        let connection = &self.connections[&id];
         // A ping with no answer, for one, is cause enough.
-        if link.logging_out || !link.debts.is_empty() {
+        if connection.logging_out || !connection.debts.is_empty() {
             return;
         }
         let logins: Vec<_> =
             self.namesakes(id).filter(|it| matches!(it.phase, Phase::Login(_))).collect();
         match logins[..] {
-            [] if link.impostor_refused.is_some_and(|it| self.may_react_to(it.at)) => {
+            [] if connection.impostor_refused.is_some_and(|it| self.may_react_to(it.at)) => {
                 self.report_victim(id, "a close")
             }
             [login] if self.may_react_to(login.opened) => {
                 let frame = Some(self.now.frame);
-                self.links.entry(login.id).and_modify(|login| login.victim_closed = frame);
+                self.connections.entry(login.id).and_modify(|login| login.victim_closed = frame);
             }
             // Of several logins, any may be the rightful cause.
             _ => {}
@@ -53,11 +54,11 @@ impl Monitor {
     }
 
     /// The connections with the same names and ISID as `id`.
-    fn namesakes(&self, id: ConnectionId) -> impl Iterator<Item = &Link> {
+    fn namesakes(&self, id: ConnectionId) -> impl Iterator<Item = &WatchedConnection> {
         self.record_of(id)
             .into_iter()
-            .flat_map(|it| &it.links)
-            .filter_map(|it| self.links.get(it).map(Box::as_ref))
+            .flat_map(|it| &it.connections)
+            .filter_map(|it| self.connections.get(it).map(Box::as_ref))
     }
 
     fn report_victim(&mut self, id: ConnectionId, got: impl Display) {

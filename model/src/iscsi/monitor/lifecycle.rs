@@ -6,13 +6,13 @@ use fabricheck_codec::iscsi::codes::login_status;
 use fabricheck_codec::iscsi::{Body, Pdu};
 
 use super::Monitor;
-use super::blame::Demand;
-use super::link::Phase;
+use super::connection::Phase;
 use super::nexuses::{Identity, NexusId, Past};
 use crate::iscsi::spec::{
-    Cause, Connection, Refusal, Reply, Request, Seen, TaskEvent, TaskState, Tracker, Tsih,
+    Cause, Connection, Refusal, Reply, Request, Seen, Situation, TaskEvent, TaskState, Tracker,
+    Tsih,
 };
-use crate::judge::{ConnectionId, Party};
+use crate::judge::{ConnectionId, Demand, Party};
 
 /// What a PDU means beyond its own connection and session.
 pub(super) enum Effect {
@@ -74,14 +74,14 @@ impl Monitor {
     ) {
         self.judge_new_identity(id, &identity);
         let nexus = self.nexuses.find(&identity, tsih).unwrap_or_else(|| self.add_nexus(identity));
-        let (Some(link), Some(record)) =
-            (self.links.get_mut(&id), self.nexuses.records.get_mut(&nexus))
+        let (Some(connection), Some(record)) =
+            (self.connections.get_mut(&id), self.nexuses.records.get_mut(&nexus))
         else {
             return;
         };
-        link.nexus = Some(nexus);
-        let others = record.links.clone();
-        record.links.push(id);
+        connection.nexus = Some(nexus);
+        let others = record.connections.clone();
+        record.connections.push(id);
         let (past, complete) = (record.past(tsih).copied(), record.complete && self.complete);
 
         let named = match past {
@@ -107,7 +107,7 @@ impl Monitor {
         }
 
         for other in others {
-            let Some(other) = self.links.get_mut(&other) else { continue };
+            let Some(other) = self.connections.get_mut(&other) else { continue };
             let rule = match past {
                 _ if tsih == 0 => "7143-6.3.5-c",
                 Some(past) if past.id == other.session && other.cid == Some(cid) => "7143-6.3.4-e",
@@ -129,7 +129,7 @@ impl Monitor {
     }
 
     fn admit(&mut self, id: ConnectionId, tsih: u16, leading: bool, summary: String, pdu: &Pdu) {
-        let nexus = self.links[&id].nexus;
+        let nexus = self.connections[&id].nexus;
         let limits = self.sessions[&id].terms.limits();
         let joined = self.nexuses.session(nexus, tsih).filter(|_| !leading);
         self.note(id, summary);
@@ -150,8 +150,8 @@ impl Monitor {
             self.judge_continuation(id, session, pdu);
             self.join(id, session);
         }
-        let link = &self.links[&id];
-        self.implicit_logout(link.session, link.cid.unwrap_or_default(), id);
+        let connection = &self.connections[&id];
+        self.implicit_logout(connection.session, connection.cid.unwrap_or_default(), id);
         self.see(Seen::Reply(id, Reply::Accepted(limits)), pdu);
         if let Some(nexus) = nexus {
             self.prune(nexus);
@@ -159,12 +159,14 @@ impl Monitor {
     }
 
     fn join(&mut self, id: ConnectionId, into: ConnectionId) {
-        let (Some(own), Some(link)) = (self.sessions.remove(&id), self.links.get_mut(&id)) else {
+        let (Some(own), Some(connection)) =
+            (self.sessions.remove(&id), self.connections.get_mut(&id))
+        else {
             return;
         };
         let Some(session) = self.sessions.get_mut(&into) else { return };
-        link.session = into;
-        session.links.push(id);
+        connection.session = into;
+        session.connections.push(id);
         session.single = false;
         session.numbers.join(&own.numbers);
 
@@ -183,7 +185,7 @@ impl Monitor {
     fn refuse(&mut self, id: ConnectionId, status: u16, pdu: &Pdu) {
         use login_status::*;
         self.note(id, format!("login refused with status {status:#06x}"));
-        let link = &self.links[&id];
+        let connection = &self.connections[&id];
         let Some(record) = self.record_of(id) else {
             return;
         };
@@ -191,7 +193,7 @@ impl Monitor {
         let asked = record.tracker.states().find_map(|nexus| nexus.connection(id).copied());
         let reply = match status {
             // Another portal may be in another portal group, where the session is rightly unknown.
-            _ if record.identity.portal != link.portal => Reply::Refused,
+            _ if record.identity.portal != connection.portal => Reply::Refused,
             NO_SUCH_SESSION => Reply::NoSuchSession,
             TOO_MANY_CONNECTIONS if !asked.is_some_and(|it| self.replaces_what_was_closed(it)) => {
                 Reply::TooManyConnections
@@ -224,9 +226,10 @@ impl Monitor {
     fn replaces_what_was_closed(&self, login: Connection) -> bool {
         let session = login.session.and_then(|id| self.sessions.get(&id));
         session.is_some_and(|session| {
-            let mut links = session.links.iter().filter_map(|id| self.links.get(id));
+            let mut connections =
+                session.connections.iter().filter_map(|id| self.connections.get(id));
             !session.terms.limits().recovers_connections
-                && links
+                && connections
                     .any(|it| it.cid == Some(login.cid) && it.closed[Party::Initiator].is_some())
         })
     }
@@ -234,10 +237,10 @@ impl Monitor {
     /// Puts an event through the specification, if its connection is being followed.
     pub(super) fn see(&mut self, seen: Seen, got: impl Display) {
         let id = seen.connection();
-        let Some(link) = self.links.get(&id) else { return };
-        let Some(nexus) = link.nexus else { return };
+        let Some(connection) = self.connections.get(&id) else { return };
+        let Some(nexus) = connection.nexus else { return };
         // What the target sent before a reset may still show after it.
-        let stale = link.reset_by.is_some() && !matches!(seen, Seen::Closes(..));
+        let stale = connection.reset_by.is_some() && !matches!(seen, Seen::Closes(..));
 
         if !stale && self.nexuses.records.get(&nexus).is_some_and(|record| record.tracks(id)) {
             self.feed(nexus, seen, got);
@@ -259,7 +262,7 @@ impl Monitor {
             Ok(taken) => {
                 self.transitions.iter_mut().for_each(|transitions| transitions.extend(&taken));
                 if let Seen::Reply(id, Reply::LoggedOut) = seen {
-                    let session = self.links[&id].session;
+                    let session = self.connections[&id].session;
                     let over = !record.may_hold(session);
                     record
                         .sessions
@@ -270,7 +273,7 @@ impl Monitor {
                 self.follow(nexus, seen.connection());
             }
             Err(Refusal::Violation(violation)) => {
-                self.report(seen.connection(), Party::Target, violation.into(), got);
+                self.report(seen.connection(), Party::Target, violation, got);
                 self.resynchronise(nexus);
             }
             Err(Refusal::Overflow) => {
@@ -284,25 +287,27 @@ impl Monitor {
 
     /// Acts on each connection that the last event, which was on `source`, has ended.
     fn follow(&mut self, nexus: NexusId, source: ConnectionId) {
-        for id in self.nexuses.records[&nexus].links.clone() {
+        for id in self.nexuses.records[&nexus].connections.clone() {
             let record = &self.nexuses.records[&nexus];
-            let Some(link) = self.links.get_mut(&id).filter(|_| record.tracks(id)) else {
+            let Some(connection) = self.connections.get_mut(&id).filter(|_| record.tracks(id))
+            else {
                 continue;
             };
-            link.contested = !record.tracker.surely_serves(id);
-            let known = link.ended.is_some();
+            connection.contested = !record.tracker.surely_serves(id);
+            let known = connection.ended.is_some();
             let in_cleanup =
                 record.tracker.states().all(|state| state.connection(id).is_some_and(|c| !c.open));
             let Some(cause) = record.tracker.ended(id).filter(|_| !known && !in_cleanup) else {
                 continue;
             };
-            link.ended = Some(cause);
+            connection.ended = Some(cause);
 
-            if cause.demands_close() {
-                let (demand, now) = (self.silence_after(id, source, cause), self.now);
-                self.links
+            let rule = self.discovery_rule(id, source, cause);
+            for duty in self.spec.duties.of(Situation::Ended(cause)) {
+                let demand = Demand { rule: rule.unwrap_or(duty.demand.rule), ..duty.demand };
+                self.connections
                     .entry(id)
-                    .and_modify(|link| link.owe_close(Party::Target, demand, now, false));
+                    .and_modify(|it| it.owe_close(duty.party, demand, self.now));
             }
             if id != source {
                 self.after_end_elsewhere(id, cause);
@@ -311,23 +316,27 @@ impl Monitor {
     }
 
     /// The specification knows nothing of session types, but the RFC has rules of its own for discovery.
-    fn silence_after(&self, id: ConnectionId, source: ConnectionId, cause: Cause) -> Demand {
+    fn discovery_rule(
+        &self,
+        id: ConnectionId,
+        source: ConnectionId,
+        cause: Cause,
+    ) -> Option<&'static str> {
         let is_discovery = |id| {
-            self.links
+            self.connections
                 .get(id)
-                .and_then(|link| self.sessions.get(&link.session))
+                .and_then(|connection| self.sessions.get(&connection.session))
                 .is_some_and(|s| s.terms.discovery)
         };
-        let named = self.links[&id]
+        let named = self.connections[&id]
             .nexus
             .is_some_and(|nexus| self.nexuses.records[&nexus].identity.target.is_some());
-        let demand = Demand::from(cause.violation());
         match cause {
-            Cause::SessionReinstated if !named => Demand { rule: "7143-7.4.2.1-a", ..demand },
+            Cause::SessionReinstated if !named => Some("7143-7.4.2.1-a"),
             Cause::SessionReinstated if is_discovery(&id) || is_discovery(&source) => {
-                Demand { rule: "7143-7.4.2.2-a", ..demand }
+                Some("7143-7.4.2.2-a")
             }
-            _ => demand,
+            _ => None,
         }
     }
 
@@ -346,12 +355,15 @@ impl Monitor {
 
     /// Applies the end of a connection to the tasks on it.
     pub(super) fn end_tasks(&mut self, id: ConnectionId, event: TaskEvent) {
-        let Some(session_id) = self.links.get(&id).map(|link| link.session) else { return };
+        let Some(session_id) = self.connections.get(&id).map(|connection| connection.session)
+        else {
+            return;
+        };
         let Some(mut session) = self.sessions.remove(&session_id) else { return };
         for task in session
             .tasks
             .values_mut()
-            .filter(|task| task.link == id && task.state != TaskState::Ended)
+            .filter(|task| task.connection == id && task.state != TaskState::Ended)
         {
             self.step_task(task, event);
         }
@@ -363,37 +375,33 @@ impl Monitor {
         let Some(record) = self.nexuses.records.get_mut(&nexus) else { return };
         (record.tracker, record.complete) = (Tracker::default(), false);
         record.sessions.iter_mut().for_each(|past| past.tracked = false);
-        for id in &record.links {
-            self.links.entry(*id).and_modify(|link| {
-                (link.ended, link.contested, link.troubled) = (None, false, true)
+        for id in &record.connections {
+            self.connections.entry(*id).and_modify(|connection| {
+                (connection.ended, connection.contested, connection.troubled) = (None, false, true)
             });
         }
     }
 
     /// Every connection to the same target, of whatever initiator, has to close.
     fn reset_cold(&mut self, id: ConnectionId) {
+        self.last_cold_reset = Some(self.now.at);
         let target_of = |monitor: &Self, id: &ConnectionId| {
             let identity = &monitor.record_of(*id)?.identity;
             Some((identity.portal.clone(), identity.target.clone()?))
         };
         let target = target_of(self, &id);
         let hit: Vec<ConnectionId> = self
-            .links
+            .connections
             .keys()
             .filter(|&other| *other == id || target.is_some() && target_of(self, other) == target)
             .copied()
             .collect();
 
-        for link in self.links.values_mut() {
-            link.troubled = true;
-            if hit.contains(&link.id) && matches!(link.phase, Phase::FullFeature) {
-                link.contested = true;
-                link.owe_close(
-                    Party::Target,
-                    Demand::of("7143-11.5.1-d", "a close after the cold reset"),
-                    self.now,
-                    false,
-                );
+        for connection in self.connections.values_mut() {
+            connection.troubled = true;
+            if hit.contains(&connection.id) && matches!(connection.phase, Phase::FullFeature) {
+                connection.contested = true;
+                connection.owe_closes(&self.spec, Situation::ColdReset, self.now);
             }
         }
     }

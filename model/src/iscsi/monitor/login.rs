@@ -3,16 +3,15 @@
 use fabricheck_codec::iscsi::codes::stage;
 use fabricheck_codec::iscsi::{Body, LoginRequest, LoginResponse, Text};
 
-use super::blame::Demand;
 use super::chap::Chap;
+use super::connection::{Payment, Phase};
 use super::lifecycle::Effect;
-use super::link::{Payment, Phase};
-use super::negotiation::{Negotiation, Outcome, Place};
+use super::negotiation::{Negotiation, Place, Settlement};
 use super::nexuses::Identity;
 use super::scene::Scene;
 use super::{Ends, Moment, Monitor};
 use crate::iscsi::spec::ConnectionEvent;
-use crate::judge::{ConnectionId, Party};
+use crate::judge::{ConnectionId, Demand, Party};
 
 const MAX_LOGIN_DATA: usize = 8192;
 
@@ -66,7 +65,8 @@ impl Scene<'_> {
             return self.effects.push(Effect::Misses);
         }
 
-        let mut login = match (std::mem::replace(&mut self.link.phase, Phase::Refused), body) {
+        let mut login = match (std::mem::replace(&mut self.connection.phase, Phase::Refused), body)
+        {
             (Phase::Login(login), _) => login,
             (Phase::Connected, Body::LoginRequest(first)) if is_login => self.begin_login(first),
             (phase, _) => return self.outside_login(body, matches!(phase, Phase::Connected)),
@@ -84,7 +84,7 @@ impl Scene<'_> {
         }
         if goes_on {
             login.broken_by = self.broken_by;
-            self.link.phase = Phase::Login(login);
+            self.connection.phase = Phase::Login(login);
         }
     }
 
@@ -111,13 +111,14 @@ impl Scene<'_> {
     /// A PDU before any login, or after one has failed.
     fn outside_login(&mut self, body: Body, is_first: bool) {
         let owed_close = self
-            .link
+            .connection
             .debts
             .iter()
             .find(|debt| debt.party == self.by && debt.payment == Payment::Close)
             .copied();
         let has_read_on = owed_close.is_some_and(|debt| {
-            debt.demand.rule == "7143-11.13.5-a" && self.link.delivered[self.by] > debt.since.frame
+            debt.demand.rule == "7143-11.13.5-a"
+                && self.connection.delivered[self.by] > debt.since.frame
         });
         match (self.by, owed_close) {
             (Party::Initiator, _) if is_first => {
@@ -141,7 +142,7 @@ impl Scene<'_> {
             (_, Some(debt)) => self.defy(debt.demand),
             (_, None) => {}
         }
-        self.link.troubled = true;
+        self.connection.troubled = true;
     }
 
     /// A PDU of another kind in the middle of a login.
@@ -280,7 +281,7 @@ impl Scene<'_> {
         let place = login.place();
         self.negotiate(&mut login.negotiation, text, place);
         if login.stage == stage::SECURITY {
-            let chosen = matches!(login.negotiation.outcome("AuthMethod"), Some(Outcome::Value(method)) if method == "CHAP");
+            let chosen = matches!(login.negotiation.settlement("AuthMethod"), Some(Settlement::Value(method)) if method == "CHAP");
             let demand = self.authenticate(&mut login.chap, text, chosen, leaves_stage);
             login.demand(self.by.peer(), demand);
         }
@@ -296,7 +297,7 @@ impl Scene<'_> {
         match name("InitiatorName") {
             Some(initiator) if login.discovery || login.named_target => {
                 let identity =
-                    Identity { initiator, isid, target, portal: self.link.portal.clone() };
+                    Identity { initiator, isid, target, portal: self.connection.portal.clone() };
                 self.effects.push(Effect::LoginStarts { identity, tsih, cid });
             }
             _ => {
@@ -320,7 +321,7 @@ impl Scene<'_> {
 impl Monitor {
     /// Some missteps are to be answered with a status, and a bare close falls just short of that.
     pub(super) fn close_in_login(&mut self, id: ConnectionId, by: Party) {
-        let Phase::Login(login) = &self.links[&id].phase else { return };
+        let Phase::Login(login) = &self.connections[&id].phase else { return };
         let needs_status = |demand: &Demand| {
             matches!(demand.rule, "7143-4.2.4-c" | "7143-6.3-g" | "7143-9.2-a" | "7143-12.1.3-c")
         };

@@ -3,14 +3,14 @@
 use fabricheck_codec::iscsi::codes::{login_status, stage};
 use fabricheck_codec::iscsi::{LoginResponse, Text};
 
-use super::blame::{Demand, quoted};
+use super::blame::quoted;
 use super::chap::Chap;
+use super::connection::Payment;
 use super::lifecycle::Effect;
-use super::link::Payment;
 use super::login::Login;
 use super::scene::Scene;
-use crate::iscsi::spec::ConnectionEvent;
-use crate::judge::Party;
+use crate::iscsi::spec::{ConnectionEvent, Situation};
+use crate::judge::{Demand, Party};
 
 impl Scene<'_> {
     /// Returns whether the login goes on.
@@ -98,11 +98,8 @@ impl Scene<'_> {
             }
         }
 
-        let (demand, now) =
-            (Demand::of("7143-11.13.5-a", "a close after the failed login"), self.monitor.now);
-        self.link.debts.clear();
-        self.link.owe_close(Party::Target, demand, now, false);
-        self.link.owe_close(Party::Initiator, demand, now, true);
+        self.connection.debts.clear();
+        self.connection.owe_closes(&self.monitor.spec, Situation::LoginRefused, self.monitor.now);
         self.step_initiator(ConnectionEvent::LoginFails);
         self.effects.push(Effect::LoginFails(status));
     }

@@ -4,14 +4,13 @@ use fabricheck_codec::iscsi::codes::{logout_reason, logout_response};
 use fabricheck_codec::iscsi::{Body, LogoutRequest, LogoutResponse};
 
 use super::Monitor;
-use super::blame::Demand;
+use super::connection::Payment;
 use super::lifecycle::Effect;
-use super::link::Payment;
 use super::retention::Retention;
 use super::scene::Scene;
 use super::session::{Session, Task};
 use crate::iscsi::spec::{
-    ConnectionEvent, ConnectionState, Reply, Request, Seen, TaskEvent, TaskState,
+    ConnectionEvent, ConnectionState, Reply, Request, Seen, Situation, TaskEvent, TaskState,
 };
 use crate::judge::{ConnectionId, Party};
 
@@ -24,21 +23,21 @@ impl Scene<'_> {
             logout_reason::RECOVER_CONNECTION => Request::RecoverConnection { cid },
             _ => return self.reserved_code("the logout reason"),
         };
-        self.link.troubled = true;
+        self.connection.troubled = true;
         self.pay(|payment| matches!(payment, Payment::Logout | Payment::TextOrLogout));
 
         if asked == Request::CloseSession {
             self.session.logout = Some(request.cmd_sn);
         }
-        if self.covers_own_link(request) {
-            let may_have_crossed = self.link.initiator == Some(ConnectionState::CleanupWait)
-                && !self.link.all_acknowledged();
-            if !self.link.logging_out && !may_have_crossed {
+        if self.covers_own_connection(request) {
+            let may_have_crossed = self.connection.initiator == Some(ConnectionState::CleanupWait)
+                && !self.connection.all_acknowledged();
+            if !self.connection.logging_out && !may_have_crossed {
                 self.step_initiator(ConnectionEvent::LogoutStarts);
             }
-            self.link.logging_out = true;
+            self.connection.logging_out = true;
         }
-        self.effects.push(Effect::Sees(Seen::Request(self.link.id, asked)));
+        self.effects.push(Effect::Sees(Seen::Request(self.connection.id, asked)));
     }
 
     /// Returns whether the logout succeeded.
@@ -54,7 +53,7 @@ impl Scene<'_> {
                 Reply::CleanupFailed
             }
         };
-        let (done, own) = (reply == Reply::LoggedOut, self.covers_own_link(request));
+        let (done, own) = (reply == Reply::LoggedOut, self.covers_own_connection(request));
         let for_recovery = request.reason == logout_reason::RECOVER_CONNECTION;
         let what = ["session", "connection", "connection, for recovery"]
             .get(usize::from(request.reason))
@@ -69,7 +68,7 @@ impl Scene<'_> {
         self.effects.push(if unsound {
             Effect::LosesTrack
         } else {
-            Effect::Sees(Seen::Reply(self.link.id, reply))
+            Effect::Sees(Seen::Reply(self.connection.id, reply))
         });
         if own {
             self.step_initiator(if done {
@@ -79,22 +78,17 @@ impl Scene<'_> {
             });
         }
         if !done {
-            (self.link.logging_out, self.session.logout) = (false, None);
-            self.link.contested |= own;
+            (self.connection.logging_out, self.session.logout) = (false, None);
+            self.connection.contested |= own;
             return false;
         }
 
         if own {
-            self.link.logged_out = Some(for_recovery);
-            let (demand, now) =
-                (Demand::of("7143-11.15-a", "a close after the Logout Response"), self.monitor.now);
-            // The MUST is met by a target that closes only once the initiator has.
-            self.link.owe_close(Party::Target, demand.lenient(), now, false);
-            self.link.owe_close(
-                Party::Initiator,
-                Demand { rule: "7143-11.14-d", ..demand },
-                now,
-                true,
+            self.connection.logged_out = Some(for_recovery);
+            self.connection.owe_closes(
+                &self.monitor.spec,
+                Situation::LogoutGranted,
+                self.monitor.now,
             );
         }
         if request.reason != logout_reason::CLOSE_SESSION {
@@ -104,11 +98,12 @@ impl Scene<'_> {
                 .cids
                 .iter()
                 .rfind(|(cid, _)| *cid == request.cid)
-                .map(|&(_, link)| link);
-            if let Some(link) = holder {
-                self.monitor.log_out_tasks(self.session, link, for_recovery);
+                .map(|&(_, connection)| connection);
+            if let Some(connection) = holder {
+                self.monitor.log_out_tasks(self.session, connection, for_recovery);
             }
-            let others = self.session.links.iter().any(|&link| Some(link) != holder);
+            let others =
+                self.session.connections.iter().any(|&connection| Some(connection) != holder);
             let times = Retention::new(
                 self.monitor.now.at,
                 response.time2wait,
@@ -125,8 +120,8 @@ impl Scene<'_> {
         true
     }
 
-    fn covers_own_link(&self, request: LogoutRequest) -> bool {
-        request.reason == logout_reason::CLOSE_SESSION || self.link.cid == Some(request.cid)
+    fn covers_own_connection(&self, request: LogoutRequest) -> bool {
+        request.reason == logout_reason::CLOSE_SESSION || self.connection.cid == Some(request.cid)
     }
 }
 
@@ -149,8 +144,13 @@ impl Monitor {
         self.sessions.insert(session_id, session);
     }
 
-    fn log_out_tasks(&mut self, session: &mut Session, link: ConnectionId, for_recovery: bool) {
-        for task in session.tasks.values_mut().filter(|task| task.link == link) {
+    fn log_out_tasks(
+        &mut self,
+        session: &mut Session,
+        connection: ConnectionId,
+        for_recovery: bool,
+    ) {
+        for task in session.tasks.values_mut().filter(|task| task.connection == connection) {
             // Only a write that waits for data is sure not to have ended by itself.
             if !for_recovery
                 && task.state == TaskState::Active

@@ -7,11 +7,12 @@
 //! first proves only that it could have been known; proof that it was is an answer to it, or an
 //! acknowledgement.
 
-mod accounts;
 mod admission;
 mod async_message;
 mod blame;
 mod chap;
+mod chap_attempt;
+mod connection;
 mod data_in;
 mod data_out;
 mod digest;
@@ -19,7 +20,6 @@ mod events;
 mod framing;
 mod impostor;
 mod lifecycle;
-mod link;
 mod login;
 mod login_response;
 mod logout;
@@ -48,8 +48,8 @@ use std::time::Duration;
 use fabricheck_codec::iscsi::Pdu;
 use rustc_hash::FxHashMap;
 
-use self::accounts::Account;
-use self::link::Link;
+use self::chap_attempt::ChapAttempt;
+use self::connection::WatchedConnection;
 use self::nexuses::{Identity, Nexuses};
 use self::session::Session;
 use crate::iscsi::spec::{Spec, Taken};
@@ -78,7 +78,7 @@ use crate::judge::{ConnectionId, Event, EventKind, Finding, Note, Party};
 #[derive(Debug)]
 pub struct Monitor {
     spec: Spec,
-    links: FxHashMap<ConnectionId, Box<Link>>,
+    connections: FxHashMap<ConnectionId, Box<WatchedConnection>>,
     /// By the id of the connection that started each.
     sessions: FxHashMap<ConnectionId, Box<Session>>,
     nexuses: Nexuses,
@@ -91,9 +91,11 @@ pub struct Monitor {
     aborted_through: u64,
     /// When task management that reaches other sessions was last asked for.
     last_reset: Duration,
+    /// When a cold reset, which closes every connection, was last asked for, answered or perhaps missed.
+    last_cold_reset: Option<Duration>,
     /// The last session whose only connection the target took down with commands open.
     last_lost: Option<Identity>,
-    last_authenticated: Option<Account>,
+    last_authenticated: Option<ChapAttempt>,
     now: Moment,
     findings: Vec<Finding>,
     notes: Vec<Note>,
@@ -118,7 +120,7 @@ impl Monitor {
     pub fn with_spec(spec: Spec) -> Self {
         Self {
             spec,
-            links: FxHashMap::default(),
+            connections: FxHashMap::default(),
             sessions: FxHashMap::default(),
             nexuses: Nexuses::default(),
             secrets: Ends::default(),
@@ -126,6 +128,7 @@ impl Monitor {
             missed: false,
             aborted_through: 0,
             last_reset: Duration::ZERO,
+            last_cold_reset: None,
             last_lost: None,
             last_authenticated: None,
             now: Moment::default(),
@@ -185,7 +188,8 @@ impl Monitor {
 
     /// ExpCmdSN and MaxCmdSN of a connection's session, as the target last gave them.
     pub fn window(&self, connection: ConnectionId) -> Option<(u32, u32)> {
-        let window = self.sessions.get(&self.links.get(&connection)?.session)?.numbers.window?;
+        let window =
+            self.sessions.get(&self.connections.get(&connection)?.session)?.numbers.window?;
         Some((window.expected.0, window.max.0))
     }
 }

@@ -6,10 +6,10 @@ use fabricheck_codec::iscsi::Text;
 use fabricheck_codec::iscsi::text::number;
 
 use super::Ends;
-use super::blame::{Demand, quoted};
+use super::blame::quoted;
 use super::scene::Scene;
 use crate::iscsi::keys::{Key, Kind, Phase, is_reserved};
-use crate::judge::Party;
+use crate::judge::{Demand, Party};
 
 /// More text than this in one negotiation is not judged.
 pub(super) const MAX_TEXT: usize = 1 << 20;
@@ -18,7 +18,7 @@ pub(super) const MAX_TEXT: usize = 1 << 20;
 pub(super) struct Negotiation {
     /// What each end has said of each key.
     said: Ends<BTreeMap<String, Said>>,
-    outcomes: BTreeMap<String, Outcome>,
+    outcomes: BTreeMap<String, Settlement>,
     /// Text whose PDU had the C bit.
     unfinished: Ends<Vec<u8>>,
     length: usize,
@@ -39,7 +39,7 @@ struct Said {
 }
 
 #[derive(Debug, Eq, PartialEq)]
-pub(super) enum Outcome {
+pub(super) enum Settlement {
     Value(String),
     Rejected,
     /// Something went wrong, and the ends may not agree.
@@ -56,7 +56,7 @@ pub(super) struct Place {
 }
 
 impl Negotiation {
-    pub fn outcome(&self, name: &str) -> Option<&Outcome> {
+    pub fn settlement(&self, name: &str) -> Option<&Settlement> {
         self.outcomes.get(name)
     }
 
@@ -75,20 +75,22 @@ impl Negotiation {
     }
 
     /// A length that `party` declared for itself.
-    pub fn declared(&self, party: Party, name: &'static str) -> Option<Outcome> {
+    pub fn declared(&self, party: Party, name: &'static str) -> Option<Settlement> {
         let said = self.said[party].get(name)?;
         let refused = self.said_by(party.peer(), name).is_some_and(is_reserved);
         let sound = Key::find(name)?.admits(&said.value)
             && said.misplaced.is_none()
             && !refused
-            && self.outcome(name).is_none();
-        Some(if sound { Outcome::Value(said.value.clone()) } else { Outcome::Unsure })
+            && self.settlement(name).is_none();
+        Some(if sound { Settlement::Value(said.value.clone()) } else { Settlement::Unsure })
     }
 
     /// The results as one line, for a timeline. Authentication keys have no outcome, so they are left out.
     pub fn summary(&self) -> String {
         let values = self.outcomes.iter().filter_map(|(name, outcome)| match outcome {
-            Outcome::Value(value) if Key::find(name).is_some() => Some(format!("{name}={value}")),
+            Settlement::Value(value) if Key::find(name).is_some() => {
+                Some(format!("{name}={value}"))
+            }
             _ => None,
         });
         values.collect::<Vec<_>>().join(" ")
@@ -176,9 +178,9 @@ impl Scene<'_> {
                 );
                 let unchanged = key.and_then(|key| key.default) == Some(offer.value.as_str());
                 let outcome = if (fixed || unchanged) && offer.misplaced.is_none() {
-                    Outcome::Value(offer.value.clone())
+                    Settlement::Value(offer.value.clone())
                 } else {
-                    Outcome::Unsure
+                    Settlement::Unsure
                 };
                 negotiation.outcomes.insert(name.clone(), outcome);
 
@@ -210,7 +212,7 @@ impl Scene<'_> {
 
     fn repeat(&mut self, negotiation: &mut Negotiation, name: &str, place: Place) {
         self.broken_by[self.by] = true;
-        negotiation.outcomes.insert(name.into(), Outcome::Unsure);
+        negotiation.outcomes.insert(name.into(), Settlement::Unsure);
         let demand = match (self.by, place.stage) {
             (Party::Initiator, 3) => {
                 Demand::of("7143-6.4-a", "a Reject for a key that was sent twice")
@@ -238,7 +240,7 @@ impl Scene<'_> {
                 "an offer or a declaration",
                 quoted(&format!("{name}={}", said.value)),
             );
-            negotiation.outcomes.insert(name.into(), Outcome::Unsure);
+            negotiation.outcomes.insert(name.into(), Settlement::Unsure);
             let demand = Demand::of(
                 "7143-6.2-d",
                 "a reserved word as an offer to be treated as a protocol error",
@@ -273,7 +275,7 @@ impl Scene<'_> {
         offer: &Said,
         value: &str,
         place: Place,
-    ) -> (Option<Outcome>, Option<Demand>) {
+    ) -> (Option<Settlement>, Option<Demand>) {
         let exchange = || match key.is_some_and(Key::is_declared) {
             true => format!("{name}={value}"),
             false => format!(
@@ -293,7 +295,7 @@ impl Scene<'_> {
                 self.doubt(rule, "a key that is out of place to be turned down", exchange());
             }
             return (
-                Some(if is_reserved(value) { Outcome::Rejected } else { Outcome::Unsure }),
+                Some(if is_reserved(value) { Settlement::Rejected } else { Settlement::Unsure }),
                 None,
             );
         }
@@ -319,7 +321,7 @@ impl Scene<'_> {
                         exchange(),
                     );
                 }
-                return (Some(Outcome::Rejected), None);
+                return (Some(Settlement::Rejected), None);
             }
             (_, "NotUnderstood") => Some(("7143-6.2-c", "a key of RFC 7143 to be understood")),
             (Kind::List, "Reject") if name == "AuthMethod" => {
@@ -328,17 +330,17 @@ impl Scene<'_> {
                     "a login with no authentication method in common to fail",
                 );
                 return (
-                    Some(Outcome::Rejected),
+                    Some(Settlement::Rejected),
                     Some(demand.lenient()).filter(|_| self.by == Party::Target),
                 );
             }
             // A boolean offer has to get its result, so the offerer need not make sense of a refusal.
-            (Kind::And | Kind::Or, "Reject") => return (Some(Outcome::Unsure), None),
+            (Kind::And | Kind::Or, "Reject") => return (Some(Settlement::Unsure), None),
             (_, "Reject") => {
                 self.rejected_number(name, &offer.value, exchange());
-                return (Some(Outcome::Rejected), None);
+                return (Some(Settlement::Rejected), None);
             }
-            (_, "Irrelevant") => return (Some(Outcome::Unsure), None),
+            (_, "Irrelevant") => return (Some(Settlement::Unsure), None),
             (Kind::List, _) if !offer.value.split(',').any(|offered| offered == value) => {
                 self.breach(
                     if name == "AuthMethod" { "7143-6.3.2-a" } else { "7143-6.2.1-a" },
@@ -347,7 +349,7 @@ impl Scene<'_> {
                 );
                 let demand =
                     Demand::of("7143-6.2.1-b", "no login after an answer that was not offered");
-                return (Some(Outcome::Unsure), Some(demand));
+                return (Some(Settlement::Unsure), Some(demand));
             }
             _ if !key.admits(value) => {
                 Some(("7143-6.2.2-a", "a value in the key's range, or Reject"))
@@ -376,9 +378,9 @@ impl Scene<'_> {
                 let broken_before = self.broken_by[self.by];
                 self.breach(rule, expected, exchange());
                 self.broken_by[self.by] = broken_before;
-                (Some(Outcome::Unsure), None)
+                (Some(Settlement::Unsure), None)
             }
-            None => (Some(Outcome::Value(value.into())), None),
+            None => (Some(Settlement::Value(value.into())), None),
         }
     }
 }

@@ -25,18 +25,18 @@ pub(super) struct Identity {
 #[derive(Debug, Default)]
 pub(super) struct Nexuses {
     ids: FxHashMap<Identity, NexusId>,
-    pub records: FxHashMap<NexusId, Record>,
+    pub records: FxHashMap<NexusId, WatchedNexus>,
     next_id: NexusId,
 }
 
 #[derive(Debug)]
-pub(super) struct Record {
+pub(super) struct WatchedNexus {
     pub identity: Identity,
     pub tracker: Tracker,
     /// The tracker has followed every session that this nexus can have.
     pub complete: bool,
     pub epoch: u64,
-    pub links: Vec<ConnectionId>,
+    pub connections: Vec<ConnectionId>,
     /// Oldest first.
     pub sessions: Vec<Past>,
 }
@@ -83,7 +83,7 @@ impl Nexuses {
         if tsih == 0 || self.session(own, tsih).is_some() {
             return own;
         }
-        let spans = |record: &Record| {
+        let spans = |record: &WatchedNexus| {
             let same = Identity { portal: identity.portal.clone(), ..record.identity.clone() }
                 == *identity;
             same && record.past(tsih).is_some()
@@ -96,13 +96,13 @@ impl Nexuses {
     }
 }
 
-impl Record {
+impl WatchedNexus {
     pub fn past(&self, tsih: u16) -> Option<&Past> {
         self.sessions.iter().rfind(|past| past.tsih == tsih)
     }
 
-    pub fn tracks(&self, link: ConnectionId) -> bool {
-        self.tracker.states().any(|nexus| nexus.connection(link).is_some())
+    pub fn tracks(&self, connection: ConnectionId) -> bool {
+        self.tracker.states().any(|nexus| nexus.connection(connection).is_some())
     }
 
     pub fn may_hold(&self, session: ConnectionId) -> bool {
@@ -112,21 +112,22 @@ impl Record {
 
 impl Monitor {
     /// The nexus that the connection's login named.
-    pub(super) fn record_of(&self, id: ConnectionId) -> Option<&Record> {
-        self.nexuses.records.get(&self.links[&id].nexus?)
+    pub(super) fn record_of(&self, id: ConnectionId) -> Option<&WatchedNexus> {
+        self.nexuses.records.get(&self.connections[&id].nexus?)
     }
 
     pub(super) fn add_nexus(&mut self, identity: Identity) -> NexusId {
-        if self.nexuses.records.len() >= self.links.len() + 2 * MAX_DORMANT {
+        if self.nexuses.records.len() >= self.connections.len() + 2 * MAX_DORMANT {
             self.evict_dormant();
         }
         let id = self.nexuses.next_id;
         self.nexuses.next_id += 1;
         self.nexuses.ids.insert(identity.clone(), id);
-        let (tracker, links, sessions) = Default::default();
-        self.nexuses
-            .records
-            .insert(id, Record { identity, tracker, complete: true, epoch: 0, links, sessions });
+        let (tracker, connections, sessions) = Default::default();
+        self.nexuses.records.insert(
+            id,
+            WatchedNexus { identity, tracker, complete: true, epoch: 0, connections, sessions },
+        );
         id
     }
 
@@ -135,7 +136,7 @@ impl Monitor {
             .nexuses
             .records
             .iter()
-            .filter(|(_, record)| record.links.is_empty())
+            .filter(|(_, record)| record.connections.is_empty())
             .map(|(&id, _)| id)
             .collect();
         dormant.sort_unstable();
@@ -150,9 +151,9 @@ impl Monitor {
 
     pub(super) fn leave_nexus(&mut self, nexus: NexusId, id: ConnectionId, session: ConnectionId) {
         let Some(record) = self.nexuses.records.get_mut(&nexus) else { return };
-        record.links.retain(|&other| other != id);
+        record.connections.retain(|&other| other != id);
         if !record.sessions.iter().any(|past| past.id == session)
-            && self.sessions.get(&session).is_some_and(|s| s.links.is_empty())
+            && self.sessions.get(&session).is_some_and(|s| s.connections.is_empty())
         {
             self.sessions.remove(&session);
         }
@@ -165,7 +166,9 @@ impl Monitor {
         let excess = record.sessions.len().saturating_sub(MAX_PAST_SESSIONS);
         for (index, past) in record.sessions.iter().enumerate() {
             let over = index < excess || past.tracked && !record.may_hold(past.id);
-            if over && self.sessions.get(&past.id).is_some_and(|session| session.links.is_empty()) {
+            if over
+                && self.sessions.get(&past.id).is_some_and(|session| session.connections.is_empty())
+            {
                 self.sessions.remove(&past.id);
             }
         }
@@ -173,15 +176,17 @@ impl Monitor {
     }
 
     pub(super) fn note(&mut self, id: ConnectionId, text: String) {
-        let Some(link) = self.links.get(&id) else { return };
-        let session = match link.nexus.and_then(|nexus| self.nexuses.records.get(&nexus)) {
-            Some(Record { identity: Identity { initiator, isid, target, portal }, .. }) => {
+        let Some(connection) = self.connections.get(&id) else { return };
+        let session = match connection.nexus.and_then(|nexus| self.nexuses.records.get(&nexus)) {
+            Some(WatchedNexus {
+                identity: Identity { initiator, isid, target, portal }, ..
+            }) => {
                 format!(
                     "{initiator} ISID {isid:012x} -> {} at {portal}",
                     target.as_deref().unwrap_or("discovery")
                 )
             }
-            None => format!("connection {} to {}", id.0, link.portal),
+            None => format!("connection {} to {}", id.0, connection.portal),
         };
         if self.notes.len() >= 2 * MAX_NOTES {
             self.notes.drain(..MAX_NOTES);

@@ -2,11 +2,10 @@
 
 use fabricheck_codec::iscsi::{NO_TAG, NopIn, NopOut};
 
-use super::blame::Demand;
-use super::link::Payment;
+use super::connection::Payment;
 use super::scene::Scene;
 use super::session::Task;
-use crate::judge::{Party, Transport};
+use crate::judge::{Demand, Party, Transport};
 
 impl Scene<'_> {
     /// Returns whether it is a ping, and so starts a task.
@@ -19,7 +18,7 @@ impl Scene<'_> {
                 Some(Payment::PingReply { lun, .. }) if lun != nop.lun => {
                     self.breach("7143-11.18-a", format_args!("the ping's LUN {lun:#x}"), self.pdu)
                 }
-                None if self.session.whole && !self.link.pinged_again => {
+                None if self.session.whole && !self.connection.pinged_again => {
                     self.format_error(
                         "7143-11.18-a",
                         "transfer tag 0xffffffff, as it answers no ping",
@@ -38,7 +37,7 @@ impl Scene<'_> {
             self.session.whole = false;
         }
         let window = self.session.numbers.window.filter(|_| nop.ttt == NO_TAG);
-        self.link.after_silent_nop =
+        self.connection.after_silent_nop =
             window.map(|window| (self.monitor.now.frame, window.expected, window.max));
         false
     }
@@ -47,11 +46,11 @@ impl Scene<'_> {
         if nop.ttt != NO_TAG {
             self.format_error("7143-11.19-a", "transfer tag 0xffffffff in the answer to a ping");
         }
-        let limit = self.link.max_data[Party::Initiator];
+        let limit = self.connection.max_data[Party::Initiator];
         if let Some(sent) = task.ping.as_ref().filter(|_| self.is_captured_whole()) {
             let echo = &self.pdu.data;
             // Without a known limit any start of the data will do. So it does over iSER, which has limits of its own.
-            let least = if limit.is_known() && self.link.transport == Transport::Tcp {
+            let least = if limit.is_known() && self.connection.transport == Transport::Tcp {
                 limit.bytes as usize
             } else {
                 0
@@ -82,15 +81,16 @@ impl Scene<'_> {
         }
         if nop.ttt != NO_TAG {
             let payment = Payment::PingReply { ttt: nop.ttt, lun: nop.lun };
-            self.link.pinged_again |= self.link.debts.iter().any(|debt| debt.payment == payment)
-                || self.link.has_many_debts();
+            self.connection.pinged_again |=
+                self.connection.debts.iter().any(|debt| debt.payment == payment)
+                    || self.connection.has_many_debts();
             self.charge(
                 payment,
                 Demand::of("7143-11.18-a", "a NOP-Out in answer to the target's ping"),
                 None,
             );
-        } else if let Some((frame, expected, max)) = self.link.after_silent_nop.take()
-            && self.link.delivered[Party::Target] >= frame
+        } else if let Some((frame, expected, max)) = self.connection.after_silent_nop.take()
+            && self.connection.delivered[Party::Target] >= frame
             && (expected, max) == (nop.exp_cmd_sn, nop.max_cmd_sn)
         {
             self.breach("7143-11.19-b", "no answer to a NOP-Out that wants none", self.pdu);

@@ -3,11 +3,11 @@
 use fabricheck_codec::SerialNumber;
 
 use super::Moment;
-use super::blame::Demand;
-use super::link::{Debt, Payment};
+use super::connection::{Debt, Payment};
 use super::scene::Scene;
 use super::session::Task;
 use crate::iscsi::spec::TaskState;
+use crate::judge::Demand;
 
 /// More numbers than this past a gap are not followed.
 const MAX_AHEAD: usize = 4096;
@@ -118,7 +118,7 @@ impl Scene<'_> {
                 "no reply to a request whose CmdSN was already acknowledged",
             );
             // Otherwise it may be a retry that crossed its answer.
-            if self.link.all_acknowledged() {
+            if self.connection.all_acknowledged() {
                 self.breach("7143-4.2.2.1-a", format_args!("CmdSN {next}"), self.pdu);
             }
         } else {
@@ -147,7 +147,7 @@ impl Scene<'_> {
             }
             self.pay(|payment| payment == Payment::GapFilled(number));
             if let Some(gap) =
-                rejected.filter(|&gap| number.is_after(gap) && self.link.all_acknowledged())
+                rejected.filter(|&gap| number.is_after(gap) && self.connection.all_acknowledged())
             {
                 self.owe_gap(gap);
             }
@@ -160,7 +160,14 @@ impl Scene<'_> {
             "the rejected command's CmdSN to be used again, or the command aborted",
         );
         let (party, since, payment) = (self.by, self.monitor.now, Payment::GapFilled(gap));
-        self.link.owe(Debt { party, payment, demand, since, on_delivery: false, allowed: None });
+        self.connection.owe(Debt {
+            party,
+            payment,
+            demand,
+            since,
+            on_delivery: false,
+            allowed: None,
+        });
     }
 
     /// ExpCmdSN and MaxCmdSN of a target's PDU.
@@ -182,7 +189,7 @@ impl Scene<'_> {
         if expected.is_after(missing) || is_first {
             numbers.skip_to(expected);
             numbers.next = numbers.next.later(expected);
-            self.link.debts.retain(|debt| !matches!(debt.payment, Payment::GapFilled(_)));
+            self.connection.debts.retain(|debt| !matches!(debt.payment, Payment::GapFilled(_)));
             if self.session.whole && !is_first {
                 let (rule, why) = if rejected == Some(missing) {
                     ("7143-7.3-b", "was rejected")
@@ -191,14 +198,21 @@ impl Scene<'_> {
                 };
                 let demand = format!("ExpCmdSN {missing} at most, as that command {why}");
                 // What provoked the rejection or the gap is no excuse.
-                self.monitor.file(self.link.id, self.by, rule, demand, self.pdu.to_string(), false);
+                self.monitor.file(
+                    self.connection.id,
+                    self.by,
+                    rule,
+                    demand,
+                    self.pdu.to_string(),
+                    false,
+                );
             }
         }
     }
 
     /// The StatSN of a target's PDU. Returns false if the PDU is one that is being sent again.
     pub fn number_status(&mut self, number: SerialNumber, advances: bool) -> bool {
-        let next = self.link.next_stat_sn.unwrap_or(number);
+        let next = self.connection.next_stat_sn.unwrap_or(number);
         if advances
             && number.is_before(next)
             && self.session.terms.may_retransmit()
@@ -211,12 +225,12 @@ impl Scene<'_> {
             if advances && number.is_after(next) {
                 let demand =
                     Demand::of("7143-7.8-d", "a SNACK or a logout, as a StatSN was skipped");
-                self.link.arm(Some(number), demand.lenient(), false);
+                self.connection.arm(Some(number), demand.lenient(), false);
             }
         }
         // One that only shows the next number moves nothing, right or wrong.
         if advances {
-            self.link.next_stat_sn = Some(number + 1);
+            self.connection.next_stat_sn = Some(number + 1);
         }
         true
     }

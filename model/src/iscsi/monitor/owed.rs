@@ -1,18 +1,22 @@
 //! Who owes what at this moment.
+//!
+//! The specification's duties say who owes a login, a logout, a close or the answer to a task. This
+//! adds what only an observer knows: since when, whether the cause has arrived, and what holds the
+//! move back. Field rules add the moves that rest on numbers and data, which the specification
+//! leaves out, and the reactions to a breach.
 
 use std::time::Duration;
 
 use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::Body;
 
-use super::blame::Demand;
-use super::link::{Link, Payment, Phase};
+use super::connection::{Payment, Phase, WatchedConnection};
 use super::session::{Session, Task};
 use super::tmf::{ends_many_tasks, reaches_other_sessions};
 use super::{Moment, Monitor};
-use crate::iscsi::spec::TaskState;
+use crate::iscsi::spec::{ConnectionState, Situation, TaskKind};
 use crate::judge::finding::may_take_long;
-use crate::judge::{ConnectionId, Due, Obligation, Party, Rule, Standing};
+use crate::judge::{ConnectionId, Demand, Due, Obligation, Party, Standing, verdicts};
 
 /// How long a reset whose connection has ended may still abort new commands.
 const AFTERMATH: Duration = Duration::from_secs(3);
@@ -26,11 +30,13 @@ impl Monitor {
     /// The moves that are owed, and those that are waited for but cannot be demanded yet.
     pub fn awaited(&self) -> Vec<Obligation> {
         let mut owed = Vec::new();
-        for link in self.links.values().filter(|link| link.reset_by.is_none()) {
-            owed_on(link, &mut owed);
+        for connection in
+            self.connections.values().filter(|connection| connection.reset_by.is_none())
+        {
+            self.owed_on(connection, &mut owed);
         }
         let is_resetting = self.aborted_through == u64::MAX && self.awaits_reset();
-        for session in self.sessions.values().filter(|session| !session.links.is_empty()) {
+        for session in self.sessions.values().filter(|session| !session.connections.is_empty()) {
             self.owed_in(session, is_resetting, &mut owed);
         }
         owed.sort_by_key(|obligation| {
@@ -39,48 +45,107 @@ impl Monitor {
         owed
     }
 
+    fn owed_on(&self, connection: &WatchedConnection, owed: &mut Vec<Obligation>) {
+        let mut add = |party: Party, due, demand, since: Moment, on_delivery: bool| {
+            let is_open = connection.closed[party].is_none();
+            let standing =
+                Standing::on_delivery(!on_delivery || connection.delivered[party] >= since.frame);
+            if is_open {
+                owed.push(Obligation {
+                    standing,
+                    ..obligation(connection, party, due, demand, since)
+                });
+            }
+            is_open && standing == Standing::Owed
+        };
+
+        for party in [Party::Initiator, Party::Target] {
+            let mut owes_close = false;
+            for debt in connection.debts.iter().filter(|debt| debt.party == party) {
+                if debt.payment == Payment::Close
+                    || connection.is_up() && !connection.is_due_to_close()
+                {
+                    let peer_closed = connection.closed[party.peer()]
+                        .is_some_and(|close| connection.delivered[party] >= close.frame);
+                    let demand =
+                        Demand { lenient: debt.demand.lenient && !peer_closed, ..debt.demand };
+                    let is_owed =
+                        add(party, debt.payment.due(), demand, debt.since, debt.on_delivery);
+                    owes_close |= is_owed && debt.payment == Payment::Close;
+                }
+            }
+            if let Some(since) = connection.closed[party.peer()].filter(|_| !owes_close) {
+                for duty in self.spec.duties.of(Situation::ClosedBy(party.peer())) {
+                    add(duty.party, duty.due, duty.demand, since, true);
+                }
+            }
+        }
+
+        // To the specification a login is one step. The target's part is open only behind each request.
+        if let Phase::Login(login) = &connection.phase
+            && let Some(since) = login.awaited_since()
+            && !connection.is_closing()
+            && !connection.is_due_to_close()
+        {
+            let state = connection.initiator.unwrap_or(ConnectionState::InLogin);
+            for duty in self.spec.duties.of(Situation::Connection(state)) {
+                add(duty.party, duty.due, duty.demand, since, true);
+            }
+        }
+    }
+
     /// Whether an open connection still waits for a function that reaches other sessions.
     fn awaits_reset(&self) -> bool {
         self.sessions.values().flat_map(|session| session.active_tasks()).any(|task| {
             matches!(task.request, Body::TmfRequest(it) if reaches_other_sessions(it.function))
-                && self.links.get(&task.link).is_some_and(|link| link.reset_by.is_none())
+                && self
+                    .connections
+                    .get(&task.connection)
+                    .is_some_and(|connection| connection.reset_by.is_none())
         })
     }
 
     fn owed_in(&self, session: &Session, is_resetting: bool, owed: &mut Vec<Obligation>) {
         // A login or logout that is under way may have ended everything, and then it is what is owed.
         let serving = |id: &ConnectionId| {
-            self.links.get(id).filter(|link| link.is_up() && !link.is_due_to_close())
+            self.connections
+                .get(id)
+                .filter(|connection| connection.is_up() && !connection.is_due_to_close())
         };
-        let settled = |link: &Link| link.nexus.is_none_or(|nexus| self.nexuses.is_quiet(nexus));
+        let settled = |connection: &WatchedConnection| {
+            connection.nexus.is_none_or(|nexus| self.nexuses.is_quiet(nexus))
+        };
         let arrived = |task: &Task| {
-            serving(&task.link)
-                .is_some_and(|link| link.delivered[Party::Target] >= task.since.frame)
+            serving(&task.connection)
+                .is_some_and(|connection| connection.delivered[Party::Target] >= task.since.frame)
         };
         let first_missing = first_missing(session, arrived);
         let awaits_data = session.active_tasks().any(|task| task.writing.awaits_data());
-
-        let may_be_aborted = |task: &Task| match self.aborted_through {
-            u64::MAX => is_resetting || task.since.at < self.last_reset + AFTERMATH,
-            frame => task.since.frame <= frame,
-        };
+        let awaits_acknowledgement =
+            session.connections.iter().filter_map(serving).any(|it| it.withholds_acknowledgement);
 
         let first = owed.len();
         // The last TMF or logout whose answer is owed.
         let mut overtaking = None;
-        for (&itt, task) in session.tasks.iter().filter(|(_, task)| task.state == TaskState::Active)
-        {
-            let Some(link) = serving(&task.link) else { continue };
-            let is_logout = matches!(task.request, Body::LogoutRequest(_));
-            let is_ending =
-                !is_logout && (!settled(link) || link.logging_out || session.logout.is_some());
+        for (&itt, task) in &session.tasks {
+            let situation = Situation::Task(task.kind(), task.state);
+            let Some(duty) = self.spec.duties.of(situation).next() else { continue };
+            let Some(connection) = serving(&task.connection) else { continue };
+            let for_task = |party, due, demand: Demand, since, standing| Obligation {
+                what: format!("{} (ITT {itt:#x})", demand.expected),
+                standing,
+                ..obligation(connection, party, due, demand, since)
+            };
+            let is_logout = task.kind() == TaskKind::Logout;
+            let is_ending = !is_logout
+                && (!settled(connection) || connection.logging_out || session.logout.is_some());
             if let Some(since) = task.writing.asked_since().filter(|_| !is_ending) {
                 let standing =
-                    Standing::on_delivery(link.delivered[Party::Initiator] >= since.frame);
-                owed.extend(self.data_demand(session, task).map(|demand| Obligation {
-                    standing,
-                    ..obligation(link, Party::Initiator, Due::Data, demand, since, Some(itt))
-                }));
+                    Standing::on_delivery(connection.delivered[Party::Initiator] >= since.frame);
+                let demand = self.data_demand(session, task);
+                owed.extend(
+                    demand.map(|it| for_task(Party::Initiator, Due::Data, it, since, standing)),
+                );
             }
 
             let in_order = task.cmd_sn.is_none_or(|number| {
@@ -88,12 +153,17 @@ impl Monitor {
             });
             let is_managed = task.command().is_some() && is_managed(session, task);
             let held_up = match task.request {
-                Body::ScsiCommand(_) => awaits_data || may_be_aborted(task) && !is_managed,
+                Body::ScsiCommand(_) => {
+                    awaits_data || self.may_be_aborted(task, is_resetting) && !is_managed
+                }
                 Body::TmfRequest(request) => {
                     let waits_for_commands =
                         first_missing.is_none_or(|missing| missing.is_before(request.cmd_sn));
-                    let waits_for_acknowledgement =
-                        task.tmf.as_ref().is_some_and(|facts| facts.unacknowledged(self).is_some());
+                    let waits_for_acknowledgement = awaits_acknowledgement
+                        || task
+                            .tmf
+                            .as_ref()
+                            .is_some_and(|facts| facts.unacknowledged(self).is_some());
                     awaits_data
                         || ends_many_tasks(request.function)
                             && (waits_for_commands || waits_for_acknowledgement)
@@ -112,17 +182,12 @@ impl Monitor {
             } else {
                 Standing::Owed
             };
-            if standing == Standing::Owed
-                && (is_logout || matches!(task.request, Body::TmfRequest(_)))
-            {
+            if standing == Standing::Owed && (is_logout || task.kind() == TaskKind::Management) {
                 overtaking = overtaking.max(Some(task.since.frame));
             }
-            let (due, usual) = usual_answer(&task.request);
-            let demand = task.answer.unwrap_or(usual);
-            owed.push(Obligation {
-                standing,
-                ..obligation(link, Party::Target, due, demand, task.since, Some(itt))
-            });
+            let lenient = task.command().is_some_and(|command| may_take_long(command.cdb[0]));
+            let demand = task.answer.unwrap_or(Demand { lenient, ..duty.demand });
+            owed.push(for_task(duty.party, duty.due, demand, task.since, standing));
         }
         for debt in &mut owed[first..] {
             if debt.standing == Standing::Overtaken && overtaking < Some(debt.frame) {
@@ -132,14 +197,23 @@ impl Monitor {
 
         let closed =
             session.numbers.closed_since.filter(|_| session.whole && session.tasks.is_empty());
-        if let (Some(since), Some(link)) =
-            (closed, session.links.iter().find_map(serving).filter(|link| settled(link)))
-        {
+        if let (Some(since), Some(connection)) = (
+            closed,
+            session.connections.iter().find_map(serving).filter(|connection| settled(connection)),
+        ) {
             let demand = Demand::of(
                 "7143-11.4.11-a",
                 "a NOP-In that opens the CmdSN window, as nothing is in flight",
             );
-            owed.push(obligation(link, Party::Target, Due::Credit, demand, since, None));
+            owed.push(obligation(connection, Party::Target, Due::Credit, demand, since));
+        }
+    }
+
+    /// Whether task management in another session may have ended the command without a word.
+    fn may_be_aborted(&self, task: &Task, is_resetting: bool) -> bool {
+        match self.aborted_through {
+            u64::MAX => is_resetting || task.since.at < self.last_reset + AFTERMATH,
+            frame => task.since.frame <= frame,
         }
     }
 
@@ -161,56 +235,9 @@ impl Monitor {
     }
 }
 
-impl Link {
+impl WatchedConnection {
     fn is_due_to_close(&self) -> bool {
         self.debts.iter().any(|debt| debt.payment == Payment::Close)
-    }
-}
-
-fn owed_on(link: &Link, owed: &mut Vec<Obligation>) {
-    let mut add = |party: Party, due, demand, since: Moment, on_delivery: bool| {
-        let is_open = link.closed[party].is_none();
-        let standing = Standing::on_delivery(!on_delivery || link.delivered[party] >= since.frame);
-        if is_open {
-            owed.push(Obligation { standing, ..obligation(link, party, due, demand, since, None) });
-        }
-        is_open && standing == Standing::Owed
-    };
-
-    for party in [Party::Initiator, Party::Target] {
-        let mut owes_close = false;
-        for debt in link.debts.iter().filter(|debt| debt.party == party) {
-            if debt.payment == Payment::Close || link.is_up() && !link.is_due_to_close() {
-                let peer_closed = link.closed[party.peer()]
-                    .is_some_and(|close| link.delivered[party] >= close.frame);
-                let demand = Demand { lenient: debt.demand.lenient && !peer_closed, ..debt.demand };
-                let is_owed = add(party, debt.payment.due(), demand, debt.since, debt.on_delivery);
-                owes_close |= is_owed && debt.payment == Payment::Close;
-            }
-        }
-        if let Some(since) = link.closed[party.peer()].filter(|_| !owes_close) {
-            add(
-                party,
-                Due::Close,
-                Demand::of("progress-close", "a close, as the other end has closed"),
-                since,
-                true,
-            );
-        }
-    }
-
-    if let Phase::Login(login) = &link.phase
-        && let Some(since) = login.awaited_since()
-        && !link.is_closing()
-        && !link.is_due_to_close()
-    {
-        add(
-            Party::Target,
-            Due::Login,
-            Demand::of("progress-login", "a Login Response"),
-            since,
-            true,
-        );
     }
 }
 
@@ -235,40 +262,13 @@ fn is_managed(session: &Session, task: &Task) -> bool {
     })
 }
 
-fn usual_answer(request: &Body) -> (Due, Demand) {
-    match request {
-        Body::NopOut(_) => (Due::Answer, Demand::of("7143-11.19-a", "a NOP-In")),
-        Body::TmfRequest(_) => (Due::Answer, Demand::of("7143-11.5.1-a", "a TMF Response")),
-        Body::TextRequest(_) => (Due::Answer, Demand::of("progress-command", "a Text Response")),
-        Body::LogoutRequest(_) => (Due::Logout, Demand::of("progress-logout", "a Logout Response")),
-        _ => {
-            let lenient = matches!(request, Body::ScsiCommand(it) if may_take_long(it.cdb[0]));
-            let status = Demand::of("progress-command", "the status of the command");
-            (Due::Answer, Demand { lenient, ..status })
-        }
-    }
-}
-
 fn obligation(
-    link: &Link,
+    connection: &WatchedConnection,
     party: Party,
     due: Due,
     demand: Demand,
     since: Moment,
-    itt: Option<u32>,
 ) -> Obligation {
-    Obligation {
-        party,
-        due,
-        rule: Rule::named(demand.rule),
-        connection: link.id,
-        frame: since.frame,
-        since: since.at,
-        what: itt.map_or_else(
-            || demand.expected.into(),
-            |itt| format!("{} (ITT {itt:#x})", demand.expected),
-        ),
-        lenient: demand.lenient,
-        standing: Standing::Owed,
-    }
+    let Moment { frame, at } = since;
+    verdicts::Moment { connection: connection.id, frame, at }.obliges(party, due, demand)
 }

@@ -3,11 +3,11 @@
 use fabricheck_codec::iscsi::codes::{tmf, tmf_response};
 use fabricheck_codec::iscsi::{Body, TmfRequest};
 
-use super::blame::Demand;
 use super::retention::SLACK;
 use super::scene::Scene;
 use super::session::Task;
 use crate::iscsi::spec::{TaskEvent, TaskState};
+use crate::judge::Demand;
 
 impl Scene<'_> {
     pub fn reassign_request(&mut self, task: &mut Task, request: TmfRequest) {
@@ -29,7 +29,7 @@ impl Scene<'_> {
                 "response 3 or 4, as the task's connection was not logged out for recovery",
             ));
         } else if let Some(times) =
-            self.session.retention.filter(|times| times.logged_out == Some(subject.link))
+            self.session.retention.filter(|times| times.logged_out == Some(subject.connection))
         {
             let now = self.monitor.now.at;
             if times.is_early(now) || now > times.since + times.wait + times.retain + SLACK {
@@ -95,12 +95,12 @@ impl Scene<'_> {
             );
         }
         if self.monitor.step_task(&mut subject, TaskEvent::Reassigned) {
-            (subject.link, subject.since, subject.recovering) =
-                (self.link.id, self.monitor.now, true);
+            (subject.connection, subject.since, subject.recovering) =
+                (self.connection.id, self.monitor.now, true);
             (subject.writing, subject.reading) = Default::default();
             subject.answer =
                 Some(Demand::of("7143-7.2.2-b", "the status of the task that was reassigned"));
-            self.link.delivered[self.by] = self.monitor.now.frame;
+            self.connection.delivered[self.by] = self.monitor.now.frame;
             self.session.tasks.insert(request.referenced_tag, subject);
         } else {
             self.session.whole = false;
@@ -112,7 +112,8 @@ impl Scene<'_> {
         let pending = |function| {
             self.session.tasks.values().any(|other| matches!(other.request, Body::TmfRequest(request) if request.function == function && request.referenced_tag == self.pdu.itt()))
         };
-        let was_replaced = !self.session.cids.iter().any(|&(_, link)| link == task.link);
+        let was_replaced =
+            !self.session.cids.iter().any(|&(_, connection)| connection == task.connection);
 
         if pending(tmf::TASK_REASSIGN) {
             Demand::of("7143-7.2.2-b", "the TMF Response before anything of the reassigned task")
@@ -132,7 +133,7 @@ impl Scene<'_> {
             request.function == tmf::ABORT_TASK && request.referenced_tag == self.pdu.itt()
         };
         self.session.tasks.values().any(|task| {
-            task.link == self.link.id
+            task.connection == self.connection.id
                 && matches!(task.request, Body::TmfRequest(request) if aborts(request))
         })
     }

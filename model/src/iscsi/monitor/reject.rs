@@ -3,17 +3,16 @@
 use fabricheck_codec::iscsi::codes::{reject_reason, tmf};
 use fabricheck_codec::iscsi::{Body, NO_TAG, Pdu, Reject};
 
-use super::blame::Demand;
+use super::connection::Payment;
 use super::lifecycle::Effect;
-use super::link::Payment;
 use super::scene::Scene;
 use super::session::Task;
 use crate::iscsi::spec::TaskState;
-use crate::judge::Party;
+use crate::judge::{Demand, Party};
 
 impl Scene<'_> {
     pub fn reject(&mut self, reject: Reject) {
-        self.link.troubled = true;
+        self.connection.troubled = true;
         if reject.itt != NO_TAG {
             self.breach("7143-11.17-a", "task tag 0xffffffff", self.pdu);
         }
@@ -28,7 +27,9 @@ impl Scene<'_> {
                     format_args!("{} bytes", self.pdu.data_length()),
                 );
             }
-            self.link.debts.retain(|debt| debt.party != self.by || debt.payment == Payment::Close);
+            self.connection
+                .debts
+                .retain(|debt| debt.party != self.by || debt.payment == Payment::Close);
             return self.session.lose_track();
         };
 
@@ -106,7 +107,7 @@ impl Scene<'_> {
                 }
             }
             Body::TextRequest(_) => {
-                self.link.text = None;
+                self.connection.text = None;
                 if let Some(demand) = task.failure.filter(|demand| {
                     demand.rule == "7143-6.4-a" && reason != reject_reason::PROTOCOL_ERROR
                 }) {

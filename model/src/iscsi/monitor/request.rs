@@ -4,19 +4,18 @@ use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::codes::logout_reason;
 use fabricheck_codec::iscsi::{Body, NO_TAG, Pdu};
 
-use super::blame::Demand;
+use super::connection::{Payment, Tripwire};
 use super::digest::Damage;
-use super::link::{Payment, Tripwire};
 use super::scene::Scene;
 use super::session::{MAX_TASKS, Task};
 use crate::iscsi::spec::TaskState;
-use crate::judge::Party;
+use crate::judge::{Demand, Party};
 
 impl Scene<'_> {
     pub fn initiator_pdu(&mut self, body: Body) {
-        self.link.after_silent_nop = None;
+        self.connection.after_silent_nop = None;
         if let Body::LoginRequest(_) = body {
-            if self.link.cid.is_some() {
+            if self.connection.cid.is_some() {
                 self.breach("7143-4.2.4-a", "no second login on a connection", self.pdu);
             }
             return self.session.lose_track();
@@ -44,7 +43,7 @@ impl Scene<'_> {
             Body::Snack(snack) => return self.snack(snack),
             _ => return,
         };
-        let acknowledged_before = self.link.all_acknowledged();
+        let acknowledged_before = self.connection.all_acknowledged();
         self.acknowledge(body, exp_stat_sn);
 
         match body {
@@ -58,27 +57,28 @@ impl Scene<'_> {
         let recovers =
             matches!(body, Body::Snack(_) | Body::LogoutRequest(_) | Body::TmfRequest(_));
         if recovers {
-            self.link.tripwires.retain(|wire| wire.demand.rule != "7143-7.8-d");
+            self.connection.tripwires.retain(|wire| wire.demand.rule != "7143-7.8-d");
         }
         // One that acknowledges what was never sent proves nothing.
-        if self.link.next_stat_sn.is_none_or(|next| exp_stat_sn.is_after(next)) {
+        if self.connection.next_stat_sn.is_none_or(|next| exp_stat_sn.is_after(next)) {
             return;
         }
-        if self.link.acknowledged.is_none_or(|before| exp_stat_sn.is_after(before)) {
-            self.link.acknowledged = Some(exp_stat_sn);
-            for itt in self.link.history.acknowledge(exp_stat_sn) {
+        if self.connection.acknowledged.is_none_or(|before| exp_stat_sn.is_after(before)) {
+            self.connection.acknowledged = Some(exp_stat_sn);
+            for itt in self.connection.history.acknowledge(exp_stat_sn) {
                 self.pay(|payment| payment == Payment::DataAcknowledgement { itt });
             }
         }
+        self.connection.withholds_acknowledgement = !self.connection.all_acknowledged();
 
         let is_command = matches!(body, Body::ScsiCommand(_));
         let trips = |wire: &Tripwire| {
             exp_stat_sn.is_after(wire.stat_sn) && (is_command || !wire.commands_only && !recovers)
         };
-        while let Some(index) = self.link.tripwires.iter().position(trips) {
-            let demand = self.link.tripwires.remove(index).demand;
+        while let Some(index) = self.connection.tripwires.iter().position(trips) {
+            let demand = self.connection.tripwires.remove(index).demand;
             self.defy(demand);
-            self.link
+            self.connection
                 .debts
                 .retain(|debt| (debt.party, debt.demand.rule) != (Party::Initiator, demand.rule));
         }
@@ -100,10 +100,10 @@ impl Scene<'_> {
             return;
         }
         self.after_logout(immediate, cmd_sn);
-        self.link.history.forget_task(itt);
+        self.connection.history.forget_task(itt);
 
-        let mut task = Task::new(body, self.link.id, self.monitor.now);
-        task.epoch = self.monitor.nexuses.epoch(self.link.nexus);
+        let mut task = Task::new(body, self.connection.id, self.monitor.now);
+        task.epoch = self.monitor.nexuses.epoch(self.connection.nexus);
         task.entitled = immediate && {
             let is_tmf = |request: &Body| matches!(request, Body::TmfRequest(_));
             !self
@@ -133,17 +133,17 @@ impl Scene<'_> {
             let demand =
                 Demand::of("7143-4.3-a", "a refusal of a request that has no place in discovery");
             (task.failure, task.answer) = (Some(demand), Some(demand.lenient()));
-            self.link.troubled = true;
+            self.connection.troubled = true;
         }
         // The target cannot have had this request before it ended the connection.
-        if let Some(cause) = self.link.ended {
+        if let Some(cause) = self.connection.ended {
             let owed = self
-                .link
+                .connection
                 .debts
                 .iter()
                 .find(|debt| (debt.party, debt.payment) == (Party::Target, Payment::Close));
             (task.state, task.silence) =
-                (TaskState::Ended, owed.map_or(cause.violation().into(), |debt| debt.demand));
+                (TaskState::Ended, owed.map_or(cause.demand(), |debt| debt.demand));
         }
 
         if self.session.tasks.len() >= MAX_TASKS {
@@ -165,7 +165,8 @@ impl Scene<'_> {
         // The initiator may have given up another connection, or a task that it has asked to end.
         let given_up =
             open.broken_by.0.contains(&true) || open.since.frame <= self.monitor.aborted_through;
-        let (first, same_link) = (Pdu::new(open.request), open.link == self.link.id);
+        let (first, same_connection) =
+            (Pdu::new(open.request), open.connection == self.connection.id);
 
         if !immediate && open.cmd_sn == Some(cmd_sn) && !given_up {
             let differs = |range: std::ops::Range<usize>| {
@@ -173,8 +174,10 @@ impl Scene<'_> {
             };
             if differs(0..28)
                 || differs(32..48)
-                || !same_link
-                    && self.link(open.link).is_some_and(|link| link.is_up() && !link.logging_out)
+                || !same_connection
+                    && self
+                        .connection(open.connection)
+                        .is_some_and(|connection| connection.is_up() && !connection.logging_out)
             {
                 self.breach(
                     "7143-7.2.1-a",
@@ -183,8 +186,8 @@ impl Scene<'_> {
                 );
                 self.session.lose_track();
             }
-            same_link
-        } else if same_link && !given_up && !matches!(body, Body::TextRequest(_)) {
+            same_connection
+        } else if same_connection && !given_up && !matches!(body, Body::TextRequest(_)) {
             self.breach("7143-11.2.1.8-a", "a task tag that is not in use", self.pdu);
             self.session.lose_track();
             true
@@ -197,7 +200,7 @@ impl Scene<'_> {
         // Between connections only CmdSN shows what came later.
         let follows_session_logout =
             self.session.logout.is_some_and(|logout| !immediate && !cmd_sn.is_before(logout));
-        if self.link.logging_out || follows_session_logout {
+        if self.connection.logging_out || follows_session_logout {
             self.breach("7143-11.14-a", "no new request after asking for a logout", self.pdu);
         }
     }

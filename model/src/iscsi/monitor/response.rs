@@ -3,14 +3,13 @@
 use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::{Body, NO_TAG};
 
-use super::blame::Demand;
+use super::connection::Payment;
 use super::digest::Damage;
 use super::lifecycle::Effect;
-use super::link::Payment;
 use super::scene::Scene;
 use super::session::Task;
 use crate::iscsi::spec::{Seen, TaskEvent, TaskState};
-use crate::judge::Party;
+use crate::judge::{Demand, Party};
 
 /// The numbers that every target PDU has.
 struct Numbers {
@@ -24,7 +23,7 @@ impl Scene<'_> {
     pub fn target_pdu(&mut self, body: Body) {
         if let Body::LoginResponse(response) = body {
             // It may turn down a second login, but not grant one.
-            if self.link.cid.is_some() && response.status == 0 {
+            if self.connection.cid.is_some() && response.status == 0 {
                 self.defy(Demand::of(
                     "7143-8.1.4-a",
                     "no successful Login Response in full feature phase",
@@ -62,15 +61,15 @@ impl Scene<'_> {
         self.window(numbers.expected, numbers.max);
 
         if is_new && self.session.terms.may_retransmit() {
-            self.link.history.record(self.pdu, body, status);
+            self.connection.history.record(self.pdu, body, status);
         }
         if let Some(demand) = self.provocation {
-            self.link.arm(status, demand, true);
+            self.connection.arm(status, demand, true);
         }
     }
 
     fn after_logout_response(&mut self, itt: u32) {
-        let Some(for_recovery) = self.link.logged_out else { return };
+        let Some(for_recovery) = self.connection.logged_out else { return };
         let was_pending =
             |task: &&Task| !task.broken_by[Party::Initiator] && task.state != TaskState::Ended;
         let demand = match self.session.tasks.get(&itt).filter(was_pending) {
@@ -89,7 +88,7 @@ impl Scene<'_> {
         let demand =
             Demand::of("7143-7.8-d", "a SNACK, an abort or a logout after a wrong data digest");
         match (status, self.session.tasks.get_mut(&self.pdu.itt())) {
-            (Some(_), _) => self.link.arm(status, demand, false),
+            (Some(_), _) => self.connection.arm(status, demand, false),
             (None, Some(task)) => task.reading.damaged = true,
             (None, None) => {}
         }
@@ -108,8 +107,10 @@ impl Scene<'_> {
             return;
         }
         self.judge_numbers(&mut task, numbers, is_answer);
-        if self.link.contested && task.epoch == self.monitor.nexuses.epoch(self.link.nexus) {
-            self.effects.push(Effect::Sees(Seen::Serves(self.link.id)));
+        if self.connection.contested
+            && task.epoch == self.monitor.nexuses.epoch(self.connection.nexus)
+        {
+            self.effects.push(Effect::Sees(Seen::Serves(self.connection.id)));
         }
 
         let succeeded = match body {
@@ -142,7 +143,7 @@ impl Scene<'_> {
     /// Whether the task may be heard of, here and in this way.
     fn is_expected(&mut self, task: &mut Task, body: Body, is_answer: bool) -> bool {
         use Body::*;
-        if task.link != self.link.id {
+        if task.connection != self.connection.id {
             if !self.session.whole || task.state == TaskState::Ended || self.is_being_aborted_here()
             {
                 return false;
@@ -162,7 +163,7 @@ impl Scene<'_> {
         {
             self.defy(task.silence);
             // That it still serves says all that a wait for its close would.
-            self.link.debts.retain(|debt| debt.demand.rule != task.silence.rule);
+            self.connection.debts.retain(|debt| debt.demand.rule != task.silence.rule);
             return false;
         }
 

@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use fabricheck_codec::iscsi::Pdu;
 
-use super::blame::Demand;
 use super::nexuses::Identity;
 use super::{Ends, Monitor};
 use crate::iscsi::spec::Reply;
-use crate::judge::{ConnectionId, Party};
+use crate::judge::{ConnectionId, Demand, Party};
 
 /// Covers coarse timers, and the time that an end needs to notice a loss.
 pub(super) const SLACK: Duration = Duration::from_secs(3);
@@ -64,15 +63,16 @@ impl Retention {
 impl Monitor {
     /// Starts the clock when the only connection of a session closes.
     pub(super) fn note_loss(&mut self, id: ConnectionId, by: Party) {
-        let link = &self.links[&id];
-        let Some(session) = self.sessions.get_mut(&link.session).filter(|session| session.whole)
+        let connection = &self.connections[&id];
+        let Some(session) =
+            self.sessions.get_mut(&connection.session).filter(|session| session.whole)
         else {
             return;
         };
         if let (None, [_], Some((wait, retain))) =
-            (session.retention, &session.links[..], session.terms.times)
-            && link.logged_out.is_none()
-            && link.ended.is_none()
+            (session.retention, &session.connections[..], session.terms.times)
+            && connection.logged_out.is_none()
+            && connection.ended.is_none()
         {
             session.retention = Some(Retention::new(self.now.at, wait, retain, by, true));
         }
@@ -82,7 +82,7 @@ impl Monitor {
     pub(super) fn note_loss_known(&mut self, id: ConnectionId, party: Party) {
         if let Some(retention) = self
             .sessions
-            .get_mut(&self.links[&id].session)
+            .get_mut(&self.connections[&id].session)
             .and_then(|session| session.retention.as_mut())
         {
             retention.known[party].get_or_insert(self.now.at);
@@ -90,11 +90,12 @@ impl Monitor {
     }
 
     pub(super) fn note_lost_work(&mut self, id: ConnectionId) {
-        let link = &self.links[&id];
-        let had_work = self.sessions.get(&link.session).is_some_and(|session| {
+        let connection = &self.connections[&id];
+        let had_work = self.sessions.get(&connection.session).is_some_and(|session| {
             session.single && !session.terms.discovery && session.active_tasks().next().is_some()
         });
-        let record = link.nexus.filter(|_| had_work).and_then(|it| self.nexuses.records.get(&it));
+        let record =
+            connection.nexus.filter(|_| had_work).and_then(|it| self.nexuses.records.get(&it));
         self.last_lost = record.map(|record| record.identity.clone());
     }
 
@@ -154,7 +155,7 @@ impl Monitor {
         pdu: &Pdu,
     ) {
         let Some(retention) = self.last_loss(session) else { return };
-        if retention.has_run_out_for(Party::Target, self.links[&id].opened) {
+        if retention.has_run_out_for(Party::Target, self.connections[&id].opened) {
             self.report(
                 id,
                 Party::Target,

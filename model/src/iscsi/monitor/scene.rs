@@ -4,18 +4,17 @@ use std::time::Duration;
 
 use fabricheck_codec::iscsi::{Body, Pdu};
 
-use super::blame::Demand;
+use super::connection::{Debt, Payment, Phase, WatchedConnection};
 use super::lifecycle::Effect;
-use super::link::{Debt, Link, Payment, Phase};
 use super::session::{Session, Task};
 use super::{Ends, Monitor};
 use crate::iscsi::spec::{ConnectionEvent, Row, TaskEvent};
-use crate::judge::{ConnectionId, Party};
+use crate::judge::{ConnectionId, Demand, Party};
 
 /// The connection and session are out of the monitor's maps while their PDU is judged.
 pub(super) struct Scene<'a> {
     pub monitor: &'a mut Monitor,
-    pub link: &'a mut Link,
+    pub connection: &'a mut WatchedConnection,
     pub session: &'a mut Session,
     pub by: Party,
     pub pdu: &'a Pdu,
@@ -29,14 +28,16 @@ pub(super) struct Scene<'a> {
 
 impl Monitor {
     pub(super) fn judge_pdu(&mut self, id: ConnectionId, by: Party, pdu: &Pdu) {
-        let Some(mut link) = self.links.remove(&id) else { return };
-        let mut session =
-            self.sessions.remove(&link.session).unwrap_or_else(|| Box::new(Session::unknown(id)));
+        let Some(mut connection) = self.connections.remove(&id) else { return };
+        let mut session = self
+            .sessions
+            .remove(&connection.session)
+            .unwrap_or_else(|| Box::new(Session::unknown(id)));
 
         let (broken_by, effects) = (Ends::default(), Vec::new());
         let mut scene = Scene {
             monitor: self,
-            link: &mut link,
+            connection: &mut connection,
             session: &mut session,
             by,
             pdu,
@@ -48,8 +49,8 @@ impl Monitor {
         scene.judge();
         let effects = scene.effects;
 
-        self.sessions.insert(link.session, session);
-        self.links.insert(id, link);
+        self.sessions.insert(connection.session, session);
+        self.connections.insert(id, connection);
         for effect in effects {
             self.apply(id, effect, pdu);
         }
@@ -69,12 +70,12 @@ impl Monitor {
 impl Scene<'_> {
     fn judge(&mut self) {
         let body = self.pdu.body();
-        if matches!(self.link.phase, Phase::Unseen) {
+        if matches!(self.connection.phase, Phase::Unseen) {
             self.pick_up(body);
         }
         self.reaction_to_rarity();
         self.outlive_impostor();
-        match self.link.phase {
+        match self.connection.phase {
             Phase::Connected | Phase::Login(_) | Phase::Refused => self.before_full_feature(body),
             Phase::FullFeature if self.by == Party::Initiator => self.initiator_pdu(body),
             Phase::FullFeature => self.target_pdu(body),
@@ -89,31 +90,34 @@ impl Scene<'_> {
         let starts_login = matches!(body, Body::LoginRequest(request) if request.csg == 0 || request.exp_stat_sn.0 == 0)
             && self.pdu.text().get("InitiatorName").is_some();
         if starts_login {
-            self.link.phase = Phase::Connected;
-            self.link.digests = Some(Default::default());
+            self.connection.phase = Phase::Connected;
+            self.connection.digests = Some(Default::default());
         } else {
-            self.link.phase = Phase::FullFeature;
+            self.connection.phase = Phase::FullFeature;
         }
     }
 
     /// Makes the receiver of this PDU owe something, once the PDU has reached it.
     pub fn charge(&mut self, payment: Payment, demand: Demand, allowed: Option<Duration>) {
         let (party, since) = (self.by.peer(), self.monitor.now);
-        self.link.owe(Debt { party, payment, demand, since, on_delivery: true, allowed });
+        self.connection.owe(Debt { party, payment, demand, since, on_delivery: true, allowed });
     }
 
     /// Settles the sender's debts that `paid` picks, and returns the last of them.
     pub fn pay(&mut self, paid: impl Fn(Payment) -> bool) -> Option<Debt> {
         let mut last = None;
-        while let Some(index) =
-            self.link.debts.iter().position(|debt| debt.party == self.by && paid(debt.payment))
+        while let Some(index) = self
+            .connection
+            .debts
+            .iter()
+            .position(|debt| debt.party == self.by && paid(debt.payment))
         {
-            let debt = *last.insert(self.link.debts.remove(index));
+            let debt = *last.insert(self.connection.debts.remove(index));
             let taken = self.monitor.now.at.saturating_sub(debt.since.at);
             // The grace covers the way there and back.
             if debt.allowed.is_some_and(|allowed| taken > allowed + Duration::from_secs(1)) {
                 let got = format_args!("{} after {:.1} s", self.pdu.name(), taken.as_secs_f64());
-                self.monitor.report(self.link.id, self.by, debt.demand, got);
+                self.monitor.report(self.connection.id, self.by, debt.demand, got);
             }
         }
         last
@@ -121,9 +125,9 @@ impl Scene<'_> {
 
     /// Moves the initiator's side of the connection along the specification's table.
     pub fn step_initiator(&mut self, event: ConnectionEvent) {
-        let Some(state) = self.link.initiator else { return };
+        let Some(state) = self.connection.initiator else { return };
         match self.monitor.spec.connection_step(Party::Initiator, state, event) {
-            Some(row) => self.link.initiator = Some(row.to),
+            Some(row) => self.connection.initiator = Some(row.to),
             None if self.by == Party::Initiator => {
                 let expected = format!("a step that a connection in state {state:?} allows");
                 self.breach("7143-8.1.3-a", expected, self.pdu);
@@ -137,11 +141,11 @@ impl Scene<'_> {
     }
 
     /// One of the connections of this PDU's session, this one included.
-    pub fn link(&self, id: ConnectionId) -> Option<&Link> {
-        if id == self.link.id {
-            Some(self.link)
+    pub fn connection(&self, id: ConnectionId) -> Option<&WatchedConnection> {
+        if id == self.connection.id {
+            Some(self.connection)
         } else {
-            self.monitor.links.get(&id).map(Box::as_ref)
+            self.monitor.connections.get(&id).map(Box::as_ref)
         }
     }
 }

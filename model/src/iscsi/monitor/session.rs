@@ -5,7 +5,6 @@ use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::{Body, ScsiCommand};
 use rustc_hash::FxHashMap;
 
-use super::blame::Demand;
 use super::data_in::Reading;
 use super::data_out::Writing;
 use super::numbering::CommandNumbers;
@@ -13,15 +12,15 @@ use super::retention::Retention;
 use super::terms::Terms;
 use super::tmf::TmfFacts;
 use super::{Ends, Moment};
-use crate::iscsi::spec::TaskState;
-use crate::judge::ConnectionId;
+use crate::iscsi::spec::{TaskKind, TaskState};
+use crate::judge::{ConnectionId, Demand};
 
 /// A session with more tasks than this has them forgotten.
 pub(super) const MAX_TASKS: usize = 16_384;
 
 #[derive(Debug)]
 pub(super) struct Session {
-    pub links: Vec<ConnectionId>,
+    pub connections: Vec<ConnectionId>,
     /// The connection that has, or last had, each CID.
     pub cids: Vec<(u16, ConnectionId)>,
     pub terms: Terms,
@@ -48,7 +47,7 @@ pub(super) struct Session {
 #[derive(Debug)]
 pub(super) struct Task {
     pub request: Body,
-    pub link: ConnectionId,
+    pub connection: ConnectionId,
     pub since: Moment,
     pub state: TaskState,
     /// What is broken if it is heard of after it has ended.
@@ -77,9 +76,9 @@ pub(super) struct Task {
 
 impl Session {
     /// The session of a connection whose login has not been seen to end.
-    pub fn unknown(link: ConnectionId) -> Self {
+    pub fn unknown(connection: ConnectionId) -> Self {
         Self {
-            links: vec![link],
+            connections: vec![connection],
             cids: Vec::new(),
             terms: Terms::UNKNOWN,
             credentials: None,
@@ -110,10 +109,10 @@ impl Session {
 }
 
 impl Task {
-    pub fn new(request: Body, link: ConnectionId, since: Moment) -> Self {
+    pub fn new(request: Body, connection: ConnectionId, since: Moment) -> Self {
         Self {
             request,
-            link,
+            connection,
             since,
             state: TaskState::Active,
             silence: Demand::of(
@@ -132,6 +131,16 @@ impl Task {
             reading: Reading::default(),
             writing: Writing::default(),
             tmf: None,
+        }
+    }
+
+    pub fn kind(&self) -> TaskKind {
+        match self.request {
+            Body::TmfRequest(_) => TaskKind::Management,
+            Body::NopOut(_) => TaskKind::Ping,
+            Body::TextRequest(_) => TaskKind::Text,
+            Body::LogoutRequest(_) => TaskKind::Logout,
+            _ => TaskKind::Command,
         }
     }
 

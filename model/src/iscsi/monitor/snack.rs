@@ -8,10 +8,9 @@ use fabricheck_codec::iscsi::codes::{reject_reason, snack};
 use fabricheck_codec::iscsi::{Body, Header, Pdu, Snack};
 use rustc_hash::FxBuildHasher;
 
-use super::blame::Demand;
-use super::link::Payment;
+use super::connection::Payment;
 use super::scene::Scene;
-use crate::judge::Transport;
+use crate::judge::{Demand, Transport};
 
 /// How many unacknowledged PDUs of a connection are remembered.
 const MAX_HISTORY: usize = 512;
@@ -99,31 +98,32 @@ impl History {
 impl Scene<'_> {
     pub fn snack(&mut self, request: Snack) {
         let first = SerialNumber(request.beg_run);
-        let acknowledged_before = self.link.acknowledged;
+        let acknowledged_before = self.connection.acknowledged;
         self.acknowledge(request.into(), request.exp_stat_sn);
-        self.link.troubled = true;
+        self.connection.troubled = true;
 
         match (request.kind, self.session.terms.recovery) {
             // iSER has no SNACK, and a rule of its own for one.
-            _ if self.link.transport == Transport::Iser => {}
+            _ if self.connection.transport == Transport::Iser => {}
             (snack::DATA_ACK, Some(0)) => {
                 self.breach("7143-11.7.2-b", "no DataACK at ErrorRecoveryLevel 0", self.pdu)
             }
             (snack::DATA_ACK, _) => {
                 // It has no task tag, so it stands for every task.
                 self.pay(|payment| matches!(payment, Payment::DataAcknowledgement { .. }));
-                self.link.history.overflowed = true;
+                self.connection.history.overflowed = true;
             }
             (snack::DATA | snack::STATUS | snack::RESEGMENTED_DATA, None | Some(0)) => {}
             (snack::RESEGMENTED_DATA, _) => {
-                self.link.history.forget_task(request.itt);
+                self.connection.history.forget_task(request.itt);
                 self.session.tasks.entry(request.itt).and_modify(|task| task.recovering = true);
-                self.link.next_stat_sn = None;
+                self.connection.next_stat_sn = None;
             }
             (snack::DATA | snack::STATUS, _)
                 if (request.beg_run, request.run_length) == (0, 0) || !self.session.whole => {}
             (snack::STATUS, _) => {
-                let unsent = self.link.next_stat_sn.is_some_and(|next| !first.is_before(next));
+                let unsent =
+                    self.connection.next_stat_sn.is_some_and(|next| !first.is_before(next));
                 if unsent
                     || acknowledged_before.is_some_and(|acknowledged| first.is_before(acknowledged))
                 {
@@ -136,8 +136,8 @@ impl Scene<'_> {
                     );
                 }
             }
-            (snack::DATA, _) if self.link.history.overflowed => {}
-            (snack::DATA, _) => match self.link.history.data(request.itt, request.beg_run) {
+            (snack::DATA, _) if self.connection.history.overflowed => {}
+            (snack::DATA, _) => match self.connection.history.data(request.itt, request.beg_run) {
                 Some(_) => {
                     let payment = Payment::DataAgain { itt: request.itt, number: request.beg_run };
                     self.charge(
@@ -187,10 +187,13 @@ impl Scene<'_> {
     pub fn status_again(&mut self, number: SerialNumber) -> bool {
         self.pay(|payment| payment == Payment::StatusAgain(number));
         let first =
-            self.link.history.sent.iter().find(|sent| sent.stat_sn == Some(number)).copied();
+            self.connection.history.sent.iter().find(|sent| sent.stat_sn == Some(number)).copied();
         // The answer to an open task is new, whatever its number says.
-        let answers_open_task =
-            self.session.tasks.get(&self.pdu.itt()).is_some_and(|task| task.link == self.link.id);
+        let answers_open_task = self
+            .session
+            .tasks
+            .get(&self.pdu.itt())
+            .is_some_and(|task| task.connection == self.connection.id);
         if answers_open_task
             && self.session.terms.recovery.is_some()
             && first.is_none_or(|first| first.header[16..20] != self.pdu.header[16..20])
@@ -223,7 +226,7 @@ impl Scene<'_> {
         }
         let is_open = task.is_some();
         self.pay(|payment| payment == Payment::DataAgain { itt, number });
-        match self.link.history.data(itt, number) {
+        match self.connection.history.data(itt, number) {
             Some(first) if first.stat_sn.is_none() => {
                 self.compare(first, Sent::of(self.pdu, body, None))
             }
@@ -240,6 +243,6 @@ impl Scene<'_> {
         if (first.header != again.header || other_data) && self.session.whole {
             self.breach("7143-11.16-a", "a copy of the PDU that was sent first", self.pdu);
         }
-        self.link.tripwires.retain(|wire| wire.demand.rule != "7143-7.8-d");
+        self.connection.tripwires.retain(|wire| wire.demand.rule != "7143-7.8-d");
     }
 }

@@ -3,10 +3,9 @@
 use fabricheck_codec::iscsi::ScsiResponse;
 use fabricheck_codec::iscsi::codes::scsi_status::{CHECK_CONDITION, GOOD};
 
-use super::blame::Demand;
 use super::scene::Scene;
 use super::session::Task;
-use crate::judge::Transport;
+use crate::judge::{Demand, Transport};
 
 /// REQUEST SENSE, INQUIRY and REPORT LUNS run in spite of a unit attention.
 const IGNORE_ATTENTION: [u8; 3] = [0x03, 0x12, 0xa0];
@@ -80,7 +79,7 @@ impl Scene<'_> {
             && !command.write
             && status == GOOD
             && !task.recovering
-            && self.link.transport == Transport::Tcp;
+            && self.connection.transport == Transport::Tcp;
         let short_by = command.expected_length.saturating_sub(sent);
 
         if residual.overflow && residual.underflow {
@@ -101,7 +100,11 @@ impl Scene<'_> {
                 "7143-7.8-d",
                 "a SNACK, an abort or a logout, as read data was damaged or missing",
             );
-            self.link.arm(self.link.next_stat_sn.map(|next| next - 1), demand.lenient(), false);
+            self.connection.arm(
+                self.connection.next_stat_sn.map(|next| next - 1),
+                demand.lenient(),
+                false,
+            );
         }
 
         if let Some(index) = self.session.attention.iter().position(|&(lun, _)| lun == command.lun)

@@ -2,7 +2,7 @@
 
 use fabricheck_codec::iscsi::text::number;
 
-use super::negotiation::{Negotiation, Outcome};
+use super::negotiation::{Negotiation, Settlement};
 use crate::iscsi::keys::Key;
 use crate::iscsi::spec::Limits;
 
@@ -44,9 +44,9 @@ impl Limit {
     }
 
     /// `has_past` says that there was an earlier session whose value an end might wrongly keep.
-    pub fn of(name: &str, outcome: Option<&Outcome>, has_past: bool) -> Self {
+    pub fn of(name: &str, outcome: Option<&Settlement>, has_past: bool) -> Self {
         let origin = match outcome {
-            Some(Outcome::Rejected) => Some("7143-6.2-f"),
+            Some(Settlement::Rejected) => Some("7143-6.2-f"),
             None if has_past => Some("7143-4.2.8-a"),
             None => Some("7143-13-c"),
             _ => None,
@@ -75,9 +75,9 @@ impl Terms {
     };
 
     pub fn agreed(negotiation: &Negotiation, discovery: bool, has_past: bool) -> Self {
-        let text = |name| value(name, negotiation.outcome(name));
+        let text = |name| value(name, negotiation.settlement(name));
         let integer = |name| text(name).and_then(number);
-        let limit = |name| Limit::of(name, negotiation.outcome(name), has_past);
+        let limit = |name| Limit::of(name, negotiation.settlement(name), has_past);
         let (max_burst, first_burst) = (limit("MaxBurstLength"), limit("FirstBurstLength"));
         Self {
             discovery,
@@ -126,10 +126,10 @@ impl Terms {
 }
 
 /// The value that is in force, if that is sure.
-pub(super) fn value<'a>(name: &str, outcome: Option<&'a Outcome>) -> Option<&'a str> {
+pub(super) fn value<'a>(name: &str, outcome: Option<&'a Settlement>) -> Option<&'a str> {
     match outcome {
-        Some(Outcome::Value(value)) => Some(value),
-        Some(Outcome::Unsure) => None,
-        Some(Outcome::Rejected) | None => Key::default_of(name),
+        Some(Settlement::Value(value)) => Some(value),
+        Some(Settlement::Unsure) => None,
+        Some(Settlement::Rejected) | None => Key::default_of(name),
     }
 }

@@ -5,9 +5,9 @@ use fabricheck_codec::iscsi::{NO_TAG, Text, TextRequest, TextResponse};
 
 use super::Ends;
 use super::blame::quoted;
+use super::connection::Payment;
 use super::lifecycle::Effect;
-use super::link::Payment;
-use super::negotiation::{Negotiation, Outcome, Place};
+use super::negotiation::{Negotiation, Place, Settlement};
 use super::scene::Scene;
 use super::session::Task;
 use super::terms::Limit;
@@ -39,7 +39,7 @@ impl TextExchange {
 impl Scene<'_> {
     pub fn text_request(&mut self, task: &mut Task, request: TextRequest) {
         self.pay(|payment| payment == Payment::TextOrLogout);
-        let open = self.link.text.take();
+        let open = self.connection.text.take();
         if open.as_ref().is_some_and(|open| open.response.is_none()) {
             self.breach("7143-11.10-a", "a wait for the Text Response", "a second Text Request");
             return self.forget_max_data();
@@ -91,7 +91,7 @@ impl Scene<'_> {
         }
         task.failure = exchange.negotiation.demands[Party::Target].take();
         exchange.broken_by = self.broken_by;
-        self.link.text = Some(exchange);
+        self.connection.text = Some(exchange);
     }
 
     fn continuation(
@@ -136,7 +136,7 @@ impl Scene<'_> {
             );
         }
         let Some(mut exchange) =
-            self.link.text.take().filter(|exchange| exchange.request.itt == response.itt)
+            self.connection.text.take().filter(|exchange| exchange.request.itt == response.itt)
         else {
             return true;
         };
@@ -168,7 +168,7 @@ impl Scene<'_> {
         }
         if !response.is_final {
             (exchange.response, exchange.broken_by) = (Some(response), self.broken_by);
-            self.link.text = Some(exchange);
+            self.connection.text = Some(exchange);
         }
         true
     }
@@ -178,7 +178,7 @@ impl Scene<'_> {
         let own = self
             .monitor
             .nexuses
-            .target_name(self.link.nexus)
+            .target_name(self.connection.nexus)
             .filter(|_| !self.session.terms.discovery)
             .map(str::to_owned);
         let mut named = false;
@@ -223,12 +223,15 @@ impl Scene<'_> {
         for party in [Party::Initiator, Party::Target] {
             let Some(outcome) = negotiation.declared(party, MAX_DATA) else { continue };
             let sound = !self.broken_by.0.contains(&true);
-            let declared =
-                Limit::of(MAX_DATA, Some(if sound { &outcome } else { &Outcome::Unsure }), false);
+            let declared = Limit::of(
+                MAX_DATA,
+                Some(if sound { &outcome } else { &Settlement::Unsure }),
+                false,
+            );
             // PDUs of the old size may be on their way, or already queued.
             let in_flight = party == Party::Target || self.session.active_tasks().next().is_some();
-            if !in_flight || declared.bytes > self.link.max_data[party].bytes {
-                self.link.max_data[party] = declared;
+            if !in_flight || declared.bytes > self.connection.max_data[party].bytes {
+                self.connection.max_data[party] = declared;
             }
             self.effects.push(Effect::Notes(format!("the {party} declares a new {MAX_DATA}")));
         }
@@ -237,13 +240,13 @@ impl Scene<'_> {
     /// An exchange that cannot be followed may have changed it.
     /// The exchange was aborted. The target may have acted on it first.
     pub fn abandon_text(&mut self) {
-        if self.link.text.take().is_some() {
+        if self.connection.text.take().is_some() {
             self.forget_max_data();
         }
     }
 
     fn forget_max_data(&mut self) {
-        self.link.max_data = Ends([Limit::NONE; 2]);
+        self.connection.max_data = Ends([Limit::NONE; 2]);
         self.session.whole = false;
     }
 

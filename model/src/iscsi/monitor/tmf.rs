@@ -5,13 +5,12 @@ use fabricheck_codec::iscsi::codes::{tmf, tmf_response};
 use fabricheck_codec::iscsi::{Body, NO_TAG, TmfRequest, TmfResponse};
 
 use super::Monitor;
-use super::blame::Demand;
+use super::connection::Payment;
 use super::lifecycle::Effect;
-use super::link::Payment;
 use super::scene::Scene;
 use super::session::Task;
 use crate::iscsi::spec::{Seen, TaskEvent, TaskState};
-use crate::judge::ConnectionId;
+use crate::judge::{ConnectionId, Demand};
 
 /// What was so when the request was sent.
 #[derive(Debug, Default)]
@@ -26,8 +25,9 @@ impl TmfFacts {
     /// A connection on which responses from before the request are still not acknowledged.
     pub fn unacknowledged(&self, monitor: &Monitor) -> Option<ConnectionId> {
         let lags = |&&(id, next): &&(ConnectionId, SerialNumber)| {
-            monitor.links.get(&id).is_some_and(|link| {
-                link.is_up() && link.acknowledged.is_none_or(|seen| seen.is_before(next))
+            monitor.connections.get(&id).is_some_and(|connection| {
+                connection.is_up()
+                    && connection.acknowledged.is_none_or(|seen| seen.is_before(next))
             })
         };
         self.statuses.iter().find(lags).map(|&(id, _)| id)
@@ -80,12 +80,15 @@ impl Scene<'_> {
             self.session.numbers.skip_to(request.cmd_sn);
         }
         if request.function == tmf::COLD_RESET {
-            self.monitor.links.values_mut().for_each(|link| link.troubled = true);
+            self.monitor.last_cold_reset = Some(self.monitor.now.at);
+            self.monitor.connections.values_mut().for_each(|connection| connection.troubled = true);
         }
         if ends_many_tasks(request.function) {
-            let others = self.session.links.iter().filter_map(|id| self.monitor.links.get(id));
-            facts.statuses =
-                others.filter_map(|link| Some((link.id, link.next_stat_sn?))).collect();
+            let others =
+                self.session.connections.iter().filter_map(|id| self.monitor.connections.get(id));
+            facts.statuses = others
+                .filter_map(|connection| Some((connection.id, connection.next_stat_sn?)))
+                .collect();
         }
         task.tmf = Some(Box::new(facts));
     }
@@ -96,11 +99,13 @@ impl Scene<'_> {
         acknowledged_before: bool,
     ) -> Option<(u8, Demand)> {
         if let Some(victim) = self.session.tasks.get(&request.referenced_tag) {
-            let (number, link) = (victim.cmd_sn.unwrap_or(request.cmd_sn), victim.link);
+            let (number, connection) = (victim.cmd_sn.unwrap_or(request.cmd_sn), victim.connection);
             let is_active = victim.state == TaskState::Active && !victim.recovering;
             if is_active
-                && link != self.link.id
-                && self.link(link).is_some_and(|link| link.is_up() && !link.logging_out)
+                && connection != self.connection.id
+                && self
+                    .connection(connection)
+                    .is_some_and(|connection| connection.is_up() && !connection.logging_out)
             {
                 self.breach("7143-11.5.1-e", "ABORT TASK on the connection of its task", self.pdu);
             } else if is_active && request.ref_cmd_sn != number {
@@ -123,7 +128,7 @@ impl Scene<'_> {
             );
             self.session.single.then_some((tmf_response::COMPLETE, demand))
         } else if number.is_before(window.expected)
-            && self.link.all_acknowledged()
+            && self.connection.all_acknowledged()
             && self.session.single
         {
             // The target may keep a finished task until its status is acknowledged.
@@ -163,7 +168,7 @@ impl Scene<'_> {
             tmf::ABORT_TASK => self.abort_response(task, request, facts, response.response),
             tmf::TASK_REASSIGN => self.reassign_response(request, response.response),
             tmf::NEXUS_RESET if complete => {
-                self.effects.push(Effect::Sees(Seen::ResetsNexus(self.link.id)))
+                self.effects.push(Effect::Sees(Seen::ResetsNexus(self.connection.id)))
             }
             function if complete && ends_many_tasks(function) => {
                 self.many_ended(task, request, facts)
@@ -188,7 +193,7 @@ impl Scene<'_> {
             self.defy(demand);
         }
         let Some(mut victim) = self.session.tasks.remove(&request.referenced_tag) else { return };
-        let sure = victim.link == self.link.id
+        let sure = victim.connection == self.connection.id
             && victim.since.frame < abort.since.frame
             && !abort.broken_by[self.by.peer()];
         let open = sure && victim.state == TaskState::Active;
@@ -216,7 +221,9 @@ impl Scene<'_> {
                     self.pdu,
                 );
             }
-            if matches!(victim.request, Body::TextRequest(_)) && victim.link == self.link.id {
+            if matches!(victim.request, Body::TextRequest(_))
+                && victim.connection == self.connection.id
+            {
                 self.abandon_text();
             }
             // "No such task" may mean that its response was already queued.
@@ -239,7 +246,7 @@ impl Scene<'_> {
             else {
                 continue;
             };
-            let covered = victim.link == self.link.id
+            let covered = victim.connection == self.connection.id
                 && victim.since.frame < task.since.frame
                 && command.cmd_sn.is_before(request.cmd_sn);
             let asked_before =

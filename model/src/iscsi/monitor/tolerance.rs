@@ -9,13 +9,12 @@ use std::time::Duration;
 use fabricheck_codec::iscsi::codes::{login_status, reject_reason};
 use fabricheck_codec::iscsi::{Body, Pdu};
 
-use super::blame::Demand;
-use super::link::{Payment, Phase};
+use super::connection::{Payment, Phase};
 use super::login::Login;
 use super::scene::Scene;
 use super::{Moment, Monitor};
 use crate::iscsi::keys::{Key, Kind};
-use crate::judge::{ConnectionId, Party};
+use crate::judge::{ConnectionId, Demand, Party};
 
 /// A close that comes later than this is no reaction.
 const REACTION_TIME: Duration = Duration::from_secs(5);
@@ -88,16 +87,17 @@ impl Form {
 impl Scene<'_> {
     /// Any PDU other than a refusal shows that its sender has coped.
     pub fn reaction_to_rarity(&mut self) {
-        let Some(Rarity { form, opcode, itt, .. }) = self.link.rarities[self.by].take() else {
+        let Some(Rarity { form, opcode, itt, .. }) = self.connection.rarities[self.by].take()
+        else {
             return;
         };
         if form.may_cause(self.pdu, itt) {
             self.defy(form.demand());
         } else if self.by == Party::Initiator
-            && matches!(self.link.phase, Phase::FullFeature)
-            && !self.link.tolerated.contains(&(form, opcode))
+            && matches!(self.connection.phase, Phase::FullFeature)
+            && !self.connection.tolerated.contains(&(form, opcode))
         {
-            self.link.tolerated.push((form, opcode));
+            self.connection.tolerated.push((form, opcode));
         }
     }
 
@@ -110,25 +110,25 @@ impl Scene<'_> {
             Body::TextResponse(it) => it.continues,
             _ => false,
         };
-        let is_piece = std::mem::replace(&mut self.link.text_continues[self.by], continues);
+        let is_piece = std::mem::replace(&mut self.connection.text_continues[self.by], continues);
         let is_sound = !self.broken_by[self.by]
-            && match &self.link.phase {
+            && match &self.connection.phase {
                 Phase::Login(login) => login.negotiation.demands[self.by.peer()].is_none(),
                 phase => matches!(phase, Phase::FullFeature) && self.provocation.is_none(),
             };
         if !is_sound {
-            self.link.rarities[self.by.peer()] = None;
+            self.connection.rarities[self.by.peer()] = None;
         } else if let Some(form) =
             (is_piece || continues).then_some(Form::TextInPieces).or_else(|| self.form(body))
         {
             let (opcode, itt) = (self.pdu.opcode(), self.pdu.itt());
             let rarity = Rarity { form, opcode, itt, since: self.monitor.now };
-            self.link.rarities[self.by.peer()] = Some(rarity);
+            self.connection.rarities[self.by.peer()] = Some(rarity);
         }
     }
 
     fn form(&self, body: Body) -> Option<Form> {
-        match (body, &self.link.phase) {
+        match (body, &self.connection.phase) {
             (Body::DataOut(_), _) if self.pdu.data_length() == 0 => Some(Form::EmptyData),
             (Body::DataIn(it), _) if self.pdu.data_length() == 0 && !it.has_status => {
                 Some(Form::EmptyData)
@@ -184,21 +184,23 @@ impl Monitor {
 
     /// For the end that closes first.
     pub(super) fn close_after_rarity(&mut self, id: ConnectionId, by: Party) {
-        let link = &self.links[&id];
-        let Some(Rarity { form, opcode, since, .. }) = link.rarities[by] else { return };
+        let connection = &self.connections[&id];
+        let Some(Rarity { form, opcode, since, .. }) = connection.rarities[by] else { return };
         // Some initiators end every session with a close, and no logout.
-        let is_idle = matches!(link.phase, Phase::FullFeature)
-            && !link.text_continues[Party::Target]
+        let is_idle = matches!(connection.phase, Phase::FullFeature)
+            && !connection.text_continues[Party::Target]
             && self
                 .sessions
-                .get(&link.session)
-                .is_none_or(|session| session.active_tasks().all(|task| task.link != id));
-        if by == Party::Initiator && (is_idle || link.tolerated.contains(&(form, opcode))) {
+                .get(&connection.session)
+                .is_none_or(|session| session.active_tasks().all(|task| task.connection != id));
+        if by == Party::Initiator && (is_idle || connection.tolerated.contains(&(form, opcode))) {
             return;
         }
-        let has_other_cause = link.contested && matches!(link.phase, Phase::FullFeature)
-            || link.logging_out
-            || link.debts.iter().any(|debt| debt.payment == Payment::Close);
+        let has_other_cause = connection.contested
+            && matches!(connection.phase, Phase::FullFeature)
+            || connection.logging_out
+            || self.last_cold_reset.is_some_and(|at| self.may_react_to(at))
+            || connection.debts.iter().any(|debt| debt.payment == Payment::Close);
         if !has_other_cause && self.may_react_to(since.at) {
             self.report(id, by, form.demand(), "a close");
         }

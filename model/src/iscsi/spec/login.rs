@@ -3,8 +3,9 @@
 use super::step::Draft;
 use super::{
     Cause, Connection, ConnectionEvent, ConnectionState, Reply, Session, SessionEvent,
-    SessionState, Tsih, Violation,
+    SessionState, Tsih,
 };
+use crate::judge::Demand;
 
 const NO_SUCH_SESSION: &str = "status 0x020a, as the TSIH names no session of this ISID";
 
@@ -14,7 +15,7 @@ impl Draft<'_> {
         login: Connection,
         tsih: Tsih,
         reply: Reply,
-    ) -> Result<Vec<Self>, Violation> {
+    ) -> Result<Vec<Self>, Demand> {
         let joined = match tsih {
             Tsih::Of(id) => self.nexus.session(id).copied(),
             _ => None,
@@ -25,7 +26,7 @@ impl Draft<'_> {
             (Reply::Accepted(_), Some(session)) => return self.join(login, session),
             (Reply::Accepted(_), None) => return Err(self.joins_nothing(login, tsih)),
             (Reply::NoSuchSession, _) if tsih == Tsih::New => {
-                return Err(Violation::of(
+                return Err(Demand::of(
                     "7143-6.3.1-a",
                     "a new session, as TSIH 0 asks for no existing one",
                 ));
@@ -38,12 +39,12 @@ impl Draft<'_> {
             (Reply::NoSuchSession | Reply::TooManyConnections | Reply::Refused, _) => {
                 self.fail(login)?
             }
-            _ => return Err(Violation::of("7143-8.1.4-a", "a Login Response")),
+            _ => return Err(Demand::of("7143-8.1.4-a", "a Login Response")),
         }
         Ok(vec![self])
     }
 
-    fn start_session(&mut self, login: Connection) -> Result<(), Violation> {
+    fn start_session(&mut self, login: Connection) -> Result<(), Demand> {
         for old in self.nexus.sessions.clone() {
             if old.state != SessionState::Active {
                 let raced = self
@@ -58,7 +59,7 @@ impl Draft<'_> {
         self.fire_session(login.id, SessionEvent::LoginSucceeds)
     }
 
-    fn join(mut self, login: Connection, session: Session) -> Result<Vec<Self>, Violation> {
+    fn join(mut self, login: Connection, session: Session) -> Result<Vec<Self>, Demand> {
         if let Some(old) = self.nexus.holder_of(session.id, login.cid) {
             self.end(old, Cause::ConnectionReinstated)?;
         }
@@ -75,7 +76,7 @@ impl Draft<'_> {
 
         // There was room only if the target had lost one of the others.
         let too_many =
-            Violation::of("7143-6.3.1-d", "no more connections in service than MaxConnections");
+            Demand::of("7143-6.3.1-d", "no more connections in service than MaxConnections");
         let without = |lost| {
             let mut draft = self.clone();
             draft.disown(lost, too_many).map(|()| draft)
@@ -83,34 +84,34 @@ impl Draft<'_> {
         others.into_iter().map(without).collect()
     }
 
-    fn joins_nothing(&self, login: Connection, tsih: Tsih) -> Violation {
+    fn joins_nothing(&self, login: Connection, tsih: Tsih) -> Demand {
         let any = |test: fn(SessionState) -> bool| {
             self.nexus.sessions.iter().any(|session| test(session.state))
         };
         match login.ended {
-            Some(cause) => cause.violation(),
+            Some(cause) => cause.demand(),
             None if any(|state| state != SessionState::Active) => {
-                Violation::of("7143-6.3.1-c", NO_SUCH_SESSION)
+                Demand::of("7143-6.3.1-c", NO_SUCH_SESSION)
             }
             None if tsih != Tsih::Unknown => {
-                Violation::of("7143-8.3.2-a", "status 0x020a, as that session has ended")
+                Demand::of("7143-8.3.2-a", "status 0x020a, as that session has ended")
             }
             None if any(|_| true) => {
-                Violation::of("7143-6.3.3-b", "a refusal, as the first login has not ended")
+                Demand::of("7143-6.3.3-b", "a refusal, as the first login has not ended")
             }
-            None => Violation::of("7143-6.3.1-b", NO_SUCH_SESSION),
+            None => Demand::of("7143-6.3.1-b", NO_SUCH_SESSION),
         }
     }
 
     /// "No such session" is true only if the target has lost all its connections, and given it up.
-    fn deny_session(&mut self, login: Connection, session: Session) -> Result<(), Violation> {
+    fn deny_session(&mut self, login: Connection, session: Session) -> Result<(), Demand> {
         let members = self.nexus.members(session.id);
         let serving = members.iter().filter(|member| member.state.is_full_feature()).count();
         let otherwise = match self.nexus.holder_of(session.id, login.cid) {
             Some(_) => must_reinstate(session),
             // A full session has a reason to refuse, and only the status is poorly chosen.
             None if serving >= session.limits.max_connections.into() => return self.fail(login),
-            None => Violation::of(
+            None => Demand::of(
                 "7143-6.3.1-d",
                 "no status 0x020a for a session that is still in service",
             ),
@@ -129,7 +130,7 @@ impl Draft<'_> {
         self.fire_session(session.id, SessionEvent::TimesOut)
     }
 
-    fn check_full(&self, login: Connection, session: Session) -> Result<(), Violation> {
+    fn check_full(&self, login: Connection, session: Session) -> Result<(), Demand> {
         // Whatever the target has not closed or cleaned up yet may still take up a place.
         let places =
             self.nexus.connections.iter().filter(|c| c.session == Some(session.id)).count();
@@ -137,7 +138,7 @@ impl Draft<'_> {
             Some(old) if old.state.is_full_feature() || session.limits.recovers_connections => {
                 Err(must_reinstate(session))
             }
-            None if places <= session.limits.max_connections.into() => Err(Violation::of(
+            None if places <= session.limits.max_connections.into() => Err(Demand::of(
                 "7143-6.3.1-d",
                 "room for a connection, as MaxConnections is not reached",
             )
@@ -146,7 +147,7 @@ impl Draft<'_> {
         }
     }
 
-    fn fail(&mut self, login: Connection) -> Result<(), Violation> {
+    fn fail(&mut self, login: Connection) -> Result<(), Demand> {
         // The end of its session may have ended the login already.
         if login.state != ConnectionState::Free {
             self.fire(login.id, ConnectionEvent::LoginFails)?;
@@ -155,7 +156,7 @@ impl Draft<'_> {
     }
 }
 
-fn must_reinstate(session: Session) -> Violation {
+fn must_reinstate(session: Session) -> Demand {
     let rule = if session.limits.recovers_connections { "7143-6.3.4-b" } else { "7143-6.3.4-c" };
-    Violation::of(rule, "a login with a connection's own TSIH and CID to be let in, and replace it")
+    Demand::of(rule, "a login with a connection's own TSIH and CID to be let in, and replace it")
 }

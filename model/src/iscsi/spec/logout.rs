@@ -1,12 +1,11 @@
 //! How a logout may end, by its reason and CID (RFC 7143 §11.14, §11.15).
 
 use super::step::Draft;
-use super::{
-    Cause, Connection, ConnectionEvent, ConnectionState, Reply, Request, SessionEvent, Violation,
-};
+use super::{Cause, Connection, ConnectionEvent, ConnectionState, Reply, Request, SessionEvent};
+use crate::judge::Demand;
 
-const KNOWN_CID: Violation =
-    Violation::of("7143-11.15.1-a", "no \"CID not found\" for a connection that is in service");
+const KNOWN_CID: Demand =
+    Demand::of("7143-11.15.1-a", "no \"CID not found\" for a connection that is in service");
 
 impl Draft<'_> {
     pub(super) fn decide_logout(
@@ -14,9 +13,9 @@ impl Draft<'_> {
         carrier: Connection,
         request: Request,
         reply: Reply,
-    ) -> Result<(), Violation> {
+    ) -> Result<(), Demand> {
         if let Some(cause) = carrier.ended {
-            return Err(cause.violation());
+            return Err(cause.demand());
         }
         let session = carrier.session.and_then(|id| self.nexus.session(id)).copied();
         let Some(session) = session.filter(|_| carrier.state.is_full_feature()) else {
@@ -36,10 +35,10 @@ impl Draft<'_> {
         }
         match (reply, subject) {
             (Reply::LoggedOut, _) if cannot_recover => {
-                Err(Violation::of("7143-11.15.1-b", "response 2, as ErrorRecoveryLevel is below 2"))
+                Err(Demand::of("7143-11.15.1-b", "response 2, as ErrorRecoveryLevel is below 2"))
             }
             (Reply::LoggedOut, None) => {
-                Err(Violation::of("7143-11.15.1-a", "response 1, as the CID is not in the session"))
+                Err(Demand::of("7143-11.15.1-a", "response 1, as the CID is not in the session"))
             }
             (Reply::LoggedOut, Some(subject)) => {
                 if own {
@@ -55,14 +54,14 @@ impl Draft<'_> {
                 Ok(())
             }
             (Reply::UnknownCid, _) if request == Request::CloseSession => {
-                Err(Violation::of("7143-11.14.3-a", "a session logout to pay no heed to the CID"))
+                Err(Demand::of("7143-11.14.3-a", "a session logout to pay no heed to the CID"))
             }
             (Reply::UnknownCid, _) if own => Err(KNOWN_CID),
             (Reply::UnknownCid, Some(subject)) => {
                 self.disown(subject, KNOWN_CID)?;
                 self.fire(subject.id, ConnectionEvent::TimesOut)
             }
-            (Reply::NoRecovery, _) if !cannot_recover => Err(Violation::of(
+            (Reply::NoRecovery, _) if !cannot_recover => Err(Demand::of(
                 "7143-11.15.1-b",
                 "response 2 only to a recovery logout below ErrorRecoveryLevel 2",
             )),
@@ -77,7 +76,7 @@ impl Draft<'_> {
                     Ok(())
                 }
             }
-            _ => Err(Violation::of("7143-8.1.4-a", "a Logout Response")),
+            _ => Err(Demand::of("7143-8.1.4-a", "a Logout Response")),
         }
     }
 }

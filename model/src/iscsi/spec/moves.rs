@@ -4,7 +4,6 @@ use crate::judge::{ConnectionId, Party};
 
 /// One step of the specification.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-#[non_exhaustive]
 pub enum Move {
     Seen(Seen),
     /// The target acts on a connection's request. Nobody sees this: it happens at some moment
@@ -16,7 +15,6 @@ pub enum Move {
 
 /// What an observer can see.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-#[non_exhaustive]
 pub enum Seen {
     /// The initiator starts a login, which brings the connection into the nexus, or asks for a logout.
     Request(ConnectionId, Request),
@@ -49,7 +47,6 @@ impl Seen {
 }
 
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-#[non_exhaustive]
 pub enum Request {
     Login { tsih: Tsih, cid: u16 },
     CloseSession,
@@ -68,7 +65,6 @@ pub enum Tsih {
 }
 
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-#[non_exhaustive]
 pub enum Reply {
     /// The login succeeded. The limits matter only when it starts a session.
     Accepted(Limits),
@@ -107,24 +103,4 @@ pub struct Limits {
 
 impl Limits {
     pub const DEFAULT: Self = Self { max_connections: 1, recovers_connections: false };
-}
-
-/// Why the specification has no such step. It is always the target's breach.
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-#[non_exhaustive]
-pub struct Violation {
-    pub rule: &'static str,
-    pub expected: &'static str,
-    /// The target may have a reason that does not show on the wire, so this is only a warning.
-    pub lenient: bool,
-}
-
-impl Violation {
-    pub(super) const fn of(rule: &'static str, expected: &'static str) -> Self {
-        Self { rule, expected, lenient: false }
-    }
-
-    pub(super) const fn lenient(self) -> Self {
-        Self { lenient: true, ..self }
-    }
 }

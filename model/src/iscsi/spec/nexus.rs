@@ -1,7 +1,7 @@
-//! The target's state for one initiator name, ISID and target, and what it owes in that state.
+//! The target's state for one initiator name, ISID and target.
 
-use super::{ConnectionState, Limits, Reply, Request, SessionState, Violation};
-use crate::judge::{ConnectionId, Due};
+use super::{ConnectionState, Limits, Reply, Request, SessionState};
+use crate::judge::{ConnectionId, Demand};
 
 /// The sessions that share one identity, with their connections. What is over and closed is dropped.
 #[derive(Clone, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
@@ -11,7 +11,6 @@ pub struct Nexus {
 }
 
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-#[non_exhaustive]
 pub struct Session {
     /// The connection that started it.
     pub id: ConnectionId,
@@ -20,7 +19,6 @@ pub struct Session {
 }
 
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-#[non_exhaustive]
 pub struct Connection {
     pub id: ConnectionId,
     pub state: ConnectionState,
@@ -39,7 +37,6 @@ pub struct Connection {
 
 /// What ended a connection. Where possible states differ, the earliest here is the one reported.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-#[non_exhaustive]
 pub enum Cause {
     LoggedOut,
     SessionLoggedOut,
@@ -51,64 +48,36 @@ pub enum Cause {
     LoginFailed,
     /// The target answered as though it had lost this connection, as it may have. If the
     /// connection then serves again, that answer was the breach.
-    Disowned {
-        rule: &'static str,
-        expected: &'static str,
-    },
+    Disowned(Demand),
 }
 
 impl Cause {
-    /// The breach if the connection serves again, or is never closed.
-    pub(crate) fn violation(self) -> Violation {
+    /// What is broken if the connection serves again, or is never closed.
+    pub(crate) fn demand(self) -> Demand {
         match self {
-            Self::LoginFailed => Violation::of("7143-11.13.5-a", "a close after the failed login"),
+            Self::LoginFailed => Demand::of("7143-11.13.5-a", "a close after the failed login"),
             Self::LoggedOut => {
-                Violation::of("7143-11.15-a", "a close of the connection that was logged out")
+                Demand::of("7143-11.15-a", "a close of the connection that was logged out")
             }
             Self::SessionLoggedOut => {
-                Violation::of("7143-8.1.2-a", "a close, as the session was logged out")
+                Demand::of("7143-8.1.2-a", "a close, as the session was logged out")
             }
             Self::SessionReinstated => {
-                Violation::of("7143-6.3.5-a", "a close of the replaced session's connection")
+                Demand::of("7143-6.3.5-a", "a close of the replaced session's connection")
             }
-            Self::LostRace => Violation::of(
-                "7143-4.4.3-a",
-                "a close of one of two sessions with the same identity",
-            ),
+            Self::LostRace => {
+                Demand::of("7143-4.4.3-a", "a close of one of two sessions with the same identity")
+            }
             Self::ConnectionReinstated => {
-                Violation::of("7143-6.3.4-a", "a close of the replaced connection")
+                Demand::of("7143-6.3.4-a", "a close of the replaced connection")
             }
-            Self::NexusReset => Violation::of("7144-6.3-a", "a close after the I_T NEXUS RESET"),
-            Self::Disowned { rule, expected } => Violation::of(rule, expected),
+            Self::NexusReset => Demand::of("7144-6.3-a", "a close after the I_T NEXUS RESET"),
+            Self::Disowned(demand) => demand,
         }
     }
 
-    pub(crate) fn demands_close(self) -> bool {
-        !matches!(self, Self::Disowned { .. })
-    }
-}
-
-impl Connection {
-    /// What the target has yet to do here.
-    pub fn owed(&self) -> Option<Due> {
-        match (self.request, self.reply, self.ended) {
-            _ if !self.open => None,
-            (
-                _,
-                Some(
-                    Reply::Accepted(_)
-                    | Reply::NoSuchSession
-                    | Reply::TooManyConnections
-                    | Reply::Refused,
-                ),
-                _,
-            ) => Some(Due::Login),
-            (_, Some(_), _) => Some(Due::Logout),
-            (_, _, Some(cause)) => cause.demands_close().then_some(Due::Close),
-            (Some(Request::Login { .. }), ..) => Some(Due::Login),
-            (Some(_), ..) => Some(Due::Logout),
-            (None, ..) => None,
-        }
+    pub(super) fn demands_close(self) -> bool {
+        !matches!(self, Self::Disowned(_))
     }
 }
 

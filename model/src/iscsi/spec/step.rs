@@ -2,18 +2,18 @@
 
 use super::{
     Cause, Connection, ConnectionEvent, ConnectionState, Limits, Move, Nexus, Reply, Request, Row,
-    Seen, Session, SessionEvent, SessionState, Spec, Taken, Tsih, Violation,
+    Seen, Session, SessionEvent, SessionState, Spec, Taken, Tsih,
 };
-use crate::judge::{ConnectionId, Party};
+use crate::judge::{ConnectionId, Demand, Party};
 
-const NO_CONNECTION_ROW: Violation =
-    Violation::of("7143-8.1.4-a", "a step that the connection's state allows");
-const NO_SESSION_ROW: Violation =
-    Violation::of("7143-8.3.2-a", "a step that the session's state allows");
+const NO_CONNECTION_ROW: Demand =
+    Demand::of("7143-8.1.4-a", "a step that the connection's state allows");
+const NO_SESSION_ROW: Demand = Demand::of("7143-8.3.2-a", "a step that the session's state allows");
 
 impl Spec {
-    /// The states that `step` can lead to, of which there is at least one, or why there is none.
-    pub fn step(&self, nexus: &Nexus, step: Move) -> Result<Vec<Nexus>, Violation> {
+    /// The states that `step` can lead to, of which there is at least one, or the demand on
+    /// the target that it breaks.
+    pub fn step(&self, nexus: &Nexus, step: Move) -> Result<Vec<Nexus>, Demand> {
         Ok(self.traced_step(nexus, step)?.into_iter().map(|(nexus, _)| nexus).collect())
     }
 
@@ -22,7 +22,7 @@ impl Spec {
         &self,
         nexus: &Nexus,
         step: Move,
-    ) -> Result<Vec<(Nexus, Vec<Taken>)>, Violation> {
+    ) -> Result<Vec<(Nexus, Vec<Taken>)>, Demand> {
         let mut draft = Draft { spec: self, nexus: nexus.clone(), rows: Vec::new() };
         let drafts = match step {
             Move::Seen(seen) => draft.see(seen).map(|()| vec![draft])?,
@@ -42,7 +42,7 @@ pub(super) struct Draft<'a> {
 }
 
 impl Draft<'_> {
-    fn see(&mut self, seen: Seen) -> Result<(), Violation> {
+    fn see(&mut self, seen: Seen) -> Result<(), Demand> {
         if let Seen::Request(id, Request::Login { tsih, cid }) = seen {
             return self.start_login(id, tsih, cid);
         }
@@ -58,7 +58,7 @@ impl Draft<'_> {
             Seen::Request(_, request) => self.connection_mut(id)?.request = Some(request),
             Seen::Reply(_, reply) => self.show_reply(connection, reply)?,
             Seen::Serves(_) => match connection.ended {
-                Some(cause) => return Err(cause.violation()),
+                Some(cause) => return Err(cause.demand()),
                 None if live || connection.state == ConnectionState::CleanupWait => {}
                 None => return Err(NO_CONNECTION_ROW),
             },
@@ -83,7 +83,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn start_login(&mut self, id: ConnectionId, tsih: Tsih, cid: u16) -> Result<(), Violation> {
+    fn start_login(&mut self, id: ConnectionId, tsih: Tsih, cid: u16) -> Result<(), Demand> {
         if self.nexus.connection(id).is_some() {
             return Err(NO_CONNECTION_ROW);
         }
@@ -117,7 +117,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn decide(mut self, id: ConnectionId, reply: Reply) -> Result<Vec<Self>, Violation> {
+    fn decide(mut self, id: ConnectionId, reply: Reply) -> Result<Vec<Self>, Demand> {
         let connection = *self.connection_mut(id)?;
         let request = connection.request.ok_or(NO_CONNECTION_ROW)?;
         let deciding = self.connection_mut(id)?;
@@ -130,7 +130,7 @@ impl Draft<'_> {
         }
     }
 
-    fn show_reply(&mut self, connection: Connection, reply: Reply) -> Result<(), Violation> {
+    fn show_reply(&mut self, connection: Connection, reply: Reply) -> Result<(), Demand> {
         if connection.reply != Some(without_limits(reply)) {
             return Err(NO_CONNECTION_ROW);
         }
@@ -144,7 +144,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn time_out(&mut self, id: ConnectionId) -> Result<(), Violation> {
+    fn time_out(&mut self, id: ConnectionId) -> Result<(), Demand> {
         self.fire(id, ConnectionEvent::TimesOut)?;
         let session = self.connection_mut(id)?.session.ok_or(NO_SESSION_ROW)?;
         if self.nexus.members(session).is_empty() {
@@ -154,7 +154,7 @@ impl Draft<'_> {
     }
 
     /// Ends a connection by a logout or reinstatement that another one carries.
-    pub(super) fn end(&mut self, connection: Connection, cause: Cause) -> Result<(), Violation> {
+    pub(super) fn end(&mut self, connection: Connection, cause: Cause) -> Result<(), Demand> {
         if connection.state == ConnectionState::CleanupWait {
             self.fire(connection.id, ConnectionEvent::CleanupStarts)?;
         }
@@ -167,7 +167,7 @@ impl Draft<'_> {
         id: ConnectionId,
         event: SessionEvent,
         cause: Cause,
-    ) -> Result<(), Violation> {
+    ) -> Result<(), Demand> {
         for member in self.nexus.members(id) {
             self.end(member, cause)?;
         }
@@ -178,20 +178,17 @@ impl Draft<'_> {
     pub(super) fn disown(
         &mut self,
         connection: Connection,
-        otherwise: Violation,
-    ) -> Result<(), Violation> {
+        otherwise: Demand,
+    ) -> Result<(), Demand> {
         if connection.state.is_full_feature() {
             self.fire(connection.id, ConnectionEvent::Lost)?;
-            self.blame_end_on(
-                connection.id,
-                Cause::Disowned { rule: otherwise.rule, expected: otherwise.expected },
-            )?;
+            self.blame_end_on(connection.id, Cause::Disowned(otherwise))?;
         }
         Ok(())
     }
 
     /// Records why a connection may serve no more, if the table did take it out of service.
-    pub(super) fn blame_end_on(&mut self, id: ConnectionId, cause: Cause) -> Result<(), Violation> {
+    pub(super) fn blame_end_on(&mut self, id: ConnectionId, cause: Cause) -> Result<(), Demand> {
         let connection = self.connection_mut(id)?;
         if !connection.state.is_full_feature() {
             connection.ended.get_or_insert(cause);
@@ -199,11 +196,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    pub(super) fn fire(
-        &mut self,
-        id: ConnectionId,
-        event: ConnectionEvent,
-    ) -> Result<(), Violation> {
+    pub(super) fn fire(&mut self, id: ConnectionId, event: ConnectionEvent) -> Result<(), Demand> {
         let from = self.connection_mut(id)?.state;
         let row = self.spec.connection_step(Party::Target, from, event).ok_or(NO_CONNECTION_ROW)?;
         self.rows.push((id.0.into(), Row::Connection(*row)));
@@ -215,7 +208,7 @@ impl Draft<'_> {
         &mut self,
         id: ConnectionId,
         event: SessionEvent,
-    ) -> Result<(), Violation> {
+    ) -> Result<(), Demand> {
         let session = self
             .nexus
             .sessions
@@ -229,7 +222,7 @@ impl Draft<'_> {
     }
 
     /// Fires the session events that follow from the states of a session's connections.
-    pub(super) fn settle(&mut self, id: ConnectionId) -> Result<(), Violation> {
+    pub(super) fn settle(&mut self, id: ConnectionId) -> Result<(), Demand> {
         let members = self.nexus.members(id);
         let serving = members.iter().any(|c| c.state.is_full_feature());
         let logging_in = members.iter().any(|c| c.state == ConnectionState::InLogin);
@@ -249,7 +242,7 @@ impl Draft<'_> {
         }
     }
 
-    fn finish(mut self) -> Result<(Nexus, Vec<Taken>), Violation> {
+    fn finish(mut self) -> Result<(Nexus, Vec<Taken>), Demand> {
         for session in self.nexus.sessions.clone() {
             self.settle(session.id)?;
         }
@@ -257,7 +250,7 @@ impl Draft<'_> {
         Ok((self.nexus, self.rows))
     }
 
-    fn connection_mut(&mut self, id: ConnectionId) -> Result<&mut Connection, Violation> {
+    fn connection_mut(&mut self, id: ConnectionId) -> Result<&mut Connection, Demand> {
         self.nexus
             .connections
             .iter_mut()

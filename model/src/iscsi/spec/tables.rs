@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::judge::Party;
+use super::{Situation, duties};
+use crate::judge::{Duties, Party};
 
 /// S1 to S8 of §8.1.1, and R2 of §8.2. S2 is left out, as an observer sees a connection only once it is up.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
@@ -24,7 +25,6 @@ impl ConnectionState {
 }
 
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-#[non_exhaustive]
 pub enum ConnectionEvent {
     Connects,
     LoginStarts,
@@ -55,7 +55,6 @@ pub enum SessionState {
 }
 
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-#[non_exhaustive]
 pub enum SessionEvent {
     /// The first login, or the first since the session failed, begins.
     LoginStarts,
@@ -82,7 +81,6 @@ pub enum TaskState {
 }
 
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-#[non_exhaustive]
 pub enum TaskEvent {
     /// The target sends data, or asks for some.
     Progresses,
@@ -106,7 +104,6 @@ pub struct Transition<State, Event> {
 
 /// A row of any of the target's tables.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-#[non_exhaustive]
 pub enum Row {
     Connection(Transition<ConnectionState, ConnectionEvent>),
     Session(Transition<SessionState, SessionEvent>),
@@ -132,14 +129,14 @@ impl fmt::Display for Row {
     }
 }
 
-/// The transition tables. They are plain data, so that a test or an experiment can alter them.
+/// The tables of transitions and duties. They are plain data, so that a test or an experiment can alter them.
 #[derive(Clone, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub struct Spec {
     pub initiator_connection: Vec<Transition<ConnectionState, ConnectionEvent>>,
     pub target_connection: Vec<Transition<ConnectionState, ConnectionEvent>>,
     pub session: Vec<Transition<SessionState, SessionEvent>>,
     pub task: Vec<Transition<TaskState, TaskEvent>>,
+    pub(crate) duties: Duties<Situation>,
 }
 
 macro_rules! table {
@@ -212,6 +209,7 @@ impl Spec {
                 K10: Suspended + Reassigned => Active,
                 K11: Suspended + Terminated => Ended,
             },
+            duties: duties::rfc7143(),
         }
     }
 

@@ -2,32 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use super::{Cause, Limits, Move, Nexus, Reply, Seen, Spec, Taken, Violation};
-use crate::judge::ConnectionId;
+use super::{Cause, Limits, Move, Nexus, Reply, Seen, Spec, Taken};
+use crate::judge::{ConnectionId, Demand};
 
 /// The states that one nexus may be in. Equal histories give equal trackers.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
-pub struct Tracker {
+pub(crate) struct Tracker {
     states: BTreeSet<Nexus>,
 }
 
 /// Why a [`Tracker`] did not take an event. It stays as it was.
-#[derive(Clone, Copy, Debug, Eq, PartialEq, thiserror::Error)]
-pub enum Refusal {
-    #[error("{}: expected {}", .0.rule, .0.expected)]
-    Violation(Violation),
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Refusal {
+    Violation(Demand),
     /// Too much is under way at once to follow, which says nothing against the target.
-    #[error("more than {} states are possible", Tracker::MAX_STATES)]
     Overflow,
-}
-
-impl Refusal {
-    pub fn rule(&self) -> Option<&'static str> {
-        match self {
-            Self::Violation(violation) => Some(violation.rule),
-            Self::Overflow => None,
-        }
-    }
 }
 
 impl Default for Tracker {
@@ -115,7 +104,7 @@ impl Tracker {
 }
 
 /// One seen event, with the decision behind it if that has not been taken yet.
-fn advance(spec: &Spec, start: &Nexus, seen: Seen) -> Result<Vec<(Nexus, Vec<Taken>)>, Violation> {
+fn advance(spec: &Spec, start: &Nexus, seen: Seen) -> Result<Vec<(Nexus, Vec<Taken>)>, Demand> {
     let Seen::Reply(id, reply) = seen else { return spec.traced_step(start, Move::Seen(seen)) };
     if start.connection(id).is_some_and(|connection| connection.reply.is_some()) {
         return spec.traced_step(start, Move::Seen(seen));

@@ -34,7 +34,7 @@ pub(crate) use self::visible::Observer;
 pub(crate) use self::waits::PLACES;
 use super::{Fault, Fix};
 use crate::check;
-use crate::check::{Invariant, Obligation, Peer, Step, System, Wait};
+use crate::check::{Invariant, Liveness, Peer, Step, System, Wait};
 
 pub(crate) struct Target {
     /// How many connections of the main initiator the target can hold at once, dying ones included.
@@ -148,9 +148,9 @@ impl System for Target {
         ]
     }
 
-    fn obligations(&self) -> Vec<Obligation<Self>> {
+    fn liveness(&self) -> Vec<Liveness<Self>> {
         vec![
-            Obligation::<Self>::new(
+            Liveness::<Self>::new(
                 "progress-close",
                 "every started close ends",
                 1,
@@ -158,7 +158,7 @@ impl System for Target {
                     state.session.is_some_and(|session| session.closer != Closer::Running)
                 },
             ),
-            Obligation::<Self>::new(
+            Liveness::<Self>::new(
                 "progress-isolation",
                 "one peer never blocks another",
                 1,
@@ -166,19 +166,19 @@ impl System for Target {
                     !matches!(state[Peer::Unrelated].phase, Phase::Idle | Phase::LoggedIn)
                 },
             ),
-            Obligation::<Self>::new(
+            Liveness::<Self>::new(
                 "progress-login",
                 "every accepted login is answered or dropped",
                 usize::from(self.connections) + 1,
                 |_, state, connection| state.connections[connection].login != Login::None,
             ),
-            Obligation::<Self>::new(
+            Liveness::<Self>::new(
                 "progress-command",
                 "every command gives back its tag",
                 self.tags.into(),
                 |_, state, tag| state.session.is_some_and(|it| it.commands[tag].references > 0),
             ),
-            Obligation::<Self>::new(
+            Liveness::<Self>::new(
                 "progress-recovery",
                 "an initiator that retries gets its session",
                 1,

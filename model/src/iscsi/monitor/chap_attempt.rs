@@ -1,14 +1,13 @@
 //! A CHAP login in a rare form that fails to authenticate looks like one with a wrong secret,
 //! unless the same account has just been let in.
 
-use super::blame::Demand;
 use super::login::Login;
 use super::scene::Scene;
-use crate::judge::Party;
+use crate::judge::{Demand, Party};
 
 /// All that a target may base its decision on, other than the secret.
 #[derive(Debug, Eq, PartialEq)]
-pub(super) struct Account {
+pub(super) struct ChapAttempt {
     portal: String,
     said: [Option<String>; 4],
     algorithm: Option<String>,
@@ -17,8 +16,8 @@ pub(super) struct Account {
 
 impl Scene<'_> {
     pub fn note_authenticated(&mut self, login: &Login) {
-        if let Some(account) = self.account(login) {
-            self.monitor.last_authenticated = Some(account);
+        if let Some(attempt) = self.chap_attempt(login) {
+            self.monitor.last_authenticated = Some(attempt);
         }
     }
 
@@ -36,17 +35,17 @@ impl Scene<'_> {
             return;
         };
         let last = self.monitor.last_authenticated.as_ref();
-        if last.is_some() && self.account(login).as_ref() == last {
+        if last.is_some() && self.chap_attempt(login).as_ref() == last {
             let got = "status 0x0201 for an account that was let in before";
             self.doubt(demand.rule, demand.expected, got);
         }
     }
 
-    fn account(&self, login: &Login) -> Option<Account> {
+    fn chap_attempt(&self, login: &Login) -> Option<ChapAttempt> {
         let said_by = |party, key| login.negotiation.said_by(party, key).map(str::to_owned);
         login.negotiation.said_by(Party::Initiator, "CHAP_R")?;
-        Some(Account {
-            portal: self.link.portal.clone(),
+        Some(ChapAttempt {
+            portal: self.connection.portal.clone(),
             said: ["InitiatorName", "TargetName", "SessionType", "CHAP_N"]
                 .map(|key| said_by(Party::Initiator, key)),
             algorithm: said_by(Party::Target, "CHAP_A"),

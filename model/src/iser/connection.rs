@@ -1,78 +1,66 @@
-//! One observed iSER connection.
+//! One observed connection: turns its messages into steps of the specification, and checks their fields.
 
 use bytes::Bytes;
 use fabricheck_codec::iscsi::codes::{logout_reason, logout_response, reject_reason, tmf};
 use fabricheck_codec::iscsi::{Body, LoginRequest, NO_TAG, Pdu, Snack};
-use fabricheck_codec::iser::{Control, Header, HelloReply};
+use fabricheck_codec::iser::{Control, Header, Hello, HelloReply};
 use fabricheck_codec::roce::Reth;
 
-use super::hello::Greeting;
-use super::login::{HelloTerms, Login, Progress, Terms};
+use super::login::{Login, Progress, Terms};
+use super::spec::{Connection, Situation, Step, Violation};
 use super::tasks::Tasks;
 use super::unexpected::Unexpected;
 use super::{enclosed_pdu, header};
 use crate::judge::verdicts::{Breach, Moment, Verdicts, require};
-use crate::judge::{Due, EventKind, Obligation, Party, Rule, Standing};
+use crate::judge::{Demand, Due, Duties, EventKind, Obligation, Party, Standing};
 
 /// The most PDUs for which a Reject is awaited.
 const MAX_REJECTS: usize = 16;
 
-#[derive(Debug)]
-pub(super) struct Link {
-    stage: Stage,
-    greeting: Greeting,
+#[derive(Debug, Default)]
+pub(super) struct WatchedConnection {
+    pub state: Connection,
+    /// When each of the specification's situations began.
+    began: Vec<(Situation, Moment)>,
+    /// The ITT of the message that the connection must end for. To answer it is to have let it pass.
+    illegal_itt: Option<u32>,
+    login: Login,
+    /// `None` until the login has ended.
+    terms: Option<Terms>,
+    last_hello: Option<Hello>,
     tasks: Tasks,
     unexpected: Unexpected,
     /// The opcode of each PDU that the target must reject.
     rejects: Vec<(u8, Moment)>,
     /// The ITT of a Logout Request for this connection.
     logout: Option<u32>,
-    close: Option<Close>,
-    /// The request for the connection, until it is accepted or rejected.
-    pub connecting: Option<Moment>,
     /// For each party, the last frame that is known to have reached it.
     pub delivered: [u64; 2],
-    pub closed: [bool; 2],
 }
 
-#[derive(Debug)]
-enum Stage {
-    Login(Box<Login>),
-    FullFeature(Terms),
-}
-
-/// Why one end must end the connection.
-#[derive(Debug)]
-struct Close {
-    party: Party,
-    rule: &'static str,
-    since: Moment,
-    /// The peer's message is the cause, so it must arrive first.
-    is_reaction: bool,
-    /// The ITT in that message: to answer it is to have let it pass.
-    itt: Option<u32>,
-}
-
-impl Link {
-    pub(super) fn new() -> Self {
-        Self {
-            stage: Stage::Login(Box::default()),
-            greeting: Greeting::default(),
-            tasks: Tasks::default(),
-            unexpected: Unexpected::default(),
-            rejects: Vec::new(),
-            logout: None,
-            close: None,
-            connecting: None,
-            delivered: [0; 2],
-            closed: [false; 2],
+impl WatchedConnection {
+    /// Runs the specification, and goes on from the step's effect whether or not it was allowed.
+    pub(super) fn step(&mut self, now: Moment, step: Step, out: &mut Verdicts) {
+        if let Err(Violation { blame, demand, got }) = self.state.check(step) {
+            out.judge::<()>(now, blame, Err(Breach::new(demand.rule, demand.expected, got)));
+        }
+        let before = self.state;
+        self.state = before.after(step);
+        let begun = match step {
+            Step::Connect => Some(Situation::Connecting),
+            Step::Hello(Party::Initiator) => Some(Situation::HelloOpen),
+            _ => self.state.ending.filter(|_| before.ending.is_none()),
+        };
+        if let Some(situation) = begun {
+            self.began.retain(|&(earlier, _)| earlier != situation);
+            self.began.push((situation, now));
         }
     }
 
     pub(super) fn lose_track(&mut self) {
-        let data_limit = self.terms().data_limit;
-        let stage = Stage::FullFeature(Terms { data_limit, ..Terms::UNKNOWN });
-        *self = Self { stage, delivered: self.delivered, closed: self.closed, ..Self::new() };
+        let terms = Some(Terms { data_limit: self.terms().data_limit, ..Terms::UNKNOWN });
+        let (state, delivered) = (self.state.after_gap(), self.delivered);
+        *self = Self { state, terms, delivered, ..Self::default() };
         self.tasks.lose_track();
     }
 
@@ -83,6 +71,7 @@ impl Link {
         by: Party,
         (data, length): (&Bytes, usize),
         invalidated: Option<u32>,
+        duties: &Duties<Situation>,
         out: &mut Verdicts,
     ) -> Option<EventKind<Pdu>> {
         let (header, pdu) = (Header::parse(data).ok(), enclosed_pdu(data));
@@ -92,22 +81,31 @@ impl Link {
             return Some(EventKind::Gap { by });
         }
         let itt = pdu.as_ref().map(Pdu::itt).filter(|&itt| itt != NO_TAG);
-        self.check_tolerance(now, by, itt, out);
+        if by == Party::Target && itt.is_some() && itt == self.illegal_itt {
+            self.report_tolerance(now, duties, out);
+        }
+        let was_ending = self.state.ending.is_some();
         if out.judge(now, by, header::check_format(header.as_ref(), length)).is_none() {
-            self.demand_close(now, by.peer(), "7145-10.1.3.3-a", itt);
+            self.step(now, Step::Malformed(by), out);
         } else if let Some(header) = &header {
             out.judge(now, by, header::check_fields(header));
-            self.greet(now, by, header, itt, out);
+            self.well_formed(now, by, header, out);
+        }
+        if !was_ending {
+            self.illegal_itt = itt.filter(|_| self.ends_for_a_breach());
         }
 
         let (Header::Control(control) | Header::Unknown(control), pdu) = (header?, pdu?) else {
             return None;
         };
         out.judge(now, by, header::check_length(&pdu, length));
-        if let Stage::Login(login) = &mut self.stage {
-            match login.follow(now, by, &pdu, out) {
+        if !self.state.is_logged_in() {
+            match self.login.follow(now, by, &pdu, out) {
                 Progress::Continues => {}
-                Progress::Ended(terms) => self.stage = Stage::FullFeature(terms),
+                Progress::Ended(terms) => {
+                    (self.login, self.terms) = (Login::default(), Some(terms));
+                    self.step(now, Step::LoginEnds(terms.hello), out);
+                }
                 Progress::Unreadable => {
                     out.unjudged.push("the text of an iSER login was not seen whole");
                     self.lose_track();
@@ -119,7 +117,7 @@ impl Link {
             out.judge(now, by, self.unexpected.count(by, &pdu, terms.unexpected_limit));
             let outcome = match by {
                 Party::Initiator => self.request(now, &control, &pdu),
-                Party::Target => self.response(now, &pdu, invalidated),
+                Party::Target => self.response(now, &pdu, invalidated, out),
             };
             out.judge(now, by, outcome);
         }
@@ -134,7 +132,7 @@ impl Link {
         is_write: bool,
         out: &mut Verdicts,
     ) {
-        if transfer.length == 0 || self.close.as_ref().is_some_and(|close| close.is_reaction) {
+        if transfer.length == 0 || self.ends_for_a_breach() {
             return;
         }
         let outcome = if is_write {
@@ -152,67 +150,68 @@ impl Link {
         }
     }
 
-    pub(super) fn close(&mut self, now: Moment, by: Party, out: &mut Verdicts) {
-        if by == Party::Target && self.closed == [false; 2] && self.unanswered_hello().is_some() {
-            out.judge::<()>(
-                now,
-                by,
-                Err(Breach::new("7145-5.1.3-b", "a HelloReply", "a disconnect")),
-            );
-        }
-        self.closed[by as usize] = true;
-    }
-
-    pub(super) fn awaited(&self, owed: &mut Vec<Obligation>) {
-        if self.closed != [false; 2] {
-            return;
-        }
-        let answer = |sent: Moment, due, rule, what: &str| Obligation {
-            standing: Standing::on_delivery(self.has_reached(Party::Target, sent)),
-            ..sent.obliges(Party::Target, due, Rule::named(rule), what.to_owned())
-        };
-        owed.extend(self.connecting.map(|sent| {
-            answer(sent, Due::Login, "progress-login", "an accept or a reject of the connection")
-        }));
-        let hello = self.greeting.unanswered(self.terms().hello).filter(|_| self.close.is_none());
-        owed.extend(hello.map(|sent| answer(sent, Due::Answer, "7145-5.1.3-b", "a HelloReply")));
-        for &(opcode, sent) in &self.rejects {
-            owed.push(answer(sent, Due::Answer, reject_rule(opcode), "a Reject with reason 0x04"));
-        }
-        if let Some(Close { party, rule, since, is_reaction, .. }) = self.close {
-            let what = "the end of the RDMA connection".to_owned();
-            owed.push(Obligation {
-                standing: Standing::on_delivery(!is_reaction || self.has_reached(party, since)),
-                ..since.obliges(party, Due::Close, Rule::named(rule), what)
-            });
-        }
-    }
-
-    fn greet(
+    pub(super) fn close(
         &mut self,
         now: Moment,
         by: Party,
-        header: &Header,
-        itt: Option<u32>,
+        duties: &Duties<Situation>,
         out: &mut Verdicts,
     ) {
-        let Stage::FullFeature(terms) = &mut self.stage else { return };
-        if std::mem::take(&mut terms.lacks_iser) {
+        // A disconnect settles every duty but the HelloReply.
+        for owed in self.obligations(duties) {
+            if owed.party == by && owed.due == Due::Answer && owed.is_owed() {
+                out.judge::<()>(now, by, Err(Breach::new(owed.rule.id, owed.what, "a disconnect")));
+            }
+        }
+        self.step(now, Step::Disconnect(by), out);
+    }
+
+    pub(super) fn awaited(&self, duties: &Duties<Situation>, owed: &mut Vec<Obligation>) {
+        for &(opcode, sent) in self.rejects.iter().filter(|_| self.state.is_connected()) {
+            let demand = Demand::of(reject_rule(opcode), "a Reject with reason 0x04");
+            let standing = Standing::on_delivery(self.has_reached(Party::Target, sent));
+            owed.push(Obligation { standing, ..sent.obliges(Party::Target, Due::Answer, demand) });
+        }
+        owed.extend(self.obligations(duties));
+    }
+
+    /// The specification's open duties, each with its start and whether its cause has arrived.
+    fn obligations(&self, duties: &Duties<Situation>) -> Vec<Obligation> {
+        let mut obligations = Vec::new();
+        let holds = |situation| self.state.situations().any(|it| it == situation);
+        for &(situation, since) in self.began.iter().filter(|(it, _)| holds(*it)) {
+            // These two follow from the target's own moves, so nothing has to reach it first.
+            let its_own = matches!(situation, Situation::HelloRejected | Situation::LoggedOut);
+            obligations.extend(duties.of(situation).map(|duty| Obligation {
+                standing: Standing::on_delivery(its_own || self.has_reached(duty.party, since)),
+                ..since.opens(duty)
+            }));
+        }
+        obligations
+    }
+
+    fn well_formed(&mut self, now: Moment, by: Party, header: &Header, out: &mut Verdicts) {
+        if self.terms.as_mut().is_some_and(|terms| std::mem::take(&mut terms.lacks_iser)) {
             let expected = "no iSER in a session without RDMAExtensions=Yes from both ends";
             out.judge::<()>(now, by, Err(Breach::new("7145-5.1-a", expected, "an iSER message")));
         }
-        let hello = terms.hello;
-        let is_in_order =
-            out.judge(now, by, self.greeting.check_order(now, by, header, hello)).is_some();
-        if !is_in_order && hello == HelloTerms::Required && matches!(header, Header::Control(_)) {
-            self.demand_close(now, by.peer(), "7145-10.1.3.4-a", itt);
-        }
-        if let (Party::Target, Header::HelloReply(reply)) = (by, header) {
-            out.judge(now, by, self.greeting.check_reply(reply));
-            if reply.flags & HelloReply::REJECT != 0 {
-                self.promise_close(now, "7145-10.1.3.2-a");
+        let step = match header {
+            Header::Hello(hello) => {
+                if by == Party::Initiator {
+                    self.last_hello = Some(hello.clone());
+                }
+                Step::Hello(by)
             }
-        }
+            Header::HelloReply(reply) => {
+                let is_answer = by == Party::Target && self.state.is_hello_open;
+                if let Some(hello) = self.last_hello.as_ref().filter(|_| is_answer) {
+                    out.judge(now, by, header::check_reply(hello, reply));
+                }
+                Step::HelloReply { by, rejects: reply.flags & HelloReply::REJECT != 0 }
+            }
+            Header::Control(_) | Header::Unknown(_) => Step::Pdu(by),
+        };
+        self.step(now, step, out);
     }
 
     fn request(&mut self, now: Moment, control: &Control, pdu: &Pdu) -> Result<(), Breach> {
@@ -243,7 +242,13 @@ impl Link {
         Ok(())
     }
 
-    fn response(&mut self, now: Moment, pdu: &Pdu, invalidated: Option<u32>) -> Result<(), Breach> {
+    fn response(
+        &mut self,
+        now: Moment,
+        pdu: &Pdu,
+        invalidated: Option<u32>,
+        out: &mut Verdicts,
+    ) -> Result<(), Breach> {
         match pdu.body() {
             Body::ScsiResponse(response) => return self.tasks.respond(response.itt, invalidated),
             Body::DataIn(data) if data.has_status => {
@@ -260,7 +265,7 @@ impl Link {
             Body::LogoutResponse(response) if self.logout == Some(response.itt) => {
                 self.logout = None;
                 if response.response == logout_response::DONE {
-                    self.promise_close(now, "7145-5.2.2-a");
+                    self.step(now, Step::LogoutGranted, out);
                 }
             }
             Body::LoginResponse(_) => {
@@ -283,38 +288,19 @@ impl Link {
         place.map(|place| self.rejects.remove(place)).is_some()
     }
 
-    /// Spares the wait for a close that will plainly not come.
-    fn check_tolerance(&mut self, now: Moment, by: Party, itt: Option<u32>, out: &mut Verdicts) {
-        let answers = |close: &mut Close| {
-            by == Party::Target && close.party == by && itt.is_some() && close.itt == itt
-        };
-        if let Some(close) = self.close.take_if(answers) {
+    /// The target has answered a message that it had to disconnect for, so nobody need wait for that.
+    fn report_tolerance(&mut self, now: Moment, duties: &Duties<Situation>, out: &mut Verdicts) {
+        let Some(situation) = self.state.ending else { return };
+        for duty in duties.of(situation).filter(|duty| duty.party == Party::Target) {
             let expected = "the end of the connection after an illegal message";
-            out.judge::<()>(
-                now,
-                by,
-                Err(Breach::new(close.rule, expected, "an answer to its PDU")),
-            );
+            let breach = Breach::new(duty.demand.rule, expected, "an answer to its PDU");
+            out.judge::<()>(now, duty.party, Err(breach));
+            self.state.ending = None;
         }
     }
 
-    fn demand_close(&mut self, since: Moment, party: Party, rule: &'static str, itt: Option<u32>) {
-        self.close.get_or_insert(Close { party, rule, since, is_reaction: true, itt });
-    }
-
-    fn promise_close(&mut self, since: Moment, rule: &'static str) {
-        self.close.get_or_insert(Close {
-            party: Party::Target,
-            rule,
-            since,
-            is_reaction: false,
-            itt: None,
-        });
-    }
-
-    fn unanswered_hello(&self) -> Option<Moment> {
-        let sent = self.greeting.unanswered(self.terms().hello)?;
-        (self.close.is_none() && self.has_reached(Party::Target, sent)).then_some(sent)
+    fn ends_for_a_breach(&self) -> bool {
+        matches!(self.state.ending, Some(Situation::MalformedBy(_) | Situation::HelloSkippedBy(_)))
     }
 
     fn has_reached(&self, party: Party, sent: Moment) -> bool {
@@ -322,10 +308,7 @@ impl Link {
     }
 
     fn terms(&self) -> Terms {
-        match self.stage {
-            Stage::Login(_) => Terms::UNKNOWN,
-            Stage::FullFeature(terms) => terms,
-        }
+        self.terms.unwrap_or(Terms::UNKNOWN)
     }
 }
 

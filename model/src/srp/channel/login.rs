@@ -2,12 +2,13 @@
 
 use fabricheck_codec::srp::LoginRequest;
 
-use super::{Effect, Link};
+use super::{Effect, WatchedChannel};
 use crate::judge::Party;
 use crate::judge::verdicts::{Moment, Verdicts};
-use crate::srp::{Phase, Step, fields};
+use crate::srp::spec::Phase;
+use crate::srp::{Step, fields};
 
-impl Link {
+impl WatchedChannel {
     pub(super) fn connect(&mut self, now: Moment, out: &mut Verdicts) {
         self.step(now, Step::Login, out);
         let Some(request) = &self.request else { return };
@@ -57,7 +58,7 @@ impl Link {
         let mut text = "refused".to_owned();
         // A target also rejects when it gives up on an accept that was never confirmed.
         if let (Phase::LoggingIn, Some(data), Some(request)) =
-            (self.channel.phase(), data, &self.request)
+            (self.state.phase, data, &self.request)
             && let Some(reject) = out.judge(now, Party::Target, fields::login_reject(data))
         {
             out.judge(
@@ -68,6 +69,6 @@ impl Link {
             text = format!("refused with reason {:#010x}", reject.reason);
         }
         out.note(now, &self.session, text);
-        self.channel = self.channel.after(Step::Reject);
+        self.advance(Step::Reject);
     }
 }

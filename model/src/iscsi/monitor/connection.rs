@@ -5,7 +5,6 @@ use std::time::Duration;
 use fabricheck_codec::SerialNumber;
 use fabricheck_codec::iscsi::{Body, Digests};
 
-use super::blame::Demand;
 use super::login::Login;
 use super::nexuses::NexusId;
 use super::snack::History;
@@ -13,14 +12,14 @@ use super::terms::Limit;
 use super::text::TextExchange;
 use super::tolerance::{Form, Rarity};
 use super::{Ends, Moment};
-use crate::iscsi::spec::{Cause, ConnectionState};
-use crate::judge::{ConnectionId, Due, Party, Transport};
+use crate::iscsi::spec::{Cause, ConnectionState, Situation, Spec};
+use crate::judge::{ConnectionId, Demand, Due, Party, Transport};
 
 /// More debts or tripwires than this on one connection tell nothing new.
 const MAX_REMINDERS: usize = 64;
 
 #[derive(Debug)]
-pub(super) struct Link {
+pub(super) struct WatchedConnection {
     pub id: ConnectionId,
     pub transport: Transport,
     pub portal: String,
@@ -45,6 +44,8 @@ pub(super) struct Link {
     pub next_stat_sn: Option<SerialNumber>,
     /// The highest ExpStatSN from the initiator.
     pub acknowledged: Option<SerialNumber>,
+    /// The initiator's last PDU left some status unacknowledged.
+    pub withholds_acknowledgement: bool,
     pub history: History,
     pub text: Option<Box<TextExchange>>,
     /// The initiator has asked to log this connection out, and has not been refused.
@@ -91,7 +92,7 @@ pub(super) enum Phase {
     },
 }
 
-/// A move that an end owes, other than the answer to a task.
+/// The note of when a move fell due, for all but the answers to logins and tasks.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Debt {
     pub party: Party,
@@ -138,7 +139,7 @@ pub(super) struct Tripwire {
     pub commands_only: bool,
 }
 
-impl Link {
+impl WatchedConnection {
     pub fn new(
         id: ConnectionId,
         transport: Transport,
@@ -163,6 +164,7 @@ impl Link {
             max_data: Ends([Limit::NONE; 2]),
             next_stat_sn: None,
             acknowledged: None,
+            withholds_acknowledgement: false,
             history: History::default(),
             text: None,
             logging_out: false,
@@ -213,16 +215,18 @@ impl Link {
         }
     }
 
-    pub fn owe_close(&mut self, party: Party, demand: Demand, since: Moment, on_delivery: bool) {
+    /// The target's own message is the cause, so only the initiator has to receive it first.
+    pub fn owe_close(&mut self, party: Party, demand: Demand, since: Moment) {
         self.troubled = true;
-        self.owe(Debt {
-            party,
-            payment: Payment::Close,
-            demand,
-            since,
-            on_delivery,
-            allowed: None,
-        });
+        let (payment, on_delivery) = (Payment::Close, party == Party::Initiator);
+        self.owe(Debt { party, payment, demand, since, on_delivery, allowed: None });
+    }
+
+    /// Notes the closes that the specification asks for in a situation that begins now.
+    pub fn owe_closes(&mut self, spec: &Spec, situation: Situation, now: Moment) {
+        for duty in spec.duties.of(situation) {
+            self.owe_close(duty.party, duty.demand, now);
+        }
     }
 
     /// Arms a tripwire on the next status that the target sends here, or on the one being judged.

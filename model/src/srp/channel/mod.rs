@@ -6,8 +6,9 @@ mod owed;
 use fabricheck_codec::roce::Reth;
 use fabricheck_codec::srp::{Iu, LoginRequest, LoginResponse, Response, TaskManagement};
 
+use super::spec::Phase;
 use super::tasks::{State, Task, Tasks, Work};
-use super::{Channel, Phase, Step, Violation, fields};
+use super::{Channel, Step, Transition, Violation, fields};
 use crate::judge::Party;
 use crate::judge::finding::may_take_long;
 use crate::judge::rdma::{self, Message};
@@ -19,10 +20,12 @@ const CHANCES_TO_RETURN_CREDIT: u32 = 4;
 const MAX_TARGET_REQUESTS: usize = 256;
 
 #[derive(Debug)]
-pub(super) struct Link {
+pub(super) struct WatchedChannel {
     pub portal: String,
     pub session: String,
-    pub channel: Channel,
+    pub state: Channel,
+    /// The transitions that the monitor has not yet collected.
+    pub taken: Vec<Transition>,
     pub request: Option<LoginRequest>,
     response: Option<LoginResponse>,
     tasks: Tasks,
@@ -48,12 +51,13 @@ pub(super) enum Effect {
     Aborts(TaskManagement, State),
 }
 
-impl Link {
+impl WatchedChannel {
     pub(super) fn new(portal: String, now: Moment) -> Self {
         Self {
             session: format!("SRP to {portal}"),
             portal,
-            channel: Channel::default(),
+            state: Channel::default(),
+            taken: Vec::new(),
             request: None,
             response: None,
             tasks: Tasks::default(),
@@ -95,10 +99,10 @@ impl Link {
 
     /// Runs the step relation, and goes on from the step's effect whether or not it was allowed.
     pub(super) fn step(&mut self, now: Moment, step: Step, out: &mut Verdicts) {
-        if let Err(violation) = self.channel.check(step) {
+        if let Err(violation) = self.state.check(step) {
             self.violate(now, violation, out);
         }
-        self.channel = self.channel.after(step);
+        self.advance(step);
         match step {
             Step::Login | Step::Replace | Step::Logout(_) | Step::Disconnect(_) => {
                 self.last_change = now;
@@ -107,12 +111,17 @@ impl Link {
         }
     }
 
+    fn advance(&mut self, step: Step) {
+        self.taken.push(Transition::of(self.state, step));
+        self.state = self.state.after(step);
+    }
+
     pub(super) fn lose_track(&mut self) {
         self.blind = true;
         self.tasks.clear();
         self.target_requests.clear();
-        if matches!(self.channel.phase(), Phase::Idle | Phase::LoggingIn) {
-            self.channel = self.channel.after(Step::Accept { credits: 0 });
+        if matches!(self.state.phase, Phase::Idle | Phase::LoggingIn) {
+            self.state = self.state.after(Step::Accept { credits: 0 });
         }
     }
 
@@ -120,7 +129,7 @@ impl Link {
     pub(super) fn abort(&mut self, function: &TaskManagement, state: State) {
         let aborted = self.tasks.abort(function, state);
         if state == State::Aborted {
-            self.channel = (0..aborted).fold(self.channel, |channel, _| channel.after(Step::Abort));
+            (0..aborted).for_each(|_| self.advance(Step::Abort));
             self.unreturned += i64::from(aborted);
         }
     }
@@ -214,7 +223,7 @@ impl Link {
         let delta = response.delta;
         let Some((task, certain)) = self.tasks.answer(response.tag) else {
             self.violate(now, Violation::NoRequest(Party::Target), out);
-            self.channel = self.channel.after(Step::LateResponse { delta });
+            self.state = self.state.after(Step::LateResponse { delta });
             return None;
         };
         if task.state == State::Aborted {
@@ -239,13 +248,13 @@ impl Link {
     /// `surplus` is the part of a delta that does not pay for the request that it answers.
     fn count_returned(&mut self, now: Moment, surplus: i32, out: &mut Verdicts) {
         self.unreturned = (self.unreturned - i64::from(surplus.max(0))).max(0);
-        let missing = self.channel.granted().saturating_sub(self.channel.credits());
+        let missing = self.state.granted().saturating_sub(self.state.credits());
         if self.unreturned == 0 || missing <= 0 {
             (self.unreturned, self.idled) = (0, 0);
-        } else if self.channel.requests() == 0 {
+        } else if self.state.requests() == 0 {
             self.idled += 1;
         }
-        if self.idled == CHANCES_TO_RETURN_CREDIT && !self.blind && !self.channel.was_lowered() {
+        if self.idled == CHANCES_TO_RETURN_CREDIT && !self.blind && !self.state.was_lowered() {
             let got = format!("{missing} still missing after {} further responses", self.idled);
             let breach = Breach::new("srp-credit-d", "the credit of aborted commands back", got);
             out.judge::<()>(now, Party::Target, Err(breach));
