@@ -109,12 +109,17 @@ fn a_trigger_that_never_fires_is_inconclusive_and_a_scripted_step_is_skipped() {
 }
 
 #[test]
-fn a_fault_that_the_steps_never_reach_is_inconclusive() {
+fn a_failed_step_ends_the_case_unless_it_keeps_going_or_an_expect_judges_it() {
     let folder = TempDir::new().unwrap();
     // With no session, the write fails.
     let case = "title: t\nsteps: [cut: {milliseconds: 1}, write: {}, cut: {}]";
     fs::write(folder.path().join("late.yaml"), case).unwrap();
-    let (status, report) = pair(&folder, &["--transport", "tcp", "late.yaml"]);
+    let case = "title: t\nrules: [data-integrity]\nkeep_going: true\nsteps: [login: {}, expect: {success: true},
+        logout: {}, read: {}, write: {}, expect: {success: true, warn: true}]";
+    fs::write(folder.path().join("going.yaml"), case).unwrap();
+    let (status, report) = pair(&folder, &["--transport", "tcp", "late.yaml", "going.yaml"]);
+    assert_eq!(finding(&report, "data-integrity")["verdict"], "warned");
+    assert!(finding(&report, "data-integrity")["got"].as_str().unwrap().starts_with("a failure"));
     let reason = report["cases"][0]["reason"].as_str().unwrap_or_default();
     assert!(status == 3 && reason.contains("never reached"), "{report:#}");
 }

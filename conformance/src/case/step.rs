@@ -55,7 +55,7 @@ options! {
 options! {
     Repeat {
         times: u32,
-        /// The rounds are tries at a race: `run` stops after one that fails, or after 10 seconds.
+        /// The rounds are tries at a race: they stop after one that fails, or after 10 seconds.
         race: bool,
         steps: Vec<Step>,
     }

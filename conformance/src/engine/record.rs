@@ -110,20 +110,9 @@ impl Record {
         expected: impl Into<String>,
         got: impl Into<String>,
     ) -> bool {
-        self.blame_at(self.frame(), rule, only_warns, expected.into(), got.into())
-    }
-
-    pub fn blame_at(
-        &mut self,
-        frame: u64,
-        rule: &'static Rule,
-        only_warns: bool,
-        expected: String,
-        got: String,
-    ) -> bool {
-        let finding = Finding::breach(rule, self.peer, expected, got);
+        let finding = Finding::breach(rule, self.peer, expected.into(), got.into());
         let verdict = if only_warns { Verdict::Warned } else { finding.verdict };
-        self.add(Finding { frame: Some(frame), verdict, ..finding })
+        self.add(Finding { verdict, ..finding })
     }
 
     /// The moves that the peer owes, oldest first.

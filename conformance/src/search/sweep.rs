@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 
 use crate::case::fault::{Cut, End, Fault, Message, Part, PowerOff, RemoveDevice, Single};
 use crate::case::{Instance, Step, Transport, spelling};
-use crate::players::kernel::play::Play;
+use crate::players::kernel::play::KernelPlayer;
 use crate::stands::rig::Rig;
 
 /// What a point's id adds to that of its scenario begins with this.
@@ -80,7 +80,7 @@ fn rehearse(rig: &dyn Rig, scenario: &Instance, patience: Duration) -> Result<Ve
     }
     let bench = rig.prepare(0)?;
     let (mut play, mut tallies) =
-        (Play::new(&*bench, rig.destination(), patience), BTreeMap::new());
+        (KernelPlayer::new(&*bench, rig.destination(), patience), BTreeMap::new());
     let played = play.case(&scenario.case, |turn, played| {
         if played.is_ok() {
             // A login's scan and a logout's disconnect go on for a moment after the step.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::oddities::{UNIT_ATTENTION, WRITE_PROTECTED, turning_down};
 use crate::own_target::OwnTarget;
 use crate::proxy::{Fate, Fault, in_front_of};
-use crate::support::{Target, json};
+use crate::support::{Target, fabricheck, json};
 use crate::{broken, cases_with, run};
 
 fn behind(fault: Fault, arguments: &[&str]) -> (Value, i32) {
@@ -48,6 +48,31 @@ fn a_hang_up_at_a_legal_request_is_not_passed_over() {
         let played = play(hanging_up(|body| matches!(body, Body::NopOut(_))), case);
         assert_eq!(played["verdict"], verdict, "{case}: {played:#}");
     }
+}
+
+#[test]
+fn a_hang_up_is_a_reason_to_skip_only_if_the_usual_request_is_served() {
+    let at_every_read = |body: Body| matches!(body, Body::ScsiCommand(it) if it.cdb[0] == 0x28);
+    let at_odd_lengths =
+        |body: Body| matches!(body, Body::ScsiCommand(it) if it.expected_length == 700);
+    let case = "steps: [login: {}, read: {set: {expected_length: 700}}, expect: {success: true, or_skip: too odd}]";
+    assert_eq!(play(hanging_up(at_every_read), case)["verdict"], "inconclusive");
+    assert_eq!(play(hanging_up(at_odd_lengths), case)["reason"], "too odd");
+}
+
+#[test]
+fn walks_do_not_pass_a_target_that_hangs_up_at_every_write() {
+    let target = OwnTarget::start(false);
+    let url = in_front_of(
+        &target.url,
+        hanging_up(|body| matches!(body, Body::ScsiCommand(it) if it.write)),
+    );
+    let flags =
+        "--json --allow-writes --allow-disruptive --seed 1 --walks 10 --timeout 1 --patience 3";
+    let report =
+        json(&fabricheck().args(["explore", &url]).args(flags.split(' ')).output().unwrap());
+    let reason = cases_with("inconclusive", &report).remove("explore/walks");
+    assert!(reason.is_some_and(|it| it.contains("answered no write")), "{report:#}");
 }
 
 #[test]

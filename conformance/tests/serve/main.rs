@@ -7,6 +7,7 @@ mod guests;
 mod pinned;
 mod real_initiators;
 mod serving;
+mod step_options;
 mod toy;
 mod urls;
 

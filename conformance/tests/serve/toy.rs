@@ -15,6 +15,7 @@ const LUN: u64 = 1 << 48;
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Flaw {
     MindsReservedBits,
+    SetsReservedBits,
     IgnoresRedirection,
     CutsNames,
     SmallTextBuffer,
@@ -247,7 +248,10 @@ impl Toy {
         self.flaw == Some(flaw)
     }
 
-    fn send(&mut self, pdu: Pdu) -> Result<()> {
+    fn send(&mut self, mut pdu: Pdu) -> Result<()> {
+        if self.has(Flaw::SetsReservedBits) {
+            pdu.header[0] |= 0x80;
+        }
         Ok(self.socket.write_all(&pdu.to_bytes())?)
     }
 

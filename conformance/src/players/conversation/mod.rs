@@ -1,10 +1,13 @@
 //! What the scripted initiators of all protocols share: how a case is played against a target, and how it ends.
 
 mod control;
+mod tally;
 
 use std::time::{Duration, Instant};
 
 use fabricheck_model::Rule;
+
+pub(crate) use tally::{RequestKind, Tally};
 
 use crate::case::{Case, Closing};
 use crate::engine::record::Record;
@@ -45,6 +48,12 @@ pub(crate) trait Conversation: Player + Sized {
     /// The `expect` that did not hold.
     fn miss(&self) -> Option<Miss>;
 
+    /// Whether the target has closed a session in place of answering the last step's request.
+    fn last_hang_up(&self) -> Option<HangUp>;
+
+    /// What became of all requests so far.
+    fn tally(&self) -> Tally;
+
     /// Whether the target cut the case short in a way that may not come again.
     fn was_cut_short(&self, _halt: Option<&Halt>) -> bool {
         false
@@ -79,6 +88,13 @@ pub(crate) struct Miss {
     pub was_refused: bool,
 }
 
+/// Whether anything that we had done called for a target's close.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum HangUp {
+    Provoked,
+    Unprovoked,
+}
+
 /// Something left open, behind which a target may keep other requests waiting.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Hazard {
@@ -106,18 +122,21 @@ pub(crate) fn play_case<C: Conversation>(
         let halt = played.and_then(|()| wind_down(&mut player)).err();
         let was_cut_short = player.was_cut_short(halt.as_ref());
         let (halt, miss) = (player.weigh_situation(case, halt), player.miss());
+        let was_hung_up_on = player.last_hang_up().is_some();
         let mut outcome = finish(player, halt, plays == 1, deadlines);
         if outcome.wedged {
             return outcome;
         }
 
-        // An `expect` that missed the answer proves nothing yet, and any other failure does.
+        // Bad luck can explain the miss of an `expect`, but no other failure.
         let failures = outcome.findings.iter().filter(|it| it.verdict == Verdict::Failed).count();
         // A close that took long came from a timer, and would only come again.
         let was_luck = was_cut_short && start.elapsed() < deadlines.longest() / 4;
         if !was_luck || plays == MOST_PLAYS || failures > usize::from(miss.is_some()) {
-            if let Some(miss) = miss
-                && let Some(control) = control::control(case, &steps, miss.was_refused)
+            let is_skipped_for_a_close = was_hung_up_on && outcome.verdict() == Verdict::Skipped;
+            if (miss.is_some() || is_skipped_for_a_close)
+                && let Some(control) =
+                    control::control(case, &steps, miss.is_none_or(|it| it.was_refused))
                 && let Ok(player) = begin(&control)
             {
                 hold_to_control(&mut outcome, miss, &control, player);
@@ -163,14 +182,28 @@ fn finish(
     player.into_outcome(halt, wedged)
 }
 
-/// Takes back the blame for a miss that also happens without the case's stimulus.
-fn hold_to_control(outcome: &mut Outcome, miss: Miss, control: &Case, mut player: impl Player) {
+/// Takes back the blame for a miss, or the skip for a close, that also happens without the case's stimulus.
+fn hold_to_control(
+    outcome: &mut Outcome,
+    miss: Option<Miss>,
+    control: &Case,
+    mut player: impl Conversation,
+) {
     let Err(halt) = play_steps(control, &mut player) else { return };
-    let got = player.findings().last().and_then(|finding| finding.got.clone());
-    let why = halt.into_stop().map(|stop| stop.to_string()).or(got).unwrap_or_default();
-    outcome.findings.retain(|it| {
-        it.frame != Some(miss.frame) || (it.rule != miss.rule && it.verdict == Verdict::Failed)
-    });
+    let why = match miss {
+        Some(miss) => {
+            outcome.findings.retain(|it| {
+                it.frame != Some(miss.frame)
+                    || (it.rule != miss.rule && it.verdict == Verdict::Failed)
+            });
+            let got = player.findings().last().and_then(|finding| finding.got.clone());
+            halt.into_stop().map(|stop| stop.to_string()).or(got).unwrap_or_default()
+        }
+        None if player.last_hang_up() == Some(HangUp::Unprovoked) => {
+            "a close with no answer".into()
+        }
+        None => return,
+    };
     let reason = format!("the request fails in its usual form too: {why}");
     outcome.stop = Some(Stop::Inconclusive(reason));
 }

@@ -10,7 +10,7 @@ use super::state::{Phase, Task, Work};
 use crate::case::{Case, Closing, Login, Setting};
 use crate::engine::record::Record;
 use crate::engine::{Deadlines, Halt, Played, Waiter};
-use crate::players::conversation::{Conversation, Hazard, Miss};
+use crate::players::conversation::{Conversation, HangUp, Hazard, Miss, Tally};
 use crate::report::Verdict;
 
 const RETRY: Duration = Duration::from_millis(100);
@@ -128,6 +128,29 @@ impl Conversation for IscsiInitiator<'_> {
 
     fn miss(&self) -> Option<Miss> {
         self.miss
+    }
+
+    fn last_hang_up(&self) -> Option<HangUp> {
+        let (connection, task) = self.latest?;
+        let (connection, task) = (&self.connections[connection], &self.tasks[task?]);
+        let is_cut_off = connection.phase == Phase::ClosedByTarget && task.answer.is_none();
+        let cause = if connection.hung_up { HangUp::Unprovoked } else { HangUp::Provoked };
+        // A close at a login or a text request may be how a target lacks the very feature that is asked for.
+        (is_cut_off && task.kind().is_some()).then_some(cause)
+    }
+
+    fn tally(&self) -> Tally {
+        let mut tally = Tally::default();
+        for task in &self.tasks {
+            match task.kind() {
+                Some(kind) if task.answer.is_some() => tally.note_answer(kind),
+                Some(kind) if !task.is_over() && self.connections[task.connection].hung_up => {
+                    tally.note_hang_up(kind)
+                }
+                _ => {}
+            }
+        }
+        tally
     }
 
     fn was_cut_short(&self, halt: Option<&Halt>) -> bool {

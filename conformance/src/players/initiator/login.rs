@@ -11,7 +11,7 @@ use super::negotiation::{Agreed, Offers};
 use super::player::{IscsiInitiator, Manner, manner};
 use super::state::{Connection, Phase, Work};
 use crate::case::{Login, SessionKind, Transport};
-use crate::engine::{Halt, Played, Stop};
+use crate::engine::{Halt, Played};
 use dialogue::Turn;
 
 impl IscsiInitiator<'_> {
@@ -106,7 +106,7 @@ impl IscsiInitiator<'_> {
             let value = value.split(',').next().unwrap_or(value);
             if !agreed.is(key, value) {
                 let reason = format!("the target does not agree to {key}={value}");
-                return Err(Halt::Stop(Stop::Skipped(reason)));
+                return Err(Halt::skip(reason));
             }
         }
         Ok(())

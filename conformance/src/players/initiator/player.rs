@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use fabricheck_codec::SerialNumber;
-use fabricheck_codec::iscsi::{Digests, NO_TAG, Pdu};
+use fabricheck_codec::iscsi::{NO_TAG, Pdu};
 use fabricheck_model::{ConnectionId, EventKind, Party};
 use rustc_hash::FxHashMap;
 
@@ -246,20 +246,9 @@ impl<'a> IscsiInitiator<'a> {
         self.connections.push(Connection {
             name: name.cloned().unwrap_or_else(|| format!("#{}", connection + 1)),
             link: Some(link),
-            phase: Phase::Login,
-            half_closed: false,
-            hung_up: false,
-            is_provoked: false,
             session: self.sessions.len(),
-            cid: 0,
-            digests: Digests::NONE,
             segment_limit: 8192,
-            exp_stat_sn: SerialNumber(0),
-            held_stat_sn: None,
-            login: None,
-            last_task: None,
-            iser: Default::default(),
-            nudge: None,
+            ..Connection::default()
         });
         self.sessions.push(Session {
             initiator: self.endpoint.initiator.clone(),

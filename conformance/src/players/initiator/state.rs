@@ -9,6 +9,9 @@ use super::scsi::Transfer;
 use super::text::TextRun;
 use crate::case::{SessionKind, TmfFunction};
 use crate::net::Link;
+use crate::players::conversation::RequestKind;
+
+const SMALLEST_BLOCK: usize = 512;
 
 pub(super) struct Session {
     pub initiator: String,
@@ -24,6 +27,7 @@ pub(super) struct Session {
     pub may_need_attention: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Connection {
     pub name: String,
     pub link: Option<Box<dyn Link>>,
@@ -50,9 +54,10 @@ pub(super) struct Connection {
     pub nudge: Option<(usize, fabricheck_model::Obligation)>,
 }
 
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub(super) enum Phase {
     /// Connected, and perhaps part of the way through a login.
+    #[default]
     Login,
     FullFeature,
     /// The transport is still up.
@@ -141,6 +146,22 @@ impl Connection {
 impl Task {
     pub fn is_over(&self) -> bool {
         self.answer.is_some() || self.abandoned
+    }
+
+    /// Only commands that move blocks count as reads and writes.
+    pub fn kind(&self) -> Option<RequestKind> {
+        // A single request may also be a raw PDU or a marker, which shows by its answer.
+        let is_ping = self.answer.as_ref().is_none_or(|pdu| matches!(pdu.body(), Body::NopIn(_)));
+        match &self.work {
+            Work::Scsi(transfer) if transfer.write.is_some() => Some(RequestKind::Write),
+            Work::Scsi(transfer) if transfer.read_length >= SMALLEST_BLOCK => {
+                Some(RequestKind::Read)
+            }
+            Work::Tmf { .. } => Some(RequestKind::Tmf),
+            Work::Logout { .. } => Some(RequestKind::Logout),
+            Work::Single if is_ping => Some(RequestKind::Ping),
+            _ => None,
+        }
     }
 
     pub fn keys(&self) -> Text {

@@ -16,7 +16,7 @@ use crate::case::{Case, Instance};
 use crate::engine::{Deadlines, Driver, Outcome, Stop};
 use crate::report::Verdict;
 use crate::stands::rig::{Bench, Rig};
-use play::Play;
+use play::KernelPlayer;
 
 /// Runs cases on a rig.
 pub(crate) struct PairDriver {
@@ -35,7 +35,7 @@ impl PairDriver {
     fn try_run(&self, run: &Instance, worker: usize, deadlines: &Deadlines) -> Result<Outcome> {
         let bench = self.rig.prepare(worker)?;
         // Each case has hosts in good order, so each is given the full patience.
-        let mut play = Play::new(&*bench, self.rig.destination(), deadlines.longest());
+        let mut play = KernelPlayer::new(&*bench, self.rig.destination(), deadlines.longest());
         let ending = play.case(&run.case, |_, _| {}).and_then(|()| play.closing_checks());
         let mut outcome = play.verdict(ending, self.prediction.as_ref());
 

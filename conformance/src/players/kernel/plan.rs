@@ -1,7 +1,7 @@
 //! What a kernel initiator can do of the step language.
 
 use super::Rig;
-use super::play::Play;
+use super::play::KernelPlayer;
 use crate::case::{Case, Expect, Io, Login, Logout, Need, Resume, Setting, Step, Transport};
 use crate::engine::Player;
 use crate::stands::lab::KernelSession;
@@ -28,7 +28,7 @@ pub(crate) fn obstacle(case: &Case, rig: &dyn Rig) -> Option<String> {
         _ => None,
     };
     Step::walk(&case.steps)
-        .find_map(|step| Play::cannot(step, transport).or_else(|| beyond_the_hosts(step)))
+        .find_map(|step| KernelPlayer::cannot(step, transport).or_else(|| beyond_the_hosts(step)))
 }
 
 /// Whether the step asks for nothing that only a scripted peer can do. There is one session, so names do no harm.

@@ -25,7 +25,8 @@ const LOGIN_ATTEMPTS: u32 = 4;
 /// While an operation is slow, the hosts are looked at this often.
 const LOOK_INTERVAL: Duration = Duration::from_secs(8);
 
-pub(crate) struct Play<'a> {
+/// One case on one bench.
+pub(crate) struct KernelPlayer<'a> {
     pub bench: &'a dyn Bench,
     pub patience: Duration,
     pub watches: [HealthWatch; 2],
@@ -67,7 +68,7 @@ struct Operation {
 /// Whether an operation that ended did its work.
 type Done = Result<(), fabricheck_lab::Error>;
 
-impl<'a> Play<'a> {
+impl<'a> KernelPlayer<'a> {
     pub fn new(bench: &'a dyn Bench, destination: Destination, patience: Duration) -> Self {
         let session = KernelSession { host: bench.host(Party::Initiator), destination };
         let disk = Disk::new(session, 6 * patience + Duration::from_secs(60));
@@ -365,7 +366,7 @@ impl<'a> Play<'a> {
     }
 }
 
-impl Player for Play<'_> {
+impl Player for KernelPlayer<'_> {
     fn cannot(step: &Step, _: Transport) -> Option<String> {
         (!plan::is_intent(step)).then(|| format!("a kernel initiator cannot do `{step}`"))
     }
@@ -418,9 +419,9 @@ impl Player for Play<'_> {
 }
 
 /// Operations run on threads of their own, so a wait has only to look.
-impl Waiter for Play<'_> {}
+impl Waiter for KernelPlayer<'_> {}
 
-impl Witness for Play<'_> {
+impl Witness for KernelPlayer<'_> {
     type Subject = ();
 
     const PEER: Party = Party::Target;

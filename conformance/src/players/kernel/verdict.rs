@@ -5,7 +5,7 @@ use std::time::Duration;
 use fabricheck_lab::Problem;
 use fabricheck_model::Party;
 
-use super::play::Play;
+use super::play::KernelPlayer;
 use crate::analysis::check::Prediction;
 use crate::engine::health::{self, HealthWatch};
 use crate::engine::{Halt, Outcome, Played, Stop};
@@ -15,7 +15,7 @@ use crate::report::{Finding, complain};
 /// How much of each kernel's log goes with a hang.
 const LOG_LINES: usize = 12;
 
-impl Play<'_> {
+impl KernelPlayer<'_> {
     pub fn verdict(&mut self, ending: Played, prediction: Option<&Prediction>) -> Outcome {
         let ending = ending.and_then(|()| self.settle());
         let (hung, mut outcome) = (matches!(ending, Err(Halt::Hang)), Outcome::default());

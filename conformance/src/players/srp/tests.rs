@@ -10,28 +10,31 @@ use std::time::Duration;
 
 use fabricheck_codec::srp::{Iu, LoginReject, LoginResponse, Response};
 
-use super::Tester;
 use super::initiator::Endpoint;
 use super::target::Server;
-use crate::case::{self, Against, Transport};
+use super::{SrpService, Tester};
+use crate::case::{self, Against, Case, Transport};
 use crate::engine::{Deadlines, Outcome};
 use crate::net;
 use crate::net::verbs::simulated::{Simulated, Traffic};
 use crate::net::verbs::{Fabric, relay};
+use crate::players::serve::{Directions, Exec, Launcher, Service, Visitor, Work};
 use crate::report::Verdict;
 use crate::stands::address::srp_url::Url;
 
-/// Runs the built-in cases that `selector` picks. `way` gives the initiator's way to the fabric.
-fn run(
-    selector: &str,
+const DEADLINES: Deadlines =
+    Deadlines { timeout: Duration::from_millis(300), patience: Duration::from_secs(30) };
+
+/// Starts our target, and logs in to it once. The function that comes with the tester ends the target.
+fn start(
     fabric: Arc<Simulated>,
     way: impl FnOnce(Arc<Simulated>) -> Arc<dyn Fabric>,
-) -> Vec<(String, Outcome)> {
+) -> (Tester, impl FnOnce()) {
     let url = Url::of_guid(([192, 0, 2, 1], 5555).into(), 7, 1);
     let (mut listener, over) =
         (fabric.listen(url.address).unwrap(), Arc::new(AtomicBool::new(false)));
     let is_over = Arc::clone(&over);
-    thread::spawn(move || {
+    let target = thread::spawn(move || {
         let mut server = Server::new(&mut *listener, url);
         while !is_over.load(Ordering::Relaxed) {
             if !server.poll().unwrap() {
@@ -39,15 +42,30 @@ fn run(
             }
         }
     });
-    let deadlines = Deadlines::new(Duration::from_millis(300), Duration::from_secs(30));
-    let tester =
-        Tester::new(Endpoint { fabric: way(fabric), url, initiator_port: None }, &deadlines)
-            .unwrap();
+    let endpoint = Endpoint { fabric: way(fabric), url, initiator_port: None };
+    let end = move || {
+        over.store(true, Ordering::Relaxed);
+        target.join().unwrap();
+    };
+    (Tester::new(endpoint, &DEADLINES).unwrap(), end)
+}
+
+/// Runs the built-in cases that `selector` picks. `way` gives the initiator's way to the fabric.
+fn run(
+    selector: &str,
+    fabric: Arc<Simulated>,
+    way: impl FnOnce(Arc<Simulated>) -> Arc<dyn Fabric>,
+) -> Vec<(String, Outcome)> {
+    let (tester, end_target) = start(fabric, way);
     let runs = case::select(&[selector.to_owned()], Against::Target, Transport::Srp).unwrap();
     let outcomes =
-        runs.into_iter().map(|run| (run.id, tester.play(&run.case, &deadlines))).collect();
-    over.store(true, Ordering::Relaxed);
+        runs.into_iter().map(|run| (run.id, tester.play(&run.case, &DEADLINES))).collect();
+    end_target();
     outcomes
+}
+
+fn written(rest: &str) -> Case {
+    case::parse_yaml("case", &format!("{{title: t, rules: [srp-desc-a], {rest}}}")).unwrap()
 }
 
 fn broken(
@@ -198,5 +216,59 @@ fn a_command_that_gets_busy_is_sent_again_but_not_for_ever() {
         for (id, outcome) in run("srp/descriptor/direct", Simulated::new(busy), |fabric| fabric) {
             assert_eq!(outcome.verdict(), verdict, "{id}: {:?}", outcome.stop);
         }
+    }
+}
+
+#[test]
+fn a_miss_is_blamed_only_if_the_request_works_in_its_usual_form() {
+    let case = written(
+        "steps: [login: {}, srp: {describe: {format: direct, slack: 512}}, read: {}, expect: {success: true}]",
+    );
+    let abort = |iu: &mut Iu| {
+        if let Iu::Response(response) = iu {
+            response.status = 0x40;
+        }
+    };
+    for (failing_reads, is_blamed) in [(1, true), (usize::MAX, false)] {
+        let (reads, is_due) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let fail = move |traffic: Traffic| match traffic {
+            Traffic::Write(_, data) if data.len() >= 512 => is_due
+                .store(reads.fetch_add(1, Ordering::Relaxed) < failing_reads, Ordering::Relaxed),
+            Traffic::Send(_) if is_due.swap(false, Ordering::Relaxed) => changing(abort)(traffic),
+            _ => {}
+        };
+        let (tester, end_target) = start(Simulated::new(fail), |fabric| fabric);
+        let outcome = tester.play(&case, &DEADLINES);
+        end_target();
+        assert_eq!(
+            (!outcome.findings.is_empty(), outcome.stop.is_none()),
+            (is_blamed, is_blamed),
+            "{:?}",
+            outcome.stop
+        );
+    }
+}
+
+#[test]
+fn a_target_that_is_gone_at_the_first_login_went_before_the_case() {
+    let (tester, end_target) = start(Simulated::new(|_| {}), |fabric| fabric);
+    end_target();
+    let deadlines = Deadlines::new(Duration::from_millis(50), Duration::from_millis(50));
+    let outcome = tester.play(&written("steps: [login: {}]"), &deadlines);
+    assert!(outcome.found_peer_gone && outcome.findings.is_empty(), "{:?}", outcome.stop);
+}
+
+#[test]
+fn our_target_keeps_going_past_a_login_that_never_comes() {
+    let service =
+        SrpService::new(Simulated::new(|_| {}), ([192, 0, 2, 1], 5555).into(), 1, true).unwrap();
+    let exec = "false".parse::<Exec>().unwrap();
+    let invite = |it: &Directions| Ok(Visitor::new(Some(exec.start(it, Work::Read)?)));
+    let steps = "[srp: {until: login}, expect: {any_of: [{success: true}], warn: true}]";
+    for (keep_going, start) in [(false, "the case waits for login"), (true, "expected success")] {
+        let case = written(&format!("keep_going: {keep_going}, steps: {steps}"));
+        assert_eq!(service.cannot(&case), None);
+        let stop = service.play(&case, &invite, &DEADLINES).unwrap().outcome.stop.unwrap();
+        assert!(stop.to_string().starts_with(start), "{stop}");
     }
 }

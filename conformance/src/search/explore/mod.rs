@@ -29,6 +29,7 @@ use crate::case::Transport;
 use crate::engine::{Deadlines, Outcome, Stop};
 use crate::interrupt::{catch_interrupts, interrupted};
 use crate::net::guard::{Guard, Permissions};
+use crate::players::conversation::{Conversation, Tally};
 use crate::players::initiator::Tester;
 use crate::report::{BadInput, CaseResult, Document, Exit, Output, Progress, Report, Verdict};
 use crate::scsi::Shares;
@@ -102,6 +103,7 @@ struct Explorer<'a, S, W> {
     cut_short: Vec<String>,
     /// Why some traffic of a walk could not be judged.
     unjudged: Option<Stop>,
+    tally: Tally,
 }
 
 /// What is settled before the target is touched.
@@ -196,6 +198,7 @@ impl Plan<'_> {
             steps: 0,
             cut_short: Vec::new(),
             unjudged: None,
+            tally: Tally::default(),
         };
         options.output.finish(&explorer.run(seed))
     }
@@ -221,7 +224,8 @@ impl<S: Subject, W: Walker<S>> Explorer<'_, S, W> {
                 Some(format!("most walks were cut short: {}", self.cut_short[0]))
             }
             Ok(()) => (self.casebook.has_passed_over_a_wedge && !self.casebook.has_wedge())
-                .then(|| "there were more outages than can be followed up".into()),
+                .then(|| "there were more outages than can be followed up".into())
+                .or(self.tally.never_answered()),
         };
         self.report(seed, reason)
     }
@@ -268,6 +272,7 @@ impl<S: Subject, W: Walker<S>> Explorer<'_, S, W> {
         }
         let mut trial = self.examiner.begin(self.examiner.quick);
         self.walker.walk(self.examiner.subject, &mut trial, end);
+        self.tally.add(trial.player.tally());
         let scrutiny = Scrutiny { grace: self.examiner.grace(), kernel: true, evidence: false };
         let mut observation = self.examiner.conclude(trial, scrutiny)?;
         self.cut_short.extend(observation.cut_short.take());

@@ -9,7 +9,7 @@ use crate::case::Closing;
 use crate::case::rdma::SrpLogin;
 use crate::engine::record::Record;
 use crate::engine::{Deadlines, Halt, Played};
-use crate::players::conversation::{Conversation, Miss};
+use crate::players::conversation::{Conversation, HangUp, Miss, Tally};
 
 impl Conversation for SrpInitiator<'_> {
     fn record(&self) -> &Record {
@@ -66,5 +66,15 @@ impl Conversation for SrpInitiator<'_> {
 
     fn miss(&self) -> Option<Miss> {
         self.miss
+    }
+
+    fn last_hang_up(&self) -> Option<HangUp> {
+        let connection = &self.connections[self.last_used?];
+        let task = self.tasks.get(&connection.last_task?)?;
+        connection.hang_up.filter(|_| task.response.is_none())
+    }
+
+    fn tally(&self) -> Tally {
+        self.tally.clone()
     }
 }

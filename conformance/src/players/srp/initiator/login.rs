@@ -144,6 +144,7 @@ impl Connection {
             queue: VecDeque::new(),
             last_task: None,
             failure: None,
+            hang_up: None,
             is_ready: false,
             bad_status: None,
         }

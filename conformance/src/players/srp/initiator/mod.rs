@@ -26,7 +26,7 @@ use crate::engine::record::Record;
 use crate::engine::writes::Writes;
 use crate::engine::{Deadlines, Halt, Played, Player, Turn, Waiter, give_up_if_overdue};
 use crate::net::verbs::{Channel, Fabric, Incoming};
-use crate::players::conversation::{Conversation, Miss};
+use crate::players::conversation::{Conversation, HangUp, Miss, Tally};
 use crate::report::Finding;
 use crate::scsi::Area;
 use crate::stands::address::srp_url::Url;
@@ -67,6 +67,7 @@ pub(crate) struct SrpInitiator<'a> {
     /// What a failed `expect` breaks, unless it says otherwise.
     pub(super) rule: Option<RuleId>,
     miss: Option<Miss>,
+    tally: Tally,
 }
 
 /// One login, and the channel that it led to.
@@ -91,6 +92,8 @@ struct Connection {
     last_task: Option<u64>,
     /// Why the queue pair failed, if it did.
     failure: Option<String>,
+    /// Set if the target ended it while it was in service.
+    hang_up: Option<HangUp>,
     /// No unit attention is known to wait.
     is_ready: bool,
     /// The status of a command that failed with nobody waiting for it.
@@ -177,6 +180,7 @@ impl<'a> SrpInitiator<'a> {
             writes: Writes::new(),
             rule: None,
             miss: None,
+            tally: Tally::default(),
         }
     }
 
@@ -300,18 +304,30 @@ impl<'a> SrpInitiator<'a> {
                         self.react(index, iu)?;
                     }
                 }
-                Some(Incoming::Disconnected) => {
-                    self.record.closed(connection.id, Party::Target, true);
-                    self.end(index);
-                }
+                Some(Incoming::Disconnected) => self.on_close(index),
                 Some(Incoming::Failed(words)) => {
-                    self.record.closed(connection.id, Party::Target, true);
                     connection.failure = Some(words);
-                    self.end(index);
+                    self.on_close(index);
                 }
             }
         }
         Ok(true)
+    }
+
+    fn on_close(&mut self, index: usize) {
+        let Connection { id, port, state, .. } = self.connections[index];
+        self.record.closed(id, Party::Target, true);
+        let may_be_replaced = self.connections[index + 1..].iter().any(|it| it.port == port);
+        let had_cause = may_be_replaced || self.record.provoked.iter().any(|(on, _)| *on == id);
+        if state == State::Up && had_cause {
+            self.connections[index].hang_up = Some(HangUp::Provoked);
+        } else if state == State::Up {
+            self.connections[index].hang_up = Some(HangUp::Unprovoked);
+            let open =
+                self.tasks.values().filter(|it| it.connection == index && it.response.is_none());
+            open.for_each(|task| self.tally.note_hang_up(task.kind()));
+        }
+        self.end(index);
     }
 
     fn react(&mut self, connection: usize, iu: Iu) -> Played {

@@ -10,7 +10,7 @@ use super::{SrpInitiator, State};
 use crate::case::rdma::{Format, Layout, patch};
 use crate::case::{Io, Load, Name, Overrides, Step, Tmf, TmfFunction};
 use crate::engine::{Halt, Played, Waiter};
-use crate::players::conversation::Conversation;
+use crate::players::conversation::{Conversation, RequestKind};
 use crate::players::initiator::{Hindrance, Retries};
 use crate::scsi::sense_code;
 
@@ -47,6 +47,15 @@ impl Task {
                 self.response.as_ref().is_some_and(|it| it.status == scsi_status::GOOD)
             }
             Work::Management { .. } => self.code() == Some(TaskManagement::COMPLETE),
+        }
+    }
+
+    pub fn kind(&self) -> RequestKind {
+        match &self.work {
+            Work::Management { .. } => RequestKind::Tmf,
+            Work::Command { write, .. } if !write.is_empty() => RequestKind::Write,
+            Work::Command { read: 0, .. } => RequestKind::Ping,
+            Work::Command { .. } => RequestKind::Read,
         }
     }
 
@@ -350,6 +359,7 @@ impl SrpInitiator<'_> {
         let residual = if underflow { response.data_in_residual as usize } else { 0 };
         let status = response.status;
         task.response = Some(response);
+        self.tally.note_answer(task.kind());
 
         if let (Some([out, into]), Some(channel)) =
             (task.offered.take(), &mut self.connections[connection].channel)
