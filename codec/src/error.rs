@@ -14,7 +14,6 @@ pub struct Error {
 
 /// What is wrong with the field that an [`Error`] names.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Problem {
     #[error("the input ends too soon")]
     Truncated,

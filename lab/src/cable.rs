@@ -11,7 +11,6 @@ use crate::{Side, lock, mux::read_array};
 
 /// What becomes of a frame.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub enum Fate {
     Pass,
     Drop,

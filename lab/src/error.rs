@@ -7,7 +7,6 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 /// A failure of the lab or of a host. Each message is complete, cause included.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// Something must be installed or named before the lab can run.
     #[error("{what}: {advice}")]

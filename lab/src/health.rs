@@ -10,7 +10,6 @@ use crate::{Error, Host, Result};
 
 /// One look at a host's kernel.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Health {
     pub threads: Vec<Thread>,
     /// The kernel's log, each line with its time stamp.
@@ -36,7 +35,6 @@ pub struct Changes {
 
 /// A kernel thread, or the main thread of a process.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
-#[non_exhaustive]
 pub struct Thread {
     pid: u32,
     pub name: String,

@@ -19,7 +19,6 @@ pub enum Side {
 
 /// What the guests are made of. Both get the same kernel and files.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Config {
     pub kernel: Kernel,
     /// A program that calls [`serve_as_agent`](crate::serve_as_agent) when given `agent_args`.

@@ -21,7 +21,6 @@ const MAX_OUTPUT: u64 = 256 << 20;
 
 /// How to log in to a host. What is not set comes from the user's ssh configuration.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct SshLogin {
     /// `[user@]host`, or an alias.
     pub destination: String,

@@ -4,7 +4,6 @@ use md5::Digest;
 
 /// A hash that CHAP_A can name. RFC 7143 defines MD5 only; the others come from IANA's registry.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub enum Algorithm {
     Md5 = 5,
     Sha1 = 6,

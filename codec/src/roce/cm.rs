@@ -18,7 +18,6 @@ macro_rules! messages {
     ($($variant:ident = $attribute:literal,)*) => {
         /// The body of a MAD.
         #[derive(Clone, Debug, Eq, PartialEq)]
-        #[non_exhaustive]
         pub enum Message {
             $($variant($variant),)*
             /// Another class of management, or a CM message that storage does not use.

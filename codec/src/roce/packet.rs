@@ -124,7 +124,6 @@ pub struct Opcode(pub u8);
 
 /// What an opcode does, whichever packet of the message it is.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub enum Operation {
     Send,
     Write,

@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use crate::case::Transport;
 use crate::net::iser::IserPortal;
-use crate::net::{Link, StreamLink, verbs};
+use crate::net::{Pipe, StreamPipe, verbs};
 
 /// One portal.
 pub(crate) trait Listener: Send + Sync {
     fn address(&self) -> SocketAddr;
 
     /// A connection that has come, and the address that it came to, without blocking.
-    fn accept(&self, send_timeout: Duration) -> Option<(Box<dyn Link>, SocketAddr)>;
+    fn accept(&self, send_timeout: Duration) -> Option<(Box<dyn Pipe>, SocketAddr)>;
 
     /// It is readable when a connection may have come.
     fn waker(&self) -> BorrowedFd<'_>;
@@ -65,11 +65,11 @@ impl Listener for TcpPortal {
         self.address
     }
 
-    fn accept(&self, send_timeout: Duration) -> Option<(Box<dyn Link>, SocketAddr)> {
+    fn accept(&self, send_timeout: Duration) -> Option<(Box<dyn Pipe>, SocketAddr)> {
         let (socket, _) = self.socket.accept().ok()?;
         let portal = socket.local_addr().ok()?;
         let portal = SocketAddr::new(portal.ip().to_canonical(), portal.port());
-        Some((Box::new(StreamLink::over_tcp(socket, send_timeout).ok()?), portal))
+        Some((Box::new(StreamPipe::over_tcp(socket, send_timeout).ok()?), portal))
     }
 
     fn waker(&self) -> BorrowedFd<'_> {

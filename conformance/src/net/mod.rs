@@ -1,6 +1,6 @@
 //! How a scripted peer's PDUs reach the other end.
 //!
-//! A driver holds many links in one thread. It sleeps in [`wait`], then drains each with [`Link::receive`].
+//! A driver holds many pipes in one thread. It sleeps in [`wait`], then drains each with [`Pipe::receive`].
 
 pub(crate) mod guard;
 pub(crate) mod iser;
@@ -19,9 +19,9 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::case::rdma::IserConnect;
 use crate::case::{Closing, Transport};
-use iser::InitiatorLink;
+use iser::InitiatorPipe;
 pub(crate) use listener::{Listener, ListenerFactory};
-pub(crate) use stream::{Stream, StreamLink};
+pub(crate) use stream::{Stream, StreamPipe};
 pub(crate) use tcp::TcpConnector;
 
 /// Opens connections to one portal.
@@ -37,10 +37,10 @@ pub(crate) trait Connector: Send + Sync {
     }
 
     /// `timeout` bounds the connect, and each later send.
-    fn connect(&self, timeout: Duration) -> io::Result<Box<dyn Link>>;
+    fn connect(&self, timeout: Duration) -> io::Result<Box<dyn Pipe>>;
 
     /// As `connect`, with a choice of what the CM request says.
-    fn connect_iser(&self, _: &IserConnect, _timeout: Duration) -> io::Result<Box<dyn Link>> {
+    fn connect_iser(&self, _: &IserConnect, _timeout: Duration) -> io::Result<Box<dyn Pipe>> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
@@ -49,11 +49,11 @@ pub(crate) trait Connector: Send + Sync {
 }
 
 /// One connection, at either end. Dropping it ends it in a way that the peer can see, even after silence.
-pub(crate) trait Link: Send {
+pub(crate) trait Pipe: Send {
     /// Sends the PDU as it is, digests included.
     fn send(&mut self, pdu: &Pdu) -> io::Result<()>;
 
-    /// Sends a SCSI Command. `write_data` is all of the task's data, for a link that lets the
+    /// Sends a SCSI Command. `write_data` is all of the task's data, for a pipe that lets the
     /// target fetch what lies past the `unasked` bytes that PDUs will carry.
     fn send_command(&mut self, pdu: &Pdu, _write_data: &Bytes, _unasked: usize) -> io::Result<()> {
         self.send(pdu)
@@ -71,12 +71,12 @@ pub(crate) trait Link: Send {
 
     fn close(&mut self, how: Closing);
 
-    fn as_iser(&mut self) -> Option<&mut InitiatorLink> {
+    fn as_iser(&mut self) -> Option<&mut InitiatorPipe> {
         None
     }
 }
 
-/// What a link has for its driver.
+/// What a pipe has for its driver.
 #[derive(Debug)]
 pub(crate) enum Arrival {
     Pdu(Pdu),
@@ -89,9 +89,9 @@ pub(crate) enum Arrival {
     Breach(Box<crate::report::Finding>),
     /// The monitor of the transport had to pass over something, for this reason.
     Unjudged(String),
-    /// An iSER link has seen something new that no PDU shows.
+    /// An iSER pipe has seen something new that no PDU shows.
     Iser(iser::Notes),
-    /// The peer's bytes cannot be read as PDUs, for this reason. The driver gives the link up.
+    /// The peer's bytes cannot be read as PDUs, for this reason. The driver gives the pipe up.
     Garbled(String),
     Closed {
         reset: bool,

@@ -1,4 +1,4 @@
-//! A link over any byte stream.
+//! A pipe over any byte stream.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use fabricheck_codec::iscsi::{Digests, Framer, Pdu};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::{Arrival, Closing, Link};
+use super::{Arrival, Closing, Pipe};
 
 /// How much is taken in while a send is blocked. Past this, the peer must read before it writes more.
 const MAX_BACKLOG: usize = 32 << 20;
@@ -18,7 +18,7 @@ pub(crate) trait Stream: Read + Write + AsFd + Send {
     fn close(&mut self, how: Closing);
 }
 
-pub(crate) struct StreamLink<S> {
+pub(crate) struct StreamPipe<S> {
     /// `None` once we have reset it.
     stream: Option<S>,
     framer: Framer,
@@ -39,7 +39,7 @@ enum Input {
     Over,
 }
 
-impl<S: Stream> StreamLink<S> {
+impl<S: Stream> StreamPipe<S> {
     pub fn new(stream: S, send_timeout: Duration) -> Self {
         let framer = Framer::new(Framer::MAX_DATA);
         let (input, buffer) = (Input::Open, vec![0; 16 << 10].into());
@@ -62,7 +62,7 @@ impl<S: Stream> StreamLink<S> {
     }
 }
 
-impl<S: Stream> Link for StreamLink<S> {
+impl<S: Stream> Pipe for StreamPipe<S> {
     fn send(&mut self, pdu: &Pdu) -> io::Result<()> {
         self.send_bytes(&pdu.to_bytes())
     }

@@ -1,4 +1,4 @@
-//! Links over this host's TCP.
+//! Pipes over this host's TCP.
 
 use std::io;
 use std::net::{Shutdown, SocketAddr, TcpStream};
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use socket2::SockRef;
 
-use super::{Closing, Connector, Link, Stream, StreamLink, Transport};
+use super::{Closing, Connector, Pipe, Stream, StreamPipe, Transport};
 
 pub(crate) struct TcpConnector(pub SocketAddr);
 
@@ -19,13 +19,13 @@ impl Connector for TcpConnector {
         self.0.to_string()
     }
 
-    fn connect(&self, timeout: Duration) -> io::Result<Box<dyn Link>> {
-        Ok(Box::new(StreamLink::over_tcp(TcpStream::connect_timeout(&self.0, timeout)?, timeout)?))
+    fn connect(&self, timeout: Duration) -> io::Result<Box<dyn Pipe>> {
+        Ok(Box::new(StreamPipe::over_tcp(TcpStream::connect_timeout(&self.0, timeout)?, timeout)?))
     }
 }
 
-impl StreamLink<TcpStream> {
-    /// A link over a socket that was connected or accepted.
+impl StreamPipe<TcpStream> {
+    /// A pipe over a socket that was connected or accepted.
     pub fn over_tcp(socket: TcpStream, send_timeout: Duration) -> io::Result<Self> {
         socket.set_nodelay(true)?;
         socket.set_nonblocking(true)?;
@@ -57,19 +57,19 @@ mod tests {
 
     const LIMIT: Duration = Duration::from_secs(60);
 
-    fn ends() -> (Box<dyn Link>, StreamLink<TcpStream>) {
+    fn ends() -> (Box<dyn Pipe>, StreamPipe<TcpStream>) {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let near = TcpConnector(listener.local_addr().unwrap()).connect(LIMIT).unwrap();
-        (near, StreamLink::over_tcp(listener.accept().unwrap().0, LIMIT).unwrap())
+        (near, StreamPipe::over_tcp(listener.accept().unwrap().0, LIMIT).unwrap())
     }
 
-    fn next(link: &mut dyn Link) -> Arrival {
+    fn next(pipe: &mut dyn Pipe) -> Arrival {
         let start = Instant::now();
         while start.elapsed() < LIMIT {
-            if let Some(arrival) = link.receive(Digests::NONE) {
+            if let Some(arrival) = pipe.receive(Digests::NONE) {
                 return arrival;
             }
-            wait(link.wakers(), LIMIT);
+            wait(pipe.wakers(), LIMIT);
         }
         panic!("nothing came");
     }
@@ -87,7 +87,7 @@ mod tests {
     }
 
     #[test]
-    fn silence_shows_only_when_the_link_is_dropped() {
+    fn silence_shows_only_when_the_pipe_is_dropped() {
         let (mut near, mut far) = ends();
         near.close(Closing::Silence);
         assert!(far.receive(Digests::NONE).is_none());

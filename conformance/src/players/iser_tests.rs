@@ -1,5 +1,5 @@
 //! Our iSER initiator against our iSER target, whose traffic is spoiled on the way to show that
-//! each check of a case or a link can fail.
+//! each check of a case or a pipe can fail.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use crate::engine::{Deadlines, Outcome};
 use crate::net;
 use crate::net::iser::{IserConnector, IserPortal};
 use crate::net::verbs::simulated::{Simulated, Traffic};
-use crate::net::{Arrival, Link, Listener};
+use crate::net::{Arrival, Listener, Pipe};
 use crate::players::initiator::Tester;
 use crate::players::target::{Action, Setup, Target};
 use crate::stands::address::Endpoint;
@@ -25,29 +25,29 @@ const NAME: &str = "iqn.2026-01.invalid.fabricheck:simulated";
 
 fn serve(portal: &dyn Listener, over: &AtomicBool) {
     let mut target = Target::new(Setup { name: NAME.into(), rdma: true, ..Setup::default() });
-    let mut links: Vec<Box<dyn Link>> = Vec::new();
+    let mut pipes: Vec<Box<dyn Pipe>> = Vec::new();
     while !over.load(Ordering::Relaxed) {
-        if let Some((link, address)) = portal.accept(Duration::ZERO) {
-            target.accept(ConnectionId(links.len() as u32), address);
-            links.push(link);
+        if let Some((pipe, address)) = portal.accept(Duration::ZERO) {
+            target.accept(ConnectionId(pipes.len() as u32), address);
+            pipes.push(pipe);
         }
         let mut busy = false;
-        for (id, link) in (0..).map(ConnectionId).zip(&mut links) {
-            match link.receive(Digests::NONE).inspect(|_| busy = true) {
+        for (id, pipe) in (0..).map(ConnectionId).zip(&mut pipes) {
+            match pipe.receive(Digests::NONE).inspect(|_| busy = true) {
                 Some(Arrival::Pdu(pdu)) => target.receive(id, &pdu),
                 Some(Arrival::Closed { .. }) => target.disconnected(id),
-                Some(Arrival::Garbled(_)) => link.close(Closing::Rst),
+                Some(Arrival::Garbled(_)) => pipe.close(Closing::Rst),
                 _ => {}
             }
         }
         while let Some((id, action)) = target.next_action() {
             match action {
-                Action::Send(pdu) | Action::Repeat(pdu) => drop(links[id.0 as usize].send(&pdu)),
-                Action::Close => links[id.0 as usize].close(Closing::Fin),
+                Action::Send(pdu) | Action::Repeat(pdu) => drop(pipes[id.0 as usize].send(&pdu)),
+                Action::Close => pipes[id.0 as usize].close(Closing::Fin),
             }
         }
         if !busy {
-            let wakers = links.iter().flat_map(|link| link.wakers());
+            let wakers = pipes.iter().flat_map(|pipe| pipe.wakers());
             net::wait(wakers.chain([portal.waker()]), Duration::from_millis(20));
         }
     }

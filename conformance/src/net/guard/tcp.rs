@@ -11,15 +11,15 @@ use fabricheck_codec::iscsi::{Digests, Pdu};
 use super::Guard;
 use crate::case::{Closing, Transport};
 use crate::harm::IscsiReader;
-use crate::net::{Arrival, Connector, Link, TcpConnector};
+use crate::net::{Arrival, Connector, Pipe, TcpConnector};
 
 pub(crate) struct GuardedConnector {
     pub connector: TcpConnector,
     pub guard: Arc<Guard>,
 }
 
-struct GuardedLink {
-    link: Box<dyn Link>,
+struct GuardedPipe {
+    pipe: Box<dyn Pipe>,
     guard: Arc<Guard>,
     reader: IscsiReader,
 }
@@ -33,24 +33,24 @@ impl Connector for GuardedConnector {
         self.connector.portal()
     }
 
-    fn connect(&self, timeout: Duration) -> io::Result<Box<dyn Link>> {
-        let (link, guard) = (self.connector.connect(timeout)?, Arc::clone(&self.guard));
-        Ok(Box::new(GuardedLink { link, guard, reader: IscsiReader::default() }))
+    fn connect(&self, timeout: Duration) -> io::Result<Box<dyn Pipe>> {
+        let (pipe, guard) = (self.connector.connect(timeout)?, Arc::clone(&self.guard));
+        Ok(Box::new(GuardedPipe { pipe, guard, reader: IscsiReader::default() }))
     }
 }
 
-impl GuardedLink {
+impl GuardedPipe {
     fn send_if_admitted(&mut self, bytes: &Bytes) -> io::Result<()> {
         let mut effects = self.reader.read_stream(bytes).into_iter();
         // The reader has now seen bytes that the target never will, so the stream cannot go on.
         effects
             .try_for_each(|effect| self.guard.admit(effect))
-            .inspect_err(|_| self.link.close(Closing::Rst))?;
-        self.link.send_bytes(bytes)
+            .inspect_err(|_| self.pipe.close(Closing::Rst))?;
+        self.pipe.send_bytes(bytes)
     }
 }
 
-impl Link for GuardedLink {
+impl Pipe for GuardedPipe {
     fn send(&mut self, pdu: &Pdu) -> io::Result<()> {
         self.send_if_admitted(&pdu.to_bytes())
     }
@@ -60,7 +60,7 @@ impl Link for GuardedLink {
     }
 
     fn receive(&mut self, digests: Digests) -> Option<Arrival> {
-        let arrival = self.link.receive(digests)?;
+        let arrival = self.pipe.receive(digests)?;
         if let Arrival::Pdu(pdu) = &arrival {
             self.reader.hear(pdu);
         }
@@ -68,10 +68,10 @@ impl Link for GuardedLink {
     }
 
     fn wakers(&self) -> Vec<BorrowedFd<'_>> {
-        self.link.wakers()
+        self.pipe.wakers()
     }
 
     fn close(&mut self, how: Closing) {
-        self.link.close(how);
+        self.pipe.close(how);
     }
 }

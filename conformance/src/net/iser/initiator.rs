@@ -16,7 +16,7 @@ use super::messages::{Messages, Received, SEGMENT_LENGTH, offer};
 use crate::case::rdma::{IserConnect, patch};
 use crate::case::{Closing, Overrides, Transport};
 use crate::net::verbs::{Answer, Channel, ExposedBuffer, Fabric};
-use crate::net::{Arrival, Connector, Link};
+use crate::net::{Arrival, Connector, Pipe};
 use crate::report::Finding;
 
 const SOLICITED_ONLY: &str = "TaggedBufferForSolicitedDataOnly";
@@ -31,7 +31,7 @@ pub(crate) struct IserConnector {
     knows_key: Arc<AtomicBool>,
 }
 
-pub(crate) struct InitiatorLink {
+pub(crate) struct InitiatorPipe {
     messages: Messages,
     knows_key: Arc<AtomicBool>,
     /// The case has said that a write's base offset is that of its first byte.
@@ -49,7 +49,7 @@ struct Task {
     sink: Option<ExposedBuffer>,
 }
 
-/// What a link has seen that no PDU shows.
+/// What a pipe has seen that no PDU shows.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Notes {
     pub accept_flags: u8,
@@ -86,18 +86,18 @@ impl Connector for IserConnector {
         keys
     }
 
-    fn connect(&self, timeout: Duration) -> io::Result<Box<dyn Link>> {
+    fn connect(&self, timeout: Duration) -> io::Result<Box<dyn Pipe>> {
         self.connect_iser(&IserConnect::default(), timeout)
     }
 
-    fn connect_iser(&self, how: &IserConnect, timeout: Duration) -> io::Result<Box<dyn Link>> {
+    fn connect_iser(&self, how: &IserConnect, timeout: Duration) -> io::Result<Box<dyn Pipe>> {
         let declined = if how.invalidate { 0 } else { PrivateData::NO_SEND_WITH_INVALIDATE };
         let flags = PrivateData::NO_ZERO_BASED_ADDRESSES | declined;
         let usual = || PrivateData { flags, ..PrivateData::default() }.encode();
         let request = Bytes::from(how.private_data.clone().map_or_else(usual, |given| given.0));
         match self.fabric.connect(self.address, &offer(request, how.invalidate), timeout)? {
             Answer::Accepted { channel, private_data } => {
-                let mut link = InitiatorLink {
+                let mut pipe = InitiatorPipe {
                     messages: Messages::new(channel, Party::Target),
                     knows_key: Arc::clone(&self.knows_key),
                     whole_buffer: how.whole_buffer,
@@ -105,11 +105,11 @@ impl Connector for IserConnector {
                     notes: Notes::default(),
                     next_header: Overrides::default(),
                 };
-                link.note(|notes| {
+                pipe.note(|notes| {
                     notes.accept_flags = private_data.first().copied().unwrap_or(0);
                     notes.lacks_keys = !self.knows_key.load(Ordering::Relaxed);
                 });
-                Ok(Box::new(link))
+                Ok(Box::new(pipe))
             }
             Answer::Rejected { reason, .. } => {
                 let words = format!("the RDMA connection was refused (CM reason {reason})");
@@ -119,7 +119,7 @@ impl Connector for IserConnector {
     }
 }
 
-impl InitiatorLink {
+impl InitiatorPipe {
     /// One Send of exactly these bytes.
     pub fn send_message(&mut self, message: Vec<u8>) -> io::Result<()> {
         self.messages.send(message, None)
@@ -169,7 +169,7 @@ impl InitiatorLink {
             Body::ScsiResponse(response) => {
                 self.note(|notes| notes.invalidated = invalidated.is_some());
                 if self.end_task(response.itt).is_err() {
-                    // The link is gone, and a status without its data must not be taken for the target's fault.
+                    // The pipe is gone, and a status without its data must not be taken for the target's fault.
                     self.messages.close(Closing::Rst);
                     return self.messages.arrivals.push_back(Arrival::Closed { reset: true });
                 }
@@ -207,7 +207,7 @@ impl InitiatorLink {
     }
 }
 
-impl Link for InitiatorLink {
+impl Pipe for InitiatorPipe {
     fn send(&mut self, pdu: &Pdu) -> io::Result<()> {
         self.send_command(pdu, &pdu.data, pdu.data.len())
     }
@@ -248,7 +248,7 @@ impl Link for InitiatorLink {
         self.messages.close(how);
     }
 
-    fn as_iser(&mut self) -> Option<&mut InitiatorLink> {
+    fn as_iser(&mut self) -> Option<&mut InitiatorPipe> {
         Some(self)
     }
 }

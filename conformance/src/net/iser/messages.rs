@@ -1,4 +1,4 @@
-//! What both ends of an iSER link do alike: messages to and from a channel, with the iSER rules watching.
+//! What both ends of an iSER pipe do alike: messages to and from a channel, with the iSER rules watching.
 
 use std::collections::VecDeque;
 use std::io;

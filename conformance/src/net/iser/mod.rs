@@ -1,4 +1,4 @@
-//! iSER: iSCSI links over RDMA connections, for the scripted initiator and the scripted target.
+//! iSER: iSCSI pipes over RDMA connections, for the scripted initiator and the scripted target.
 //!
 //! As in Linux, the RDMA connection comes first, and the login travels in Sends.
 
@@ -6,5 +6,5 @@ mod initiator;
 mod messages;
 mod target;
 
-pub(crate) use initiator::{InitiatorLink, IserConnector, Notes};
+pub(crate) use initiator::{InitiatorPipe, IserConnector, Notes};
 pub(crate) use target::{IserPortal, crosses_the_wire, lacking_as_target};

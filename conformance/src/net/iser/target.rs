@@ -17,7 +17,7 @@ use super::messages::{Messages, Received, SEGMENT_LENGTH, offer};
 use crate::case::serving::Serving;
 use crate::case::{Case, Closing, Damage, DigestChoice, PduKind, Step, Transport};
 use crate::net::verbs::{self, Fabric, Span};
-use crate::net::{Arrival, Link, Listener};
+use crate::net::{Arrival, Listener, Pipe};
 
 /// Far above the window that the scripted target opens.
 const MAX_TASKS: usize = 4096;
@@ -30,7 +30,7 @@ pub(crate) struct IserPortal {
     waker: OwnedFd,
 }
 
-struct TargetLink {
+struct TargetPipe {
     messages: Messages,
     may_invalidate: bool,
     /// The initiator goes by RFC 7145, where a write's base offset is that of its first byte, unless
@@ -61,14 +61,14 @@ impl Listener for IserPortal {
         self.address
     }
 
-    fn accept(&self, _: Duration) -> Option<(Box<dyn Link>, SocketAddr)> {
+    fn accept(&self, _: Duration) -> Option<(Box<dyn Pipe>, SocketAddr)> {
         let mut listener = self.listener.lock().ok()?;
         let request = listener.request().ok()??;
         let declined =
             request.first().map_or(!0, |&flags| flags) & PrivateData::NO_SEND_WITH_INVALIDATE;
         let flags = PrivateData::NO_ZERO_BASED_ADDRESSES | declined;
         let reply = Bytes::from(PrivateData { flags, ..PrivateData::default() }.encode());
-        let link = TargetLink {
+        let pipe = TargetPipe {
             messages: Messages::new(listener.accept(&offer(reply, false)).ok()?, Party::Initiator),
             may_invalidate: declined == 0,
             whole_buffer: false,
@@ -76,7 +76,7 @@ impl Listener for IserPortal {
             exp_stat_sn: SerialNumber(0),
             tasks: HashMap::new(),
         };
-        Some((Box::new(link), self.address))
+        Some((Box::new(pipe), self.address))
     }
 
     fn waker(&self) -> BorrowedFd<'_> {
@@ -84,7 +84,7 @@ impl Listener for IserPortal {
     }
 }
 
-impl TargetLink {
+impl TargetPipe {
     fn take(&mut self, Received { header, pdu, .. }: Received) {
         let (Header::Control(control), Some(pdu)) = (&header, pdu) else {
             // We have one RDMA Read open at a time. Anything but a Hello has no place here.
@@ -165,7 +165,7 @@ impl TargetLink {
     }
 }
 
-impl Link for TargetLink {
+impl Pipe for TargetPipe {
     fn send(&mut self, pdu: &Pdu) -> io::Result<()> {
         let mut invalidate = None;
         match pdu.body() {
@@ -226,7 +226,7 @@ fn has_our_version(hello: &Hello) -> bool {
     (hello.versions & 0x0f..=hello.versions >> 4).contains(&(HelloReply::default().versions & 0x0f))
 }
 
-/// False for the PDUs that stand for RDMA between the scripted target and an iSER link.
+/// False for the PDUs that stand for RDMA between the scripted target and an iSER pipe.
 pub(crate) fn crosses_the_wire(transport: Transport, pdu: &Pdu) -> bool {
     transport != Transport::Iser
         || match pdu.body() {

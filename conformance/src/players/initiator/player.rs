@@ -19,7 +19,7 @@ use crate::case::{
 use crate::engine::record::Record;
 use crate::engine::writes::Writes;
 use crate::engine::{Deadlines, Halt, Played, Player, Turn, Waiter};
-use crate::net::Link;
+use crate::net::Pipe;
 use crate::players::conversation::Miss;
 use crate::report::Finding;
 use crate::scsi::Area;
@@ -235,17 +235,17 @@ impl<'a> IscsiInitiator<'a> {
     pub(super) fn adopt(
         &mut self,
         name: Option<&Name>,
-        link: std::io::Result<Box<dyn Link>>,
+        pipe: std::io::Result<Box<dyn Pipe>>,
     ) -> Played<usize> {
         let connector = &self.endpoint.connector;
         let portal = connector.portal();
-        let link =
-            link.map_err(|error| Halt::Refused(format!("cannot connect to {portal}: {error}")))?;
+        let pipe =
+            pipe.map_err(|error| Halt::Refused(format!("cannot connect to {portal}: {error}")))?;
 
         let connection = self.connections.len();
         self.connections.push(Connection {
             name: name.cloned().unwrap_or_else(|| format!("#{}", connection + 1)),
-            link: Some(link),
+            pipe: Some(pipe),
             session: self.sessions.len(),
             segment_limit: 8192,
             ..Connection::default()
@@ -271,8 +271,8 @@ impl<'a> IscsiInitiator<'a> {
     pub(super) fn close(&mut self, connection: usize, how: Closing) {
         let it = &mut self.connections[connection];
         let is_due = how == Closing::Rst || it.can_send();
-        let Some(link) = it.link.as_mut().filter(|_| is_due) else { return };
-        link.close(how);
+        let Some(pipe) = it.pipe.as_mut().filter(|_| is_due) else { return };
+        pipe.close(how);
         let by = Party::Initiator;
         let event = match how {
             Closing::Fin => {
@@ -280,7 +280,7 @@ impl<'a> IscsiInitiator<'a> {
                 EventKind::Closed { by, reset: false }
             }
             Closing::Rst => {
-                (it.phase, it.link) = (Phase::ClosedByUs, None);
+                (it.phase, it.pipe) = (Phase::ClosedByUs, None);
                 EventKind::Closed { by, reset: true }
             }
             Closing::Silence => {
@@ -384,13 +384,13 @@ impl<'a> IscsiInitiator<'a> {
         }
 
         self.note(connection, EventKind::Sent { by: Party::Initiator, message: pdu.clone() });
-        let Some(link) = &mut self.connections[connection].link else { return };
+        let Some(pipe) = &mut self.connections[connection].pipe else { return };
         let sent = match data {
-            Some((data, unasked)) => link.send_command(&pdu, &data, unasked),
-            None => link.send(&pdu),
+            Some((data, unasked)) => pipe.send_command(&pdu, &data, unasked),
+            None => pipe.send(&pdu),
         };
         self.drop_if_withheld(connection, &sent);
-        // After any other error the link reports the close itself, behind what the target still sent.
+        // After any other error the pipe reports the close itself, behind what the target still sent.
         if sent.is_err_and(|error| error.kind() == std::io::ErrorKind::TimedOut) {
             self.spoil(connection, "a PDU that the target did not take in whole");
         }
@@ -398,9 +398,9 @@ impl<'a> IscsiInitiator<'a> {
 
     pub(super) fn send_bytes(&mut self, connection: usize, bytes: &[u8]) {
         self.spoil(connection, &format!("{} bytes that are not a whole PDU", bytes.len()));
-        if let Some(link) = &mut self.connections[connection].link {
+        if let Some(pipe) = &mut self.connections[connection].pipe {
             // A target may well close before it has read them all.
-            let sent = link.send_bytes(bytes);
+            let sent = pipe.send_bytes(bytes);
             self.drop_if_withheld(connection, &sent);
         }
     }

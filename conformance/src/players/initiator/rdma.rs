@@ -8,18 +8,18 @@ use super::state::Connection;
 use crate::case::rdma::{HelloAnswer, Iser, IserExpect, patch};
 use crate::case::{Name, spelling};
 use crate::engine::{Got, Halt, Played, Stakes};
-use crate::net::iser::{InitiatorLink, Notes};
+use crate::net::iser::{InitiatorPipe, Notes};
 
 impl IscsiInitiator<'_> {
     pub(super) fn iser(&mut self, step: &Iser) -> Played {
         match step {
             Iser::Connect(how) => {
-                let link = self.endpoint.connector.connect_iser(how, self.deadlines.longest());
-                self.adopt(how.name.as_ref(), link).map(drop)
+                let pipe = self.endpoint.connector.connect_iser(how, self.deadlines.longest());
+                self.adopt(how.name.as_ref(), pipe).map(drop)
             }
             Iser::Header(header) => {
-                let (connection, link) = self.iser_link(&header.on)?;
-                link.next_header = header.set.clone();
+                let (connection, pipe) = self.iser_pipe(&header.on)?;
+                pipe.next_header = header.set.clone();
                 self.connections[connection].is_provoked = true;
                 Ok(())
             }
@@ -43,11 +43,11 @@ impl IscsiInitiator<'_> {
         }
     }
 
-    fn iser_link(&mut self, name: &Option<Name>) -> Played<(usize, &mut InitiatorLink)> {
+    fn iser_pipe(&mut self, name: &Option<Name>) -> Played<(usize, &mut InitiatorPipe)> {
         let connection = self.pick(name)?;
         self.require(connection, Connection::can_send)?;
-        let link = self.connections[connection].link.as_mut().and_then(|link| link.as_iser());
-        link.map(|link| (connection, link)).ok_or_else(|| Halt::skip("needs iSER"))
+        let pipe = self.connections[connection].pipe.as_mut().and_then(|pipe| pipe.as_iser());
+        pipe.map(|pipe| (connection, pipe)).ok_or_else(|| Halt::skip("needs iSER"))
     }
 
     fn send_message(&mut self, on: &Option<Name>, kind: &str, bytes: Vec<u8>) -> Played {
@@ -56,9 +56,9 @@ impl IscsiInitiator<'_> {
             bytes.len(),
             hex::encode(&bytes[..bytes.len().min(4)])
         );
-        let (connection, link) = self.iser_link(on)?;
-        // The link goes on to report a broken connection itself.
-        let sent = link.send_message(bytes);
+        let (connection, pipe) = self.iser_pipe(on)?;
+        // The pipe goes on to report a broken connection itself.
+        let sent = pipe.send_message(bytes);
         self.drop_if_withheld(connection, &sent);
         self.connections[connection].is_provoked = true;
         self.record.aside(id(connection), Party::Initiator, summary);

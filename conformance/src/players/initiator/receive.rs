@@ -8,7 +8,7 @@ use super::state::{Phase, Work};
 use crate::case::Closing;
 use crate::net::Arrival;
 
-/// How much is taken from one link before the deadline gets another look.
+/// How much is taken from one pipe before the deadline gets another look.
 const BATCH: usize = 64;
 
 impl IscsiInitiator<'_> {
@@ -19,8 +19,8 @@ impl IscsiInitiator<'_> {
             for _ in 0..BATCH {
                 let it = &mut self.connections[connection];
                 let (is_open, digests) = (it.is_open(), it.digests);
-                let link = it.link.as_mut().filter(|_| is_open);
-                let Some(arrival) = link.and_then(|link| link.receive(digests)) else { break };
+                let pipe = it.pipe.as_mut().filter(|_| is_open);
+                let Some(arrival) = pipe.and_then(|pipe| pipe.receive(digests)) else { break };
                 self.on_arrival(connection, arrival);
                 any = true;
             }
@@ -59,7 +59,7 @@ impl IscsiInitiator<'_> {
                     self.close(connection, Closing::Fin);
                 }
                 let it = &mut self.connections[connection];
-                (it.phase, it.link) = (Phase::ClosedByTarget, None);
+                (it.phase, it.pipe) = (Phase::ClosedByTarget, None);
             }
         }
     }

@@ -8,7 +8,7 @@ use super::negotiation::Agreed;
 use super::scsi::Transfer;
 use super::text::TextRun;
 use crate::case::{SessionKind, TmfFunction};
-use crate::net::Link;
+use crate::net::Pipe;
 use crate::players::conversation::RequestKind;
 
 const SMALLEST_BLOCK: usize = 512;
@@ -30,7 +30,7 @@ pub(super) struct Session {
 #[derive(Default)]
 pub(super) struct Connection {
     pub name: String,
-    pub link: Option<Box<dyn Link>>,
+    pub pipe: Option<Box<dyn Pipe>>,
     pub phase: Phase,
     /// We have ended our side, and only listen.
     pub half_closed: bool,

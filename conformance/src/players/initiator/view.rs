@@ -57,7 +57,7 @@ impl IscsiInitiator<'_> {
         });
         let open = self.tasks.iter().filter(|it| !it.is_over());
         let of_tasks =
-            open.filter(|it| self.connections[it.connection].link.is_some()).filter_map(|it| {
+            open.filter(|it| self.connections[it.connection].pipe.is_some()).filter_map(|it| {
                 match it.work {
                     Work::Tmf { .. } => Some(Hazard::UnansweredTmf),
                     Work::Scsi(_) if it.held => Some(Hazard::HeldTask),

@@ -24,7 +24,7 @@ impl Waiter for IscsiInitiator<'_> {
 
     fn wakers(&self) -> Vec<BorrowedFd<'_>> {
         let open = self.connections.iter().filter(|it| it.is_open());
-        open.flat_map(|it| &it.link).flat_map(|link| link.wakers()).collect()
+        open.flat_map(|it| &it.pipe).flat_map(|pipe| pipe.wakers()).collect()
     }
 
     fn keep_watch(&mut self) -> Played {

@@ -20,7 +20,7 @@ use super::{Listener, ListenerFactory};
 use crate::account::Account;
 use crate::case::Transport;
 use crate::engine::health::HealthWatch;
-use crate::net::{Link, StreamLink};
+use crate::net::{Pipe, StreamPipe};
 use crate::report::{Finding, complain};
 use crate::stands::lab::{Destination, KernelSession, LabOptions, LabTarget, LinuxLab, Relayed};
 use crate::stands::recipe::Recipe;
@@ -172,10 +172,10 @@ impl Listener for GuestPortal {
         self.address
     }
 
-    fn accept(&self, send_timeout: Duration) -> Option<(Box<dyn Link>, SocketAddr)> {
+    fn accept(&self, send_timeout: Duration) -> Option<(Box<dyn Pipe>, SocketAddr)> {
         (&self.bell).read_exact(&mut [0]).ok()?;
         let stream = Relayed::new(self.arrivals.lock().ok()?.try_recv().ok()?).ok()?;
-        Some((Box::new(StreamLink::new(stream, send_timeout)), self.address))
+        Some((Box::new(StreamPipe::new(stream, send_timeout)), self.address))
     }
 
     fn waker(&self) -> BorrowedFd<'_> {

@@ -29,7 +29,7 @@ pub(crate) use visit::{ScriptedTarget, Visitor};
 use crate::case::{Closing, Transport};
 use crate::engine::record::Record;
 use crate::net::iser::crosses_the_wire;
-use crate::net::{Arrival, Link, Listener, ListenerFactory};
+use crate::net::{Arrival, Listener, ListenerFactory, Pipe};
 use crate::players::target::{Action, Setup, Target};
 
 const MAX_CONNECTIONS: usize = 256;
@@ -54,7 +54,7 @@ struct Server<'a> {
 }
 
 struct Peer {
-    link: Box<dyn Link>,
+    pipe: Box<dyn Pipe>,
     digests: Digests,
     /// It has logged in, and neither a logout nor a close of ours has begun.
     in_service: bool,
@@ -107,7 +107,7 @@ impl<'a> Server<'a> {
         for id in self.peers.keys().copied().collect::<Vec<_>>() {
             while self.inbox.len() < MAX_INBOX
                 && let Some(peer) = self.peers.get_mut(&id)
-                && let Some(arrival) = peer.link.receive(peer.digests)
+                && let Some(arrival) = peer.pipe.receive(peer.digests)
             {
                 let by = Party::Initiator;
                 match arrival {
@@ -136,11 +136,11 @@ impl<'a> Server<'a> {
             }
         }
 
-        for (link, portal) in arrived {
+        for (pipe, portal) in arrived {
             self.accepted += 1;
             let id = ConnectionId(self.accepted);
             let peer = Peer {
-                link,
+                pipe,
                 digests: Digests::NONE,
                 in_service: false,
                 closed: false,
@@ -153,7 +153,7 @@ impl<'a> Server<'a> {
         }
     }
 
-    fn arrivals(&self) -> Vec<(Box<dyn Link>, std::net::SocketAddr)> {
+    fn arrivals(&self) -> Vec<(Box<dyn Pipe>, std::net::SocketAddr)> {
         let waiting =
             self.listeners.iter().filter_map(|listener| listener.accept(self.send_timeout));
         waiting.take(MAX_CONNECTIONS.saturating_sub(self.peers.len())).collect()
@@ -217,8 +217,8 @@ impl<'a> Server<'a> {
         if crosses_the_wire(self.transport, &pdu) {
             self.record.iscsi(id, EventKind::Sent { by: Party::Target, message: pdu.clone() });
         }
-        // Any other error is the initiator's reset, which the link will report.
-        if peer.link.send(&pdu).is_err_and(|error| error.kind() == std::io::ErrorKind::TimedOut) {
+        // Any other error is the initiator's reset, which the pipe will report.
+        if peer.pipe.send(&pdu).is_err_and(|error| error.kind() == std::io::ErrorKind::TimedOut) {
             self.close(id, Closing::Rst);
         }
     }
@@ -228,7 +228,7 @@ impl<'a> Server<'a> {
         let Some(peer) = self.peers.get_mut(&id).filter(|peer| !peer.closed) else { return };
         self.record.iscsi(id, EventKind::Gap { by: Party::Target });
         // As above.
-        let _ = peer.link.send_bytes(bytes);
+        let _ = peer.pipe.send_bytes(bytes);
     }
 
     fn close(&mut self, id: ConnectionId, how: Closing) {
@@ -242,7 +242,7 @@ impl<'a> Server<'a> {
         }
         if reset || !peer.closed {
             self.record.iscsi(id, EventKind::Closed { by: Party::Target, reset });
-            peer.link.close(how);
+            peer.pipe.close(how);
             (peer.closed, peer.since) = (true, Instant::now());
         }
         if reset {

@@ -25,7 +25,7 @@ impl Waiter for Server<'_> {
         let listeners = self.listeners.iter().filter(|_| self.peers.len() < MAX_CONNECTIONS);
         let peers = self.peers.values().filter(|_| self.inbox.len() < MAX_INBOX);
         let wakers = listeners.map(|listener| listener.waker());
-        wakers.chain(peers.flat_map(|peer| peer.link.wakers())).collect()
+        wakers.chain(peers.flat_map(|peer| peer.pipe.wakers())).collect()
     }
 }
 

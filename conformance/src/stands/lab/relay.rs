@@ -15,7 +15,7 @@ use fabricheck_lab::{Fate, Side};
 
 use super::LinuxLab;
 use crate::case::{Closing, Transport};
-use crate::net::{Connector, Link, Stream, StreamLink};
+use crate::net::{Connector, Pipe, Stream, StreamPipe};
 
 /// Connects from the initiator guest to the lab's target.
 pub(crate) struct RelayConnector {
@@ -61,11 +61,11 @@ impl Connector for RelayConnector {
         self.portal.to_string()
     }
 
-    fn connect(&self, timeout: Duration) -> io::Result<Box<dyn Link>> {
+    fn connect(&self, timeout: Duration) -> io::Result<Box<dyn Pipe>> {
         let (socket, local) = self.lab.guest(Side::Initiator).connect(self.portal, timeout)?;
         let mut stream = Relayed::new(socket)?;
         stream.port = Some((local.port(), Arc::clone(&self.silent)));
-        Ok(Box::new(StreamLink::new(stream, timeout)))
+        Ok(Box::new(StreamPipe::new(stream, timeout)))
     }
 
     fn forget_connections(&self) {
