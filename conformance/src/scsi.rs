@@ -2,6 +2,7 @@
 
 use crate::harm::Extent;
 
+pub(crate) const TEST_UNIT_READY: [u8; 1] = [0x00];
 pub(crate) const INQUIRY: [u8; 5] = [0x12, 0, 0, 0, 36];
 pub(crate) const READ_CAPACITY_10: [u8; 1] = [0x25];
 const READ_10: u8 = 0x28;

@@ -98,7 +98,8 @@ impl<'a> Checker<'a> {
             Step::Target(it) => it.check()?,
             Step::Iser(it) => it.check()?,
             Step::Srp(it) => it.check()?,
-            _ => {}
+            Step::Pause(_) | Step::Repeat(_) | Step::Cut(_) | Step::Restore(_) | Step::Fault(_) => {
+            }
         }
         Ok(())
     }

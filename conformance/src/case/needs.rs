@@ -181,7 +181,18 @@ impl Step {
             Self::Send(raw) => return raw.effects(),
             Self::Iser(Iser::Send(it)) => IscsiReader::logged_in().read_send(&it.bytes.0),
             Self::Srp(step) => step.effect(),
-            _ => Effect::Harmless,
+            Self::Connect(_)
+            | Self::Close(_)
+            | Self::Load(_)
+            | Self::Resume(_)
+            | Self::Expect(_)
+            | Self::Pause(_)
+            | Self::Repeat(_)
+            | Self::Cut(_)
+            | Self::Restore(_)
+            | Self::Fault(_)
+            | Self::Target(_)
+            | Self::Iser(_) => Effect::Harmless,
         };
         vec![effect]
     }

@@ -66,7 +66,7 @@ fn each_breach_is_reported_against_its_author_alone() {
 }
 
 #[test]
-fn every_rule_that_the_monitor_claims_has_a_script() {
+fn every_rule_of_the_iscsi_rfcs_that_the_monitor_claims_has_a_script() {
     let broken: BTreeSet<&str> = scripts().map(|(rule, ..)| rule).collect();
     let claimed = Rule::all().iter().filter(|rule| {
         rule.judge == Judge::Monitor && (rule.id.starts_with("7143") || rule.id.starts_with("7144"))

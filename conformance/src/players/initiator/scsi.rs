@@ -254,7 +254,7 @@ impl IscsiInitiator<'_> {
             return Ok(());
         }
         // Whatever else the LUN has to say, it says again to the step's own command.
-        match self.query(connection, &[], 0) {
+        match self.query(connection, &crate::scsi::TEST_UNIT_READY, 0) {
             Ok(_) | Err(Halt::Refused(_)) => {}
             Err(halt) => return Err(halt),
         }

@@ -71,7 +71,7 @@ impl Survey {
 fn measure(player: &mut IscsiInitiator, inquiry: &[u8]) -> Result<Area, String> {
     let lun = player.endpoint.lun;
     // TEST UNIT READY comes first. A disk that is not ready may still tell its size.
-    let capacity = match player.query(0, &[], 0) {
+    let capacity = match player.query(0, &scsi::TEST_UNIT_READY, 0) {
         Err(halt) if last_hindrance(player).is_some() => Err(halt),
         _ => player.query(0, &scsi::READ_CAPACITY_10, 8),
     };

@@ -12,7 +12,7 @@ use crate::case::{Io, Load, Name, Overrides, Step, Tmf, TmfFunction};
 use crate::engine::{Halt, Played, Waiter};
 use crate::players::conversation::{Conversation, RequestKind};
 use crate::players::initiator::{Hindrance, Retries};
-use crate::scsi::sense_code;
+use crate::scsi::{TEST_UNIT_READY, sense_code};
 
 pub(super) struct Task {
     pub connection: usize,
@@ -114,7 +114,7 @@ impl SrpInitiator<'_> {
                 }
                 Work::command(&it.cdb.0, vec![0; it.write as usize].into(), it.read as usize, None)
             }
-            _ => Work::command(&[], Bytes::new(), 0, None),
+            _ => Work::command(&TEST_UNIT_READY, Bytes::new(), 0, None),
         };
         let tag = self.enqueue(connection, name.clone(), work);
         // It leaves with the next wait, in one burst with any that queue behind it.
@@ -127,7 +127,8 @@ impl SrpInitiator<'_> {
             (self.connections[connection].last_task.take(), self.last_used);
         self.kept_task = last_task;
         let set = std::mem::take(&mut self.alteration);
-        let tag = self.enqueue(connection, None, Work::command(&[], Bytes::new(), 0, None));
+        let tag =
+            self.enqueue(connection, None, Work::command(&TEST_UNIT_READY, Bytes::new(), 0, None));
         let outcome = self.await_task(tag);
         let answered = self.tasks.remove(&tag).is_some_and(|task| task.response.is_some());
         (self.connections[connection].last_task, self.last_used, self.alteration) =
