@@ -68,8 +68,11 @@ fn window_of(size: u32) -> Fault {
         if let (Some(expected), Some(max)) = (pdu.serial("exp_cmd_sn"), pdu.serial("max_cmd_sn")) {
             let end = (max - (32 - size)).later(expected - 1);
             pdu.set("max_cmd_sn", end.0);
-            if !matches!(pdu.body(), Body::LoginResponse(it) if it.nsg != 3) {
-                ends.insert(isid, end);
+            match pdu.body() {
+                Body::LoginResponse(it) if it.nsg != 3 => {}
+                Body::LoginResponse(_) => _ = ends.insert(isid, end),
+                // An older PDU may come later, on another connection. A window never shrinks.
+                _ => _ = ends.entry(isid).and_modify(|known| *known = known.later(end)),
             }
         }
         let number = pdu.serial("cmd_sn").filter(|_| pdu.get("immediate") == Some(0));
