@@ -9,7 +9,7 @@ use fabricheck_model::{Party, Rule};
 
 use super::exhaustion;
 use crate::interrupt::interrupted;
-use crate::report::{Finding, Verdict};
+use crate::report::Finding;
 
 /// Watches the host of one party. To watch a restored host afresh, clone a watch that has not looked yet.
 #[derive(Clone)]
@@ -73,15 +73,8 @@ pub(crate) fn settle(
 /// One finding for each problem of `party`'s host. What a stuck thread holds is not reported as a leak too.
 pub(crate) fn findings(party: Party, problems: Vec<Problem>) -> Vec<Finding> {
     let finding = |rule, message, details: Option<String>| Finding {
-        rule: Rule::named(rule),
-        verdict: Verdict::Failed,
-        blame: Some(party),
-        message,
-        expected: None,
-        got: None,
-        frame: None,
-        waited: None,
         extra: details.map(|text| ("details".to_owned(), text.into())).into_iter().collect(),
+        ..Finding::failure(Rule::named(rule), Some(party), message)
     };
     let down = |console: String| {
         let is_cause = |line: &&str| ["BUG", "Oops", "panic"].iter().any(|it| line.contains(it));

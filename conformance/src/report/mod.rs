@@ -156,6 +156,21 @@ pub(crate) fn nothing_within(waited: Duration) -> String {
 }
 
 impl Finding {
+    /// A failure that is told in words alone.
+    pub(crate) fn failure(rule: &'static Rule, blame: Option<Party>, message: String) -> Self {
+        Self {
+            rule,
+            verdict: Verdict::Failed,
+            blame,
+            message,
+            expected: None,
+            got: None,
+            frame: None,
+            waited: None,
+            extra: BTreeMap::new(),
+        }
+    }
+
     pub(crate) fn is_missed_deadline(&self) -> bool {
         self.waited.is_some()
     }
@@ -167,16 +182,12 @@ impl Finding {
 
     /// A breach that takes more than the traffic to see, so that no monitor reports it.
     pub(crate) fn breach(rule: &'static Rule, by: Party, expected: String, got: String) -> Self {
+        let message = format!("expected {expected}, got {got}");
         Self {
-            rule,
             verdict: if rule.fails() { Verdict::Failed } else { Verdict::Warned },
-            blame: Some(by),
-            message: format!("expected {expected}, got {got}"),
             expected: Some(expected),
             got: Some(got),
-            frame: None,
-            waited: None,
-            extra: BTreeMap::new(),
+            ..Self::failure(rule, Some(by), message)
         }
     }
 }

@@ -205,16 +205,10 @@ impl Job {
         }
         let steps = found.lead_up().len();
         let kind = if found.is_hang { "progress" } else { "safety" };
+        let message = format!("\"{}\" ({kind}) is broken after {steps} steps", found.property);
         Finding {
-            rule: Rule::named(found.rule),
-            verdict: Verdict::Failed,
-            blame: self.setup.entry().subject,
-            message: format!("\"{}\" ({kind}) is broken after {steps} steps", found.property),
-            expected: None,
-            got: None,
-            frame: None,
-            waited: None,
             extra: BTreeMap::from_iter(members),
+            ..Finding::failure(Rule::named(found.rule), self.setup.entry().subject, message)
         }
     }
 

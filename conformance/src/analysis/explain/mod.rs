@@ -12,7 +12,7 @@ use fabricheck_model::linux::History;
 use serde_json::{Value, json};
 
 use crate::analysis::check::Steps;
-use crate::report::{Finding, Verdict};
+use crate::report::Finding;
 
 /// A busy host can have thousands of threads waiting behind one hang.
 const THREADS_SHOWN: usize = 20;
@@ -69,20 +69,10 @@ impl Explanation {
     pub(crate) fn finding(&self) -> Option<Finding> {
         let Candidate { ending, model, .. } = self.0.candidates.first()?;
         let extra = [("trace", json!(ending.steps)), ("waits", json!(ending.waits))];
+        let rule = if ending.is_hang { "host-hung-task" } else { "host-kernel-warning" };
         Some(Finding {
-            rule: Rule::named(if ending.is_hang {
-                "host-hung-task"
-            } else {
-                "host-kernel-warning"
-            }),
-            verdict: Verdict::Failed,
-            blame: model.subject,
-            message: self.headline(),
-            expected: None,
-            got: None,
-            frame: None,
-            waited: None,
             extra: extra.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+            ..Finding::failure(Rule::named(rule), model.subject, self.headline())
         })
     }
 

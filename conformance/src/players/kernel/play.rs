@@ -16,7 +16,7 @@ use crate::engine::{
     Got, Halt, Played, Player, Stop, Turn, Unmet, View, Waiter, Witness, play_and_observe,
 };
 use crate::interrupt::interrupted;
-use crate::report::{Finding, Verdict};
+use crate::report::Finding;
 use crate::stands::lab::{Destination, KernelSession};
 
 const PARTIES: [Party; 2] = [Party::Initiator, Party::Target];
@@ -346,17 +346,7 @@ impl<'a> KernelPlayer<'a> {
 
     /// Which of the two ends is at fault is not known.
     fn broken(&mut self, rule: &'static str, message: String) -> Halt {
-        self.failure = Some(Finding {
-            rule: Rule::named(rule),
-            verdict: Verdict::Failed,
-            blame: None,
-            message,
-            expected: None,
-            got: None,
-            frame: None,
-            waited: None,
-            extra: Default::default(),
-        });
+        self.failure = Some(Finding::failure(Rule::named(rule), None, message));
         Halt::Broken
     }
 

@@ -15,8 +15,7 @@ use fabricheck_codec::srp::{AsyncResponse, CreditResponse, InitiatorLogout, Iu};
 use fabricheck_model::srp::Message;
 use fabricheck_model::{ConnectionId, Party};
 
-use self::task::Task;
-use self::task::function_code;
+use self::task::{Task, function_code};
 use crate::case::rdma::{Layout, Srp};
 use crate::case::{
     Closing, Command, Expect, Io, Login, Logout, Name, Overrides, Ping, RuleId, Step, Tmf,

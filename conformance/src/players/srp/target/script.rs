@@ -29,17 +29,9 @@ impl Player for Script<'_> {
         let can = match step {
             Step::Expect(expect) => !expect.mentions(&|it| {
                 let Expect { rule, warn, or_skip, success, closed, any_of, .. } = it.clone();
-                closed == Some(false)
-                    || *it
-                        != Expect {
-                            rule,
-                            warn,
-                            or_skip,
-                            success,
-                            closed,
-                            any_of,
-                            ..Expect::default()
-                        }
+                let known =
+                    Expect { rule, warn, or_skip, success, closed, any_of, ..Expect::default() };
+                closed == Some(false) || *it != known
             }),
             Step::Srp(it) => {
                 matches!(it, Srp::Behave(_) | Srp::Until(_) | Srp::Grant(_) | Srp::Send(_))
