@@ -36,8 +36,13 @@ impl PairDriver {
         let bench = self.rig.prepare(worker)?;
         // Each case has hosts in good order, so each is given the full patience.
         let mut play = KernelPlayer::new(&*bench, self.rig.destination(), deadlines.longest());
-        let ending = play.case(&run.case, |_, _| {}).and_then(|()| play.closing_checks());
+        let played = play.case(&run.case, |_, _| {});
+        // An `expect` that only warns ends the steps, but must not hide a hang.
+        let warning = play.failure.take_if(|it| it.verdict == Verdict::Warned);
+        let ending = if warning.is_some() { Ok(()) } else { played };
+        let ending = ending.and_then(|()| play.closing_checks());
         let mut outcome = play.verdict(ending, self.prediction.as_ref());
+        outcome.findings.extend(warning);
 
         let traffic = bench.finish();
         outcome.findings.extend(traffic.findings);
