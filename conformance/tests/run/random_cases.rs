@@ -9,11 +9,13 @@ use fastrand::Rng;
 pub fn write(folder: &Path, seed: u64, count: usize, lun: u64) {
     let mut dealer = Dealer { rng: Rng::with_seed(seed), lun: lun << 48 };
     for number in 0..count {
-        let digests = dealer.one_of(&["none", "none", "header", "data", "both"]);
+        let digests = dealer.one_of(&["none", "none", "none", "header", "data", "both"]);
+        // The read takes the unit attention that would turn a new session's first write down.
         let opening =
-            dealer.one_of(&["connect: {}", "login: {}", "login: {}", "login: {}", "login: {}"]);
-        let steps: String =
-            (0..dealer.rng.usize(1..4)).map(|_| format!("  - {}\n", dealer.step())).collect();
+            if dealer.rng.u8(..5) == 0 { "connect: {}" } else { "login: {}\n  - read: {}" };
+        let steps: String = (0..dealer.one_of(&[1, 1, 1, 2, 3]))
+            .map(|_| format!("  - {}\n", dealer.step()))
+            .collect();
         let case = format!(
             "title: Random bytes\nneeds: []\nkeep_going: true\nwith: {{digests: {digests}}}\n\
              steps:\n  - {opening}\n{steps}  - pause: {{milliseconds: 5}}\n"
@@ -32,8 +34,8 @@ impl Dealer {
         let (bytes, number) = (hex::encode(self.bytes()), self.rng.u8(..));
         let kind = self.one_of(&["nop-out", "text-request", "data-out", "snack", "scsi-command"]);
         let cdb = hex::encode(self.cdb());
-        match self.rng.u8(..9) {
-            0..=2 => format!("send: {{bytes: '{bytes}'}}"),
+        match self.rng.u8(..12) {
+            0..=2 | 9.. => format!("send: {{bytes: '{bytes}'}}"),
             3 => format!("send: {{pdu: {kind}, bytes: '{bytes}'}}"),
             4 => {
                 format!("send: {{pdu: {kind}, bytes: '{bytes}', set: {{data_segment_length: 0}}}}")
@@ -54,9 +56,9 @@ impl Dealer {
     /// Some PDUs, with a bit flipped or an end cut off, or else noise.
     fn bytes(&mut self) -> Vec<u8> {
         let mut bytes: Vec<_> =
-            (0..self.rng.usize(1..4)).flat_map(|_| self.pdu().to_bytes()).collect();
+            (0..self.rng.usize(1..6)).flat_map(|_| self.pdu().to_bytes()).collect();
         let position = self.rng.usize(1..bytes.len());
-        match self.rng.u8(..6) {
+        match self.rng.u8(..10) {
             0 => self.rng.fill(&mut bytes),
             1 => bytes.truncate(position),
             2 => bytes = bytes.split_off(position),
