@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::fleet::Fleet;
 use crate::analysis::check::Prediction;
 use crate::case::Transport;
 use crate::engine::{Driver, Options, Scribe};
@@ -21,12 +22,29 @@ pub(crate) fn start(
     shares: Shares,
     prediction: Option<Prediction>,
 ) -> Result<Box<dyn Driver>> {
+    let (driver, lab) = start_one(target, options, shares.clone(), prediction.clone())?;
+    // Over RDMA a lab takes one case at a time and waits in real time, so repeats get several labs.
+    let is_repeated_over_rdma =
+        options.repeat.is_some_and(|rounds| rounds > 1) && target.transport()? != Transport::Tcp;
+    let Some(lab) = lab.filter(|_| is_repeated_over_rdma) else { return Ok(driver) };
+    let (target, options) = (target.clone(), options.clone());
+    let another = move || Ok(start_one(&target, &options, shares.clone(), prediction.clone())?.0);
+    Ok(Box::new(Fleet::new(driver, lab.labs_at_once, Box::new(another))))
+}
+
+/// One driver, and its lab if it has one.
+fn start_one(
+    target: &TargetArgs,
+    options: &Options,
+    shares: Shares,
+    prediction: Option<Prediction>,
+) -> Result<(Box<dyn Driver>, Option<LinuxLab>)> {
     let guard = Arc::new(Guard::new(options.permissions, &options.output));
     if target.transport()? == Transport::Srp {
         let mut tester = srp::Tester::open(target, &guard, &options.deadlines)?;
         tester.share_out(shares, &guard);
         let lab = tester.lab.clone();
-        return Ok(Box::new(watched(tester, lab, target, prediction)?));
+        return Ok((Box::new(watched(tester, lab.clone(), target, prediction)?), lab));
     }
     let endpoint = target.open(&guard)?;
     let lab = endpoint.lab.clone();
@@ -39,9 +57,9 @@ pub(crate) fn start(
     let mut tester = initiator::Tester::new(endpoint, &options.deadlines)?;
     tester.command = [vec!["run".into()], target.words()].concat();
     tester.share_out(shares, &guard);
-    let mut driver = watched(tester, lab, target, prediction)?;
+    let mut driver = watched(tester, lab.clone(), target, prediction)?;
     driver.scribe = scribe;
-    Ok(Box::new(driver))
+    Ok((Box::new(driver), lab))
 }
 
 fn watched<D>(

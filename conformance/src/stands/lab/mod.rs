@@ -32,6 +32,9 @@ use crate::net::verbs;
 use crate::report::{BadInput, Progress, complain};
 use crate::stands::recipe::{Action, DiskForm, Recipe, RunningTarget};
 
+/// The most labs that one run has up at once. Each takes up to 768 MiB.
+pub(crate) const MAX_LABS: usize = 16;
+
 const DEFAULT_KERNEL: &str = "linux-image-amd64";
 
 /// The kernel asks for hashes by name, so no other module depends on them. `rdma_ucm` is for verbs in user space,
@@ -80,6 +83,8 @@ pub(crate) struct LinuxLab {
     about: BTreeMap<String, String>,
     target: LabTarget,
     running: Arc<RunningTarget>,
+    /// How many like it the machine can carry, this one included.
+    pub labs_at_once: usize,
 }
 
 impl LabOptions {
@@ -180,7 +185,8 @@ impl LabPlan {
             about.insert("logged at set-up".into(), early.lines().take(1).collect());
         }
         let running = Arc::new(self.target.running_in(lab.guest(Side::Target)));
-        Ok(LinuxLab { lab, about, target: self.target, running })
+        let labs_at_once = self.config.labs_at_once(lab.uses_kvm());
+        Ok(LinuxLab { lab, about, target: self.target, running, labs_at_once })
     }
 }
 

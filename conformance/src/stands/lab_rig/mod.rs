@@ -18,13 +18,10 @@ use crate::case::fault::Fault;
 use crate::case::{Step, Transport};
 use crate::engine::Controls;
 use crate::interrupt::interrupted;
-use crate::stands::lab::{Destination, Edited, LabPlan, LinuxLab};
+use crate::stands::lab::{Destination, Edited, LabPlan, LinuxLab, MAX_LABS};
 use crate::stands::prober::Prober;
 use crate::stands::rig::{Bench, Rig, Status};
 use crate::wire::Traffic;
-
-/// Each takes up to 768 MiB.
-const MAX_LABS: usize = 16;
 
 const POLL: Duration = Duration::from_millis(10);
 /// The caller's patience decides when a removal hangs. This only bounds the thread that waits for it.
@@ -70,7 +67,7 @@ impl LabRig {
         about.insert("lab start".into(), seconds(start.elapsed()));
         let idle_time = if lab.cable().clock().skips() { "skipped" } else { "waited out" };
         about.insert("idle time".into(), idle_time.into());
-        let usual_jobs = plan.config.labs_at_once(lab.uses_kvm());
+        let usual_jobs = lab.labs_at_once;
         let controls = lab.controls();
         let programs =
             lab.guest(Side::Initiator).script("a look", "echo /usr/bin/*", &[], BLOW_TIMEOUT)?;
