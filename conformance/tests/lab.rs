@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use fabricheck_lab::{
-    Changes, Config, Error, Fate, Health, Host, Kernel, Lab, Problem, Side, Stream,
+    Accident, Changes, Config, Error, Fate, Health, Host, Kernel, Lab, Problem, Side, Stream,
 };
 
 const LIMIT: Duration = Duration::from_secs(120);
@@ -106,6 +106,8 @@ fn a_crash_shows_in_the_health_and_a_restore_undoes_everything() {
         changes.problems(LIMIT)
     };
     assert_eq!(problems(), []);
+    let stacks = guest.stacks_from_outside().unwrap();
+    assert!(stacks.contains("Call Trace:") && stacks.contains("Show Blocked State"), "{stacks}");
 
     let crash =
         guest.script("the crash", "touch /tmp/mark; echo c >/proc/sysrq-trigger", &[], LIMIT);
@@ -120,5 +122,5 @@ fn a_crash_shows_in_the_health_and_a_restore_undoes_everything() {
 
     assert!(matches!(guest.run(&["tail", "/dev/zero"], b"", LIMIT), Err(Error::Down { .. })));
     let problems = problems();
-    assert!(matches!(problems[..], [Problem::OutOfMemory(_)]), "{problems:?}");
+    assert!(matches!(problems[..], [Problem::Accident(Accident::OutOfMemory, _)]), "{problems:?}");
 }

@@ -8,6 +8,7 @@ use std::{
 };
 
 use serde::de::DeserializeOwned;
+use serde_json::json;
 
 use crate::{
     Clock, Error, Host, Output, Result, Side, Stream,
@@ -123,6 +124,18 @@ impl Host for Guest {
         self.side.guest_name()
     }
 
+    /// The kernel serves its SysRq keys from an interrupt, so they work even while a thread spins.
+    fn stacks_from_outside(&self) -> Option<String> {
+        let earlier = self.console();
+        // Log everything, then show the running threads and the blocked ones.
+        for key in ["9", "l", "w"] {
+            let keys = ["alt", "sysrq", key].map(|key| json!({"type": "qcode", "data": key}));
+            lock(&self.machine).as_mut()?.execute("send-key", json!({"keys": keys})).ok()?;
+            std::thread::sleep(SYSRQ_PAUSE);
+        }
+        Some(self.console()).filter(|console| *console != earlier)
+    }
+
     fn run(&self, argv: &[&str], input: &[u8], timeout: Duration) -> Result<Output> {
         let run = || {
             let mut stream = self.open(&Request::Run(owned(argv)), timeout)?;
@@ -167,5 +180,7 @@ fn owned(argv: &[&str]) -> Vec<String> {
     argv.iter().map(|&word| word.to_owned()).collect()
 }
 
+/// Enough for a guest to print its stacks.
+const SYSRQ_PAUSE: Duration = Duration::from_secs(1);
 /// How long a live agent may take over a request that involves no waiting.
 const AGENT_TIMEOUT: Duration = Duration::from_secs(30);

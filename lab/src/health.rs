@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Clock, Error, Host, Result, Thread, kernel_log, kmemleak};
+use crate::{Accident, Clock, Error, Host, Result, Thread, kernel_log, kmemleak};
 
 /// One look at a host's kernel.
 #[derive(Clone, Debug, Default)]
@@ -50,9 +50,9 @@ pub enum Problem {
     LostMemory(String),
     /// The host crashed or cannot be reached. This is what it last said.
     Down(String),
-    /// The same, but its kernel gave up for lack of memory.
-    OutOfMemory(String),
-    /// A look at the host did not end in time. This is the error.
+    /// The same, but its kernel need not be at fault.
+    Accident(Accident, String),
+    /// A look at the host did not end in time. This is the error, and any stacks that it still gave.
     Unresponsive(String),
 }
 
@@ -163,17 +163,20 @@ impl Changes {
     /// Takes another look.
     pub fn look(&mut self, host: &dyn Host) -> Result<()> {
         self.clock = host.clock();
-        self.take(match self.baseline.is_ours {
-            Some(is_ours) => Health::read_shared(host, is_ours),
-            None => Health::read(host),
-        })
+        self.take(
+            host,
+            match self.baseline.is_ours {
+                Some(is_ours) => Health::read_shared(host, is_ours),
+                None => Health::read(host),
+            },
+        )
     }
 
     /// A quicker look, which sees warnings and a host that is down, and no threads or resources.
     pub fn look_at_log(&mut self, host: &dyn Host) -> Result<()> {
         let log = host.script("reading the kernel's log", "dmesg", &[], LONGEST_LOOK);
         let lines = |log: String| log.lines().map(String::from).collect();
-        self.take(log.map(|log| Health { log: lines(log), ..Health::default() }))
+        self.take(host, log.map(|log| Health { log: lines(log), ..Health::default() }))
     }
 
     /// Searches for lost memory if the host has kmemleak, and the last look saw nothing else. That takes seconds.
@@ -184,22 +187,25 @@ impl Changes {
         {
             match kmemleak::search(host) {
                 Ok(lost) => self.lost = lost,
-                Err(error) => self.take(Err(error))?,
+                Err(error) => self.take(host, Err(error))?,
             }
         }
         Ok(())
     }
 
-    fn take(&mut self, look: Result<Health>) -> Result<()> {
+    fn take(&mut self, host: &dyn Host, look: Result<Health>) -> Result<()> {
         self.down = None;
         match look {
             Ok(health) => self.latest = health,
-            Err(Error::Down { console, .. }) if console.contains(OUT_OF_MEMORY) => {
-                self.down = Some(Problem::OutOfMemory(console))
+            Err(Error::Down { console, .. }) => {
+                self.down = Some(match Accident::in_console(&console) {
+                    Some(accident) => Problem::Accident(accident, console),
+                    None => Problem::Down(console),
+                })
             }
-            Err(Error::Down { console, .. }) => self.down = Some(Problem::Down(console)),
             Err(error @ Error::TimedOut { .. }) => {
-                self.down = Some(Problem::Unresponsive(error.to_string()))
+                let lines = [error.to_string()].into_iter().chain(host.stacks_from_outside());
+                self.down = Some(Problem::Unresponsive(Vec::from_iter(lines).join("\n")))
             }
             Err(error) => return Err(error),
         }
@@ -314,9 +320,6 @@ fn storage_resources(listing: &str) -> (BTreeMap<String, u64>, usize) {
     }
     (counts, connections)
 }
-
-/// How the kernel names the setting that makes it panic when memory runs out.
-const OUT_OF_MEMORY: &str = "panic_on_oom is enabled";
 
 #[cfg(test)]
 mod tests {

@@ -20,6 +20,11 @@ pub trait Host: Send + Sync {
     /// [`Error::Down`].
     fn run(&self, argv: &[&str], input: &[u8], timeout: Duration) -> Result<Output>;
 
+    /// What the kernel's threads are doing, if that can be learnt from a host that no longer runs commands.
+    fn stacks_from_outside(&self) -> Option<String> {
+        None
+    }
+
     /// Runs a POSIX shell script under `set -e`, with `args` as `$1` onwards, and returns what it printed.
     ///
     /// `purpose` names the script in errors. A status other than 0 is [`Error::Failed`].

@@ -18,6 +18,7 @@
 //! # }
 //! ```
 
+mod accident;
 mod agent;
 mod cable;
 mod cache;
@@ -45,6 +46,7 @@ mod tool;
 mod uncached;
 mod wait;
 
+pub use accident::Accident;
 pub use agent::serve_as_agent;
 pub use cable::{Cable, Fate, Tap};
 pub use capacity::processors;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use fabricheck_lab::{Changes, Health, Host, Problem, Result, Thread};
 use fabricheck_model::{Party, Rule};
 
-use super::exhaustion;
+use super::accidents;
 use crate::interrupt::interrupted;
 use crate::report::Finding;
 
@@ -120,7 +120,9 @@ pub(crate) fn findings(party: Party, problems: Vec<Problem>) -> Vec<Finding> {
                 found.push(finding("host-leak", message, Some(text)));
             }
             Problem::Down(console) | Problem::Unresponsive(console) => found.push(down(console)),
-            Problem::OutOfMemory(console) => found.push(exhaustion::excused(down(console))),
+            Problem::Accident(accident, console) => {
+                found.push(accidents::excused(down(console), accident))
+            }
             Problem::Leak { resource, before, after } => {
                 leaks.push(format!("{resource} from {before} to {after}"))
             }

@@ -3,10 +3,10 @@
 //! A [`Suite`] hands each selected case to a [`Driver`], and turns the outcomes into a report. The driver sets a
 //! [`Player`] up and gives it to the step loop. A player waits as a [`Waiter`], and does `expect` as a [`Witness`].
 
+pub(crate) mod accidents;
 mod baseline;
 mod controls;
 mod deadlines;
-pub(crate) mod exhaustion;
 mod expect;
 mod first_login;
 mod halt;

@@ -192,7 +192,8 @@ impl Schedule<'_> {
         self.first_login.set_aside(&mut outcome, &run.case, self.driver, worker, deadlines);
         self.state().count_play();
         let attempt = Attempt { index, outcome, seconds };
-        if attempt.outcome.wedged || attempt.outcome.found_peer_gone {
+        let has_stopped = attempt.outcome.wedged || attempt.outcome.found_peer_gone;
+        if has_stopped && !self.driver.has_a_peer_for_each_case() {
             return Some(attempt);
         }
         // A case that was skipped before it sent anything cannot have harmed the peer.
@@ -301,7 +302,7 @@ impl Schedule<'_> {
 
     /// Applies what the user has said about verdicts.
     fn weigh(&self, id: &str, outcome: &mut Outcome) {
-        crate::engine::exhaustion::excuse_outcome(outcome);
+        super::accidents::excuse_outcome(outcome);
         if self.suite.options.strict {
             outcome.findings.iter_mut().for_each(|finding| finding.verdict = Verdict::Failed);
         }

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Error, Guest, Host, Result, qemu::Machine};
+use crate::{Accident, Error, Guest, Host, Result, qemu::Machine};
 
 const MOST_BOOTS: usize = 4;
 const SPAN: Duration = Duration::from_millis(300);
@@ -23,8 +23,11 @@ pub(crate) fn boot_with_true_clock(
 ) -> Result<()> {
     for _ in 0..MOST_BOOTS {
         match boot() {
-            // An emulated processor can run into a breakpoint that another has already patched out.
-            Err(Error::Down { console, .. }) if console.contains("int3: 0000") => continue,
+            Err(Error::Down { console, .. })
+                if Accident::in_console(&console) == Some(Accident::StaleBreakpoint) =>
+            {
+                continue;
+            }
             machine => guest.power_on(machine?),
         }
         let first = read_uptime(guest)?;

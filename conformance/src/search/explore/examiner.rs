@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use fabricheck_lab::{Clock, Disk, Problem, Side, Thread, wait_while};
+use fabricheck_lab::{Accident, Clock, Disk, Problem, Side, Thread, wait_while};
 use fabricheck_model::{Party, Rule};
 use regex_lite::Regex;
 
@@ -14,7 +14,7 @@ use super::symptom::{Kind, Sighting};
 use super::trial::Trial;
 use crate::case::Step;
 use crate::engine::health::{self, HealthWatch, stacks};
-use crate::engine::{Deadlines, Halt, Operating, Outcome, Played, Stop, exhaustion};
+use crate::engine::{Deadlines, Halt, Operating, Outcome, Played, Stop, accidents};
 use crate::interrupt::interrupted;
 use crate::report::{Finding, nothing_within, without_numbers};
 use crate::stands::lab::LinuxLab;
@@ -275,7 +275,9 @@ impl<'a, S: Subject> Examiner<'a, S> {
                     Problem::Down(console) => {
                         return Ok(kernel_report(&console, "a crash", after_steps));
                     }
-                    Problem::OutOfMemory(console) => return Ok(exhausted(&console, after_steps)),
+                    Problem::Accident(accident, console) => {
+                        return Ok(by_accident(accident, &console, after_steps));
+                    }
                     Problem::Unresponsive(error) => details = error,
                     Problem::Stuck { .. } | Problem::Leak { .. } | Problem::LostMemory(_) => {}
                 }
@@ -303,7 +305,9 @@ impl<'a, S: Subject> Examiner<'a, S> {
             Problem::Down(console) | Problem::Unresponsive(console) => {
                 Some(kernel_report(&console, "a crash", after_steps))
             }
-            Problem::OutOfMemory(console) => Some(exhausted(&console, after_steps)),
+            Problem::Accident(accident, console) => {
+                Some(by_accident(accident, &console, after_steps))
+            }
             Problem::LostMemory(text) => {
                 Some(kernel_report_under("host-leak", &text, "lost memory", after_steps))
             }
@@ -339,9 +343,9 @@ fn wait_point(thread: &Thread) -> Option<String> {
     thread.function()?.split('.').next().map(String::from)
 }
 
-fn exhausted(console: &str, after_steps: usize) -> Sighting {
+fn by_accident(accident: Accident, console: &str, after_steps: usize) -> Sighting {
     let crash = kernel_report(console, "a crash", after_steps);
-    Sighting { finding: exhaustion::excused(crash.finding), ..crash }
+    Sighting { finding: accidents::excused(crash.finding, accident), ..crash }
 }
 
 fn kernel_report(text: &str, what: &str, after_steps: usize) -> Sighting {
