@@ -59,6 +59,21 @@ pub(crate) struct Made {
     verification: Verification,
 }
 
+/// What the search of a job gave.
+struct Searched {
+    verification: Verification,
+    /// For a version of Linux, one counterexample for each of its faults.
+    causes: Vec<Counterexample>,
+    /// For a saved trace, how many of its steps were followed, and of how many.
+    followed: Option<(usize, usize)>,
+}
+
+impl From<Verification> for Searched {
+    fn from(verification: Verification) -> Self {
+        Self { verification, causes: Vec::new(), followed: None }
+    }
+}
+
 impl Limits {
     fn search(self, label: &str) -> Search<'_> {
         let (started, spinner) = (Instant::now(), Progress::new(label));
@@ -94,21 +109,9 @@ impl Job {
     ) -> anyhow::Result<(CaseResult, Value)> {
         let started = Instant::now();
         let same = made.iter().find(|it| it.setup.is_same_search(&self.setup)).cloned();
-        let (mut followed, mut causes) = (None, Vec::new());
-        let verification = match (&self.replay, &same) {
-            (Some(moves), _) => {
-                let replay = self.setup.replay(&moves.concat(), &mut limits.search(&self.id));
-                let is_followed = |steps: &usize| moves[..*steps].concat().len() <= replay.followed;
-                followed = (0..=moves.len()).rfind(is_followed).zip(Some(moves.len()));
-                replay.verification
-            }
-            (None, Some(same)) => same.verification.clone(),
-            (None, None) if self.setup.linux().is_some() => {
-                let verification;
-                (verification, causes) = self.setup.diagnose(&mut limits.search(&self.id));
-                verification
-            }
-            (None, None) => self.setup.check(&mut limits.search(&self.id)),
+        let Searched { verification, causes, followed } = match &same {
+            Some(same) if self.replay.is_none() => same.verification.clone().into(),
+            _ => self.search(limits),
         };
         if verification.is_verified() {
             let (id, setup) = (self.id.clone(), self.setup.clone());
@@ -142,21 +145,38 @@ impl Job {
         if let Some((followed, all)) = followed {
             output.say(narrative::replay(followed, all, result.verdict));
         }
-        if causes.is_empty() {
-            causes.extend(verification.counterexamples().next().cloned());
-        }
-        for (found, finding) in causes.iter().zip(&mut findings) {
-            let fault = found.cause.and_then(Fault::find);
-            match fault {
-                Some(fault) => output.say(narrative::Cause(found, fault)),
-                None => output.say(narrative::Narrative(found, &self.setup)),
-            }
+        // Without causes, the first counterexample stands for all.
+        let first = verification.counterexamples().next().filter(|_| causes.is_empty());
+        for (found, finding) in causes.iter().chain(first).zip(&mut findings) {
+            self.tell(found, output);
             if output.out.is_some() {
                 finding.extra.insert("files".into(), self.save(found, limits, output)?.into());
             }
         }
         result.findings = findings;
         Ok((result, self.figures(&verification)))
+    }
+
+    fn search(&self, limits: Limits) -> Searched {
+        let search = &mut limits.search(&self.id);
+        if let Some(moves) = &self.replay {
+            let replay = self.setup.replay(&moves.concat(), search);
+            let is_followed = |steps: &usize| moves[..*steps].concat().len() <= replay.followed;
+            let followed = (0..=moves.len()).rfind(is_followed).zip(Some(moves.len()));
+            return Searched { followed, ..replay.verification.into() };
+        }
+        if self.setup.linux().is_some() {
+            let (verification, causes) = self.setup.diagnose(search);
+            return Searched { causes, ..verification.into() };
+        }
+        self.setup.check(search).into()
+    }
+
+    fn tell(&self, found: &Counterexample, output: &Output) {
+        match found.cause.and_then(Fault::find) {
+            Some(fault) => output.say(narrative::Cause(found, fault)),
+            None => output.say(narrative::Narrative(found, &self.setup)),
+        }
     }
 
     fn title(&self, verification: &Verification) -> String {
