@@ -107,6 +107,12 @@ impl Wire {
         self.ask_abort(task_tag).send(Target, reply(99, 1).with_data(&[0; 4], &[]).encode())
     }
 
+    fn reset(&mut self) -> &mut Self {
+        let function = TaskManagement::LOGICAL_UNIT_RESET;
+        self.send(Initiator, TaskManagement { tag: 98, function, ..Default::default() }.encode())
+            .send(Target, reply(98, 3).with_data(&[0; 4], &[]).encode())
+    }
+
     fn grant(&mut self, delta: i32) -> &mut Self {
         self.send(Target, CreditRequest { tag: 8, delta, ..Default::default() }.encode())
     }
@@ -170,6 +176,7 @@ const BREACHES: &[(&str, Party, Story)] = &[
 
 #[rustfmt::skip]
 const ALLOWED: &[(&str, Story)] = &[
+    ("a reset ends an open abort", |w| w.login().command(1).ask_abort(1).reset()),
     ("a clean life", |w| w.login().command(1).put(Target, Message::Write(place(0x1000, 512))).answer(1, 1).close(Initiator).close(Target)),
     ("the last credit", |w| w.login().command(1).command(2).command(3).answer(3, 0).answer(1, 0).answer(2, 3)),
     ("a stall ended by SRP_CRED_REQ", |w| w.login().command(1).command(2).answer(1, 0).answer(2, 0).grant(2).confirm()),

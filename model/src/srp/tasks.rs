@@ -90,7 +90,7 @@ impl Tasks {
         Some((task, second.is_none()))
     }
 
-    /// Moves the commands that a function concerns to `state`, and counts those that were not yet there.
+    /// Moves the tasks that a function concerns to `state`, and counts those that were not yet there.
     pub(super) fn abort(&mut self, function: &TaskManagement, state: State) -> u32 {
         let concerned = self.0.iter_mut().filter(|task| match function.function {
             TaskManagement::ABORT_TASK => task.tag == function.task_tag,
@@ -99,8 +99,14 @@ impl Tasks {
             | TaskManagement::LOGICAL_UNIT_RESET => task.lun == function.lun,
             _ => false,
         });
+        // Only a reset ends other functions too.
+        let is_reset = function.function == TaskManagement::LOGICAL_UNIT_RESET;
         concerned
-            .filter(|task| matches!(task.work, Work::Command(_)) && task.state != State::Aborted)
+            .filter(|task| match &task.work {
+                Work::Command(_) => true,
+                Work::Management(other) => is_reset && other.tag != function.tag,
+            })
+            .filter(|task| task.state != State::Aborted)
             .map(|task| task.state = state)
             .count() as u32
     }

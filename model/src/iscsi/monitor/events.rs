@@ -48,6 +48,7 @@ impl Monitor {
         self.missed = true;
         self.last_cold_reset = Some(self.now.at);
         self.aborted_through = self.aborted_through.max(self.now.frame);
+        self.sessions.values_mut().for_each(|session| session.meet_reset());
     }
 
     /// Gives up what is known of a connection, its session and its nexus.

@@ -168,6 +168,7 @@ impl Monitor {
                     let waits_for_acknowledgement =
                         awaits_acknowledgement || task.earlier.are_unacknowledged(self);
                     awaits_data
+                        || task.tmf.as_ref().is_some_and(|facts| facts.may_be_reset)
                         || ends_many_tasks(request.function)
                             && (waits_for_commands || waits_for_acknowledgement)
                 }

@@ -7,15 +7,25 @@ use super::connection::Payment;
 use super::fence::Reach;
 use super::lifecycle::Effect;
 use super::scene::Scene;
-use super::session::Task;
+use super::session::{Session, Task};
 use crate::iscsi::spec::{Seen, TaskEvent, TaskState};
 use crate::judge::Demand;
 
-/// What was so when the request was sent.
+/// What decides the response that a request is owed.
 #[derive(Debug, Default)]
 pub(super) struct TmfFacts {
     /// The one right response to an ABORT TASK for a task that the target cannot have.
     verdict: Option<(u8, Demand)>,
+    /// A reset has met it, and may have ended it without a word.
+    pub may_be_reset: bool,
+}
+
+impl Session {
+    /// A reset acts on every tagged operation of every session, so on open task management too.
+    pub fn meet_reset(&mut self) {
+        let open = self.tasks.values_mut().filter_map(|task| task.tmf.as_mut());
+        open.for_each(|facts| facts.may_be_reset = true);
+    }
 }
 
 pub(super) fn ends_many_tasks(function: u8) -> bool {
@@ -33,6 +43,10 @@ pub(super) fn aborts_elsewhere(request: &Body) -> bool {
 
 fn reaches_other_sessions(function: u8) -> bool {
     (tmf::CLEAR_TASK_SET..=tmf::COLD_RESET).contains(&function)
+}
+
+fn is_reset(function: u8) -> bool {
+    (tmf::LUN_RESET..=tmf::COLD_RESET).contains(&function)
 }
 
 pub(super) fn reach(request: TmfRequest) -> Reach {
@@ -82,7 +96,15 @@ impl Scene<'_> {
         if ends_many_tasks(request.function) {
             task.earlier = self.statuses_elsewhere();
         }
+        if is_reset(request.function) {
+            self.reset_meets_management();
+        }
         task.tmf = Some(Box::new(facts));
+    }
+
+    fn reset_meets_management(&mut self) {
+        self.session.meet_reset();
+        self.monitor.sessions.values_mut().for_each(|session| session.meet_reset());
     }
 
     fn abort_request(
@@ -145,6 +167,9 @@ impl Scene<'_> {
         let complete = response.response == tmf_response::COMPLETE;
         if reaches_other_sessions(request.function) {
             self.monitor.aborted_through = self.monitor.now.frame;
+        }
+        if complete && is_reset(request.function) {
+            self.reset_meets_management();
         }
         if (response.response == tmf_response::SUCCEEDED || response.additional != 0)
             && self.session.terms.lacks_rfc7144()

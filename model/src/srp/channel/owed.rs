@@ -59,7 +59,10 @@ impl WatchedChannel {
                 };
                 open().filter(|task| !is_management(task)).map(command).collect()
             }
-            ManagementOpen => open().filter(is_management).map(answer).collect(),
+            ManagementOpen => {
+                let functions = open().filter(is_management);
+                functions.filter(|task| task.state == State::Open).map(answer).collect()
+            }
             TargetRequestsOpen => (self.target_requests.iter())
                 .map(|&(answer, tag, sent)| Obligation {
                     what: format!("{answer} with tag {tag:#x}"),
