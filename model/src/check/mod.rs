@@ -49,6 +49,8 @@
 //! ```
 
 mod causes;
+#[cfg(test)]
+pub(crate) mod changed;
 mod diagram;
 mod fifo;
 mod fit;

@@ -366,7 +366,7 @@ impl System for Credits {
 mod tests {
     use super::*;
     use crate::check::Search;
-    use crate::linux::changed::assert_each_property_can_fail;
+    use crate::check::changed::assert_each_property_can_fail;
 
     const LENDING: Credits = Credits {
         limit: 3,

@@ -297,7 +297,7 @@ impl System for StopPath {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::linux::changed::assert_each_property_can_fail;
+    use crate::check::changed::assert_each_property_can_fail;
 
     #[test]
     fn each_property_can_fail_with_the_fix_in_place() {

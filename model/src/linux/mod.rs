@@ -4,8 +4,6 @@
 //! find that the threads can no longer go on. [`crate::models`] builds and runs these models.
 
 mod about;
-#[cfg(test)]
-mod changed;
 pub(crate) mod credits;
 mod fault;
 mod fix;

@@ -232,7 +232,7 @@ impl System for Removal {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::linux::changed::assert_each_property_can_fail;
+    use crate::check::changed::assert_each_property_can_fail;
 
     #[test]
     fn each_property_can_fail() {

@@ -4,17 +4,13 @@ use std::collections::BTreeSet;
 
 use stateright::Model;
 
-use crate::check::{Invariant, Liveness, Search, Step, System, Verification, check};
+use crate::check::changed::{breaks, short_search};
+use crate::check::{System, Verification, check};
 use crate::iscsi::spec::{ConnectionState, SessionState, Spec, TaskState, Transition};
 use crate::judge::Duties;
 use crate::judge::Party::{Initiator, Target};
 use crate::models::{self, Entry, Setup};
 use crate::{iser, srp};
-
-/// A counterexample that so short a search finds is as real as any.
-fn search() -> Search<'static> {
-    Search { max_states: 20_000, ..Search::default() }
-}
 
 /// Each change must break something, and each property must be broken by one of them.
 fn assert_all_break(
@@ -40,9 +36,9 @@ fn assert_tables_break(model: &str, changes: &[fn(&mut Spec)]) {
     let changed = changes.iter().map(|change| {
         let mut spec = Spec::rfc7143();
         change(&mut spec);
-        broken(&setup.clone().with_spec(spec).check(&mut search()))
+        broken(&setup.clone().with_spec(spec).check(&mut short_search()))
     });
-    assert_all_break(setup.check(&mut search()), changed);
+    assert_all_break(setup.check(&mut short_search()), changed);
 }
 
 fn redirect<S: Copy, E>(table: &mut [Transition<S, E>], name: &str, to: S) {
@@ -83,88 +79,23 @@ fn each_property_of_iscsi_tasks_can_fail() {
 }
 
 /// What an end does in place of a move, if anything.
-type Change<M> = fn(<M as Model>::Action) -> Option<<M as Model>::Action>;
+type Substitute<M> = fn(<M as Model>::Action) -> Option<<M as Model>::Action>;
 
-/// A model whose ends behave otherwise, and which claims one of its properties.
-///
 /// The specifications of iSER and SRP are functions and not tables, so it is the ends that change.
-struct Changed<'a, M: System> {
-    model: &'a M,
-    change: Change<M>,
-    /// Counts the invariants first.
-    property: usize,
-}
-
-impl<M: System> Changed<'_, M> {
-    fn invariant(&self) -> Option<Invariant<M>> {
-        self.model.invariants().into_iter().nth(self.property)
-    }
-
-    fn progress(&self) -> Option<Liveness<M>> {
-        let number = self.property.checked_sub(self.model.invariants().len())?;
-        self.model.liveness().into_iter().nth(number)
-    }
-}
-
-impl<M: System> Model for Changed<'_, M> {
-    type State = M::State;
-    type Action = M::Action;
-
-    fn init_states(&self) -> Vec<M::State> {
-        self.model.init_states()
-    }
-
-    fn actions(&self, state: &M::State, actions: &mut Vec<M::Action>) {
-        // As in the model itself, nothing follows a broken invariant.
-        if self.model.invariants().iter().all(|it| (it.holds)(self.model, state)) {
-            let mut usual = Vec::new();
-            self.model.actions(state, &mut usual);
-            actions.extend(usual.into_iter().filter_map(self.change));
-        }
-    }
-
-    fn next_state(&self, state: &M::State, action: M::Action) -> Option<M::State> {
-        self.model.next_state(state, action)
-    }
-}
-
-impl<M: System> System for Changed<'_, M> {
-    fn invariants(&self) -> Vec<Invariant<Self>> {
-        Vec::from_iter(self.invariant().map(|Invariant { rule, claim, twin, .. }| Invariant::<
-            Self,
-        > {
-            rule,
-            claim,
-            holds: |it, state| (it.invariant().unwrap().holds)(it.model, state),
-            twin,
-            at_risk: |it, state| (it.invariant().unwrap().at_risk)(it.model, state),
-        }))
-    }
-
-    fn liveness(&self) -> Vec<Liveness<Self>> {
-        Vec::from_iter(self.progress().map(|Liveness { rule, claim, instances, .. }| {
-            Liveness::<Self>::new(rule, claim, instances, |it, state, index| {
-                let is_sound = it.model.invariants().iter().all(|own| (own.holds)(it.model, state));
-                is_sound && (it.progress().unwrap().open)(it.model, state, index)
-            })
-        }))
-    }
-
-    fn owed_by(&self, action: &M::Action) -> Option<u8> {
-        self.model.owed_by(action)
-    }
-
-    fn describe(&self, state: &M::State, action: &M::Action) -> Step {
-        self.model.describe(state, action)
-    }
-}
-
-fn assert_ends_break<M: System>(model: &M, changes: &[Change<M>]) {
-    let whole = check(model, &mut search());
-    let properties = 0..whole.properties.len();
-    let changed = changes.iter().map(|&change| {
-        let checked = |property| check(&Changed { model, change, property }, &mut search());
-        properties.clone().flat_map(|property| broken(&checked(property))).collect()
+fn assert_ends_break<M: System>(model: &M, substitutes: &[Substitute<M>]) {
+    let whole = check(model, &mut short_search());
+    let claims = Vec::from_iter(whole.properties.iter().map(|it| it.claim).enumerate());
+    let (invariants, progress) = claims.split_at(model.invariants().len());
+    let changed = substitutes.iter().map(|substitute| {
+        let changed_move = |state: &M::State, action| model.next_state(state, substitute(action)?);
+        let broken_of = |claims: &[(usize, &'static str)]| {
+            let broken = claims.iter().filter(|it| breaks(model, it.0, &changed_move));
+            BTreeSet::from_iter(broken.map(|it| it.1))
+        };
+        // Nothing follows a move that the specification refuses, and that is no evidence of a hang.
+        Some(broken_of(invariants))
+            .filter(|it| !it.is_empty())
+            .unwrap_or_else(|| broken_of(progress))
     });
     assert_all_break(whole, changed);
 }

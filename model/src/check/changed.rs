@@ -1,4 +1,4 @@
-//! For tests: a model whose moves have other effects, to show that each of its properties can fail.
+//! For tests: a model with a changed mechanism, to show that each of its properties can fail.
 
 use std::collections::BTreeSet;
 
@@ -6,32 +6,47 @@ use stateright::Model;
 
 use crate::check::{Invariant, Liveness, Search, Step, System, check};
 
+/// A counterexample that so short a search finds is as real as any.
+pub(crate) fn short_search() -> Search<'static> {
+    Search { max_states: 20_000, ..Search::default() }
+}
+
 /// Takes the state before a move, and alters the one after it. It returns whether the move is still made.
-pub(super) type Change<M> =
+pub(crate) type Effect<M> =
     fn(&<M as Model>::State, &<M as Model>::Action, &mut <M as Model>::State) -> bool;
 
-/// Each change must break the claim beside it, and each claim of the model must have a change.
-pub(super) fn assert_each_property_can_fail<M: System>(model: &M, changes: &[(&str, Change<M>)]) {
+/// Each effect must break the claim beside it, and each claim of the model must have an effect.
+pub(crate) fn assert_each_property_can_fail<M: System>(model: &M, effects: &[(&str, Effect<M>)]) {
     let whole = check(model, &mut Search::default());
     assert!(whole.is_verified(), "{whole:?}");
     let claims = Vec::from_iter(whole.properties.iter().map(|it| it.claim));
-    let tried = BTreeSet::from_iter(changes.iter().map(|&(claim, _)| claim));
+    let tried = BTreeSet::from_iter(effects.iter().map(|&(claim, _)| claim));
     assert_eq!(tried, BTreeSet::from_iter(claims.iter().copied()));
 
-    for (number, &(claim, change)) in changes.iter().enumerate() {
+    for (number, &(claim, effect)) in effects.iter().enumerate() {
         let property = claims.iter().position(|&it| it == claim).unwrap();
-        // A counterexample that a short search finds is as real as any.
-        let mut search = Search { max_states: 20_000, ..Search::default() };
-        let outcome = check(&Changed { model, change, property }, &mut search);
-        assert_eq!(outcome.counterexamples().count(), 1, "change {number} leaves: {claim}");
+        let changed_move = |state: &M::State, action: M::Action| {
+            let mut next = model.next_state(state, action.clone())?;
+            effect(state, &action, &mut next).then_some(next)
+        };
+        assert!(breaks(model, property, &changed_move), "change {number} leaves: {claim}");
     }
 }
 
-/// It claims only one of the model's properties, so that no other can end a run first.
+/// Stands in for the model's `next_state`. A move that leads nowhere is not made.
+type ChangedMove<'a, M> =
+    &'a dyn Fn(&<M as Model>::State, <M as Model>::Action) -> Option<<M as Model>::State>;
+
+/// Whether the model with such moves breaks the property of this number. The invariants count first.
+pub(crate) fn breaks<M: System>(model: &M, property: usize, changed_move: ChangedMove<M>) -> bool {
+    let outcome = check(&Changed { model, changed_move, property }, &mut short_search());
+    outcome.counterexamples().next().is_some()
+}
+
+/// It claims only one of the model's properties, so that no other can hide it.
 struct Changed<'a, M: System> {
     model: &'a M,
-    change: Change<M>,
-    /// Counts the invariants first.
+    changed_move: ChangedMove<'a, M>,
     property: usize,
 }
 
@@ -60,8 +75,7 @@ impl<M: System> Model for Changed<'_, M> {
     }
 
     fn next_state(&self, state: &M::State, action: M::Action) -> Option<M::State> {
-        let mut next = self.model.next_state(state, action.clone())?;
-        (self.change)(state, &action, &mut next).then_some(next)
+        (self.changed_move)(state, action)
     }
 }
 
