@@ -107,10 +107,23 @@ impl Wire {
         self.ask_abort(task_tag).send(Target, reply(99, 1).with_data(&[0; 4], &[]).encode())
     }
 
-    fn reset(&mut self) -> &mut Self {
+    fn ask_reset(&mut self) -> &mut Self {
         let function = TaskManagement::LOGICAL_UNIT_RESET;
         self.send(Initiator, TaskManagement { tag: 98, function, ..Default::default() }.encode())
-            .send(Target, reply(98, 3).with_data(&[0; 4], &[]).encode())
+    }
+
+    fn end_reset(&mut self, delta: i32) -> &mut Self {
+        self.send(Target, reply(98, delta).with_data(&[0; 4], &[]).encode())
+    }
+
+    fn on(&mut self, channel: u32) -> &mut Self {
+        self.channel = channel;
+        self
+    }
+
+    /// Four commands, one after another, with no credit but their own.
+    fn idle(&mut self) -> &mut Self {
+        (0..4).fold(self, |wire, _| wire.command(50).answer(50, 1))
     }
 
     fn grant(&mut self, delta: i32) -> &mut Self {
@@ -152,7 +165,8 @@ const BREACHES: &[(&str, Party, Story)] = &[
     ("srp-credit-b", Initiator, |w| w.login().grant(-2).confirm().command(1).command(2)),
     ("srp-credit-c", Initiator, |w| w.login().grant(1)),
     ("srp-credit-c", Initiator, |w| w.login().confirm()),
-    ("srp-credit-d", Target, |w| (0..4).fold(w.login().command(1).abort(1), |w, _| w.command(2).answer(2, 1))),
+    ("srp-credit-d", Target, |w| w.login().command(1).abort(1).idle()),
+    ("srp-credit-d", Target, |w| w.login().command(1).ask_reset().end_reset(1).idle()),
     ("srp-cmd-a", Initiator, |w| w.login().command(1).command(1).answer(1, 1).answer(1, 1)),
     ("srp-cmd-a", Initiator, |w| w.login().send(Initiator, vec![0x55; 16])),
     ("srp-cmd-a", Target, |w| w.login().command(1).answer(1, 1).answer(1, 1)),
@@ -176,7 +190,10 @@ const BREACHES: &[(&str, Party, Story)] = &[
 
 #[rustfmt::skip]
 const ALLOWED: &[(&str, Story)] = &[
-    ("a reset ends an open abort", |w| w.login().command(1).ask_abort(1).reset()),
+    ("a reset ends an open abort", |w| w.login().command(1).ask_abort(1).ask_reset().end_reset(3)),
+    ("a command behind a reset is slow", |w| w.login().ask_reset().command(1).end_reset(1).idle().answer(1, 1)),
+    ("so is one beside it", |w| w.login().command(1).connect(RdmaLoginRequest { flags: 1, ..request() }).accept(response()).ask_reset().end_reset(1).on(1).idle().answer(1, 1)),
+    ("a reset's answer overtakes those of its commands", |w| (1..7).fold((1..7).fold(w.login().grant(5).confirm(), Wire::command).ask_reset().end_reset(1), |w, tag| w.answer(tag, 1))),
     ("a clean life", |w| w.login().command(1).put(Target, Message::Write(place(0x1000, 512))).answer(1, 1).close(Initiator).close(Target)),
     ("the last credit", |w| w.login().command(1).command(2).command(3).answer(3, 0).answer(1, 0).answer(2, 3)),
     ("a stall ended by SRP_CRED_REQ", |w| w.login().command(1).command(2).answer(1, 0).answer(2, 0).grant(2).confirm()),

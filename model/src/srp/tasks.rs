@@ -32,6 +32,24 @@ impl Task {
             state: State::Open,
         }
     }
+
+    fn may_be_ended_by(&self, function: &TaskManagement) -> bool {
+        let is_named = match function.function {
+            TaskManagement::ABORT_TASK => self.tag == function.task_tag,
+            TaskManagement::ABORT_TASK_SET
+            | TaskManagement::CLEAR_TASK_SET
+            | TaskManagement::LOGICAL_UNIT_RESET => self.lun == function.lun,
+            _ => false,
+        };
+        let can_end = match &self.work {
+            Work::Command(_) => true,
+            // Only a reset ends other functions too.
+            Work::Management(other) => {
+                function.function == TaskManagement::LOGICAL_UNIT_RESET && other.tag != function.tag
+            }
+        };
+        is_named && can_end && self.state != State::Aborted
+    }
 }
 
 #[derive(Debug)]
@@ -92,23 +110,14 @@ impl Tasks {
 
     /// Moves the tasks that a function concerns to `state`, and counts those that were not yet there.
     pub(super) fn abort(&mut self, function: &TaskManagement, state: State) -> u32 {
-        let concerned = self.0.iter_mut().filter(|task| match function.function {
-            TaskManagement::ABORT_TASK => task.tag == function.task_tag,
-            TaskManagement::ABORT_TASK_SET
-            | TaskManagement::CLEAR_TASK_SET
-            | TaskManagement::LOGICAL_UNIT_RESET => task.lun == function.lun,
-            _ => false,
-        });
-        // Only a reset ends other functions too.
-        let is_reset = function.function == TaskManagement::LOGICAL_UNIT_RESET;
-        concerned
-            .filter(|task| match &task.work {
-                Work::Command(_) => true,
-                Work::Management(other) => is_reset && other.tag != function.tag,
-            })
-            .filter(|task| task.state != State::Aborted)
-            .map(|task| task.state = state)
-            .count() as u32
+        let concerned = self.0.iter_mut().filter(|task| task.may_be_ended_by(function));
+        concerned.map(|task| task.state = state).count() as u32
+    }
+
+    /// How many tasks a function is sure to end. One that was sent after it may as well be served.
+    pub(super) fn ended_by(&self, function: &TaskManagement, sent: Moment) -> u32 {
+        let earlier = self.0.iter().filter(|task| task.sent.frame < sent.frame);
+        earlier.filter(|task| task.may_be_ended_by(function)).count() as u32
     }
 
     /// Whether some command may have offered the memory that the target reads or writes.

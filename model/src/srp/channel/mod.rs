@@ -131,7 +131,6 @@ impl WatchedChannel {
         let aborted = self.tasks.abort(function, state);
         if state == State::Aborted {
             (0..aborted).for_each(|_| self.advance(Step::Abort));
-            self.unreturned += i64::from(aborted);
         }
     }
 
@@ -231,6 +230,8 @@ impl WatchedChannel {
         };
         if task.state == State::Aborted {
             self.step(now, Step::LateResponse { delta }, out);
+            // A target that is still answering aborted commands has not been idle.
+            self.idled = 0;
             self.count_returned(now, delta, out);
         } else {
             self.step(now, Step::Response { delta }, out);
@@ -250,8 +251,12 @@ impl WatchedChannel {
         }
         let (Work::Management(function), true) = (task.work, certain) else { return None };
         let code = out.judge(now, Party::Target, fields::management_code(response))?;
-        let done = code.is_none_or(|code| code == TaskManagement::COMPLETE);
-        done.then_some(Effect::Aborts(function, State::Aborted))
+        if code.is_some_and(|code| code != TaskManagement::COMPLETE) {
+            return None;
+        }
+        // Only this channel's order is known: a command on another may have come after the function.
+        self.unreturned += i64::from(self.tasks.ended_by(&function, task.sent));
+        Some(Effect::Aborts(function, State::Aborted))
     }
 
     /// `surplus` is the part of a delta that does not pay for the request that it answers.
