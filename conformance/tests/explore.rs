@@ -213,7 +213,8 @@ fn nothing_is_written_without_leave() {
 #[test]
 fn linuxs_target_is_walked_in_the_lab() {
     let (_turn, folder) = (guests::turn(), TempDir::new().unwrap());
-    let flags = "explore lab:tcp --json --seed 1 --walks 12 --first-hang --outlast 5";
+    // With one processor it starts from the snapshot of the other tests, and saves a boot.
+    let flags = "explore lab:tcp --json --seed 1 --walks 12 --first-hang --outlast 5 --cpus 1";
     let report = json(&fabricheck().args(flags.split(' ')).current_dir(&folder).output().unwrap());
     assert_eq!(report["cases"][0]["verdict"], "passed", "{report:#}");
     assert!(report["coverage"]["transitions"]["covered"].as_u64() >= Some(15), "{report:#}");

@@ -161,7 +161,8 @@ fn the_reproducers_of_the_findings_page_are_cases() {
     let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/findings"));
     let files: Vec<_> =
         folder.unwrap().map(|it| it.unwrap().path().display().to_string()).collect();
-    assert_eq!(list(&files.iter().map(String::as_str).collect::<Vec<_>>()).len(), 11);
+    assert!(!files.is_empty());
+    assert_eq!(list(&files.iter().map(String::as_str).collect::<Vec<_>>()).len(), files.len());
 }
 
 #[test]
