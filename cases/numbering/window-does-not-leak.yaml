@@ -4,6 +4,7 @@ each:
   ping: {step: {ping: {set: {immediate: 0}}}}
   failure: {step: {command: {cdb: "12 00 55 00 24", read: 36}}}
   no-data: {step: {command: {}}}
+  text: {step: {text: {keys: {SendTargets: ""}, set: {immediate: 0}}}}
 keep_going: true
 steps:
   - login: {}

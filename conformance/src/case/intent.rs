@@ -1,6 +1,8 @@
 //! What an initiator sets out to do. The driver fills in tags, numbers and keys.
 
+use super::cdb_form::CdbForm;
 use super::*;
+use crate::scsi::Area;
 
 /// Declares the options of a step that sends a request, with those that all such steps have.
 macro_rules! request {
@@ -73,6 +75,8 @@ request! {
         block: u32,
         /// One, if left out.
         blocks: Option<u16>,
+        /// Another CDB than READ (10) or WRITE (10).
+        form: Option<CdbForm>,
         /// Holds the task at this point until `resume`.
         stop_after: Option<TaskPoint>,
         /// Send the data of a write in this way, whatever the session's keys allow.
@@ -81,6 +85,24 @@ request! {
         pdu_bytes: Option<std::num::NonZeroU32>,
         /// What to do to one Data-Out PDU of a write.
         data_out: Option<DataFlaw>,
+    }
+}
+
+impl Io {
+    /// Its CDB in a case that has this area, and its bytes on the LUN; or why there is none.
+    pub fn command(
+        &self,
+        area: Area,
+        is_write: bool,
+    ) -> Result<(Vec<u8>, std::ops::Range<u64>), String> {
+        let blocks = self.blocks.unwrap_or(1);
+        let (plain, bytes) = area.command(self.block, blocks, is_write)?;
+        let Some(form) = self.form else { return Ok((plain, bytes)) };
+        let cdb = form.cdb(area.first + self.block, blocks, is_write);
+        Ok((
+            cdb.ok_or("a CDB of six bytes names 1 to 256 blocks, from one of the first 2^21")?,
+            bytes,
+        ))
     }
 }
 

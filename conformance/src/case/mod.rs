@@ -27,6 +27,7 @@ macro_rules! choices {
     };
 }
 
+mod cdb_form;
 mod check;
 mod data;
 mod expect;

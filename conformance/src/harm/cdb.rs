@@ -18,15 +18,12 @@ const NACA: u8 = 0x04;
 /// `outgoing` is the length of the data that the transport says we will send, if it says so.
 pub(super) fn effect_of_cdb(cdb: &[u8; 16], lun: u64, outgoing: Option<u64>) -> Effect {
     let opcode = cdb[0];
-    let number = |start: usize, length: usize| {
-        cdb[start..start + length].iter().fold(0, |value, &byte| value << 8 | u64::from(byte))
-    };
-    let is_read_32 = (opcode, number(8, 2)) == READ_32;
-    let (first_block, blocks, control) = match opcode >> 5 {
-        0 => (number(1, 3) & 0x1f_ffff, if cdb[4] == 0 { 256 } else { number(4, 1) }, cdb[5]),
-        1 | 2 => (number(2, 4), number(7, 2), cdb[9]),
-        4 => (number(2, 8), number(10, 4), cdb[15]),
-        5 => (number(2, 4), number(6, 4), cdb[11]),
+    let is_read_32 = (opcode, number(&cdb[8..10])) == READ_32;
+    let control = match opcode >> 5 {
+        0 => cdb[5],
+        1 | 2 => cdb[9],
+        4 => cdb[15],
+        5 => cdb[11],
         _ if is_read_32 && outgoing.is_none() && cdb[1] & NACA == 0 => return Effect::Harmless,
         _ => return Effect::Unknown,
     };
@@ -34,7 +31,8 @@ pub(super) fn effect_of_cdb(cdb: &[u8; 16], lun: u64, outgoing: Option<u64>) -> 
     let is_read = READS.contains(&opcode);
     let is_query = QUERIES.contains(&opcode) || cdb.starts_with(&READ_CAPACITY_16);
     // A target may take the direction from the transport, and so carry out a READ as a write.
-    let effect = if WRITES.contains(&opcode) || (is_read && outgoing.is_some()) {
+    let written = blocks_of(cdb).filter(|_| !is_read || outgoing.is_some());
+    let effect = if let Some((first_block, blocks)) = written {
         Effect::Write(Extent { lun, first_block, blocks, bytes: outgoing.unwrap_or(0) })
     } else if RESERVATIONS.contains(&opcode) {
         Effect::Disruption
@@ -44,4 +42,20 @@ pub(super) fn effect_of_cdb(cdb: &[u8; 16], lun: u64, outgoing: Option<u64>) -> 
         Effect::Unknown
     };
     if control & NACA == 0 { effect } else { effect.with_disruption() }
+}
+
+/// The first block of a READ or a WRITE of any usual length, and how many it moves.
+pub(crate) fn blocks_of(cdb: &[u8; 16]) -> Option<(u64, u64)> {
+    let is_transfer = READS.contains(&cdb[0]) || WRITES.contains(&cdb[0]);
+    is_transfer.then(|| match cdb[0] >> 5 {
+        0 => (number(&cdb[1..4]) & 0x1f_ffff, if cdb[4] == 0 { 256 } else { cdb[4].into() }),
+        1 => (number(&cdb[2..6]), number(&cdb[7..9])),
+        5 => (number(&cdb[2..6]), number(&cdb[6..10])),
+        _ => (number(&cdb[2..10]), number(&cdb[10..14])),
+    })
+}
+
+/// A field of a CDB.
+pub(crate) fn number(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0, |value, &byte| value << 8 | u64::from(byte))
 }

@@ -2,7 +2,7 @@
 //!
 //! Only what is known to be harmless counts as harmless.
 
-mod cdb;
+pub(crate) mod cdb;
 mod iscsi;
 mod srp;
 

@@ -217,8 +217,7 @@ impl IscsiInitiator<'_> {
 
     fn start_io(&mut self, connection: usize, step: &Io, is_write: bool) -> Played<usize> {
         self.require(connection, Connection::is_logged_in)?;
-        let command =
-            self.usable_area(step.lun)?.command(step.block, step.blocks.unwrap_or(1), is_write);
+        let command = step.command(self.usable_area(step.lun)?, is_write);
         let (cdb, bytes) = command.map_err(Halt::skip)?;
         let bytes = on_lun(step.lun, bytes);
 

@@ -3,6 +3,7 @@
 use bytes::{BufMut, Bytes};
 
 use crate::case::serving::Direction;
+use crate::harm::cdb::{blocks_of, number};
 use crate::scsi::Area;
 
 const BLOCK: usize = 512;
@@ -140,12 +141,7 @@ pub(crate) fn reports_attention(cdb: &Cdb) -> bool {
 
 /// The bytes of the disk that a read or write names.
 fn extent(cdb: &Cdb) -> Result<std::ops::Range<usize>, Sense> {
-    let (first, count) = match cdb[0] >> 5 {
-        0 => (number(&cdb[1..4]) & 0x1f_ffff, u64::from(cdb[4].wrapping_sub(1)) + 1),
-        1 => (number(&cdb[2..6]), number(&cdb[7..9])),
-        5 => (number(&cdb[2..6]), number(&cdb[6..10])),
-        _ => (number(&cdb[2..10]), number(&cdb[10..14])),
-    };
+    let (first, count) = blocks_of(cdb).ok_or(Sense::UNKNOWN_COMMAND)?;
     if first.saturating_add(count) > (Disk::SIZE / BLOCK) as u64 {
         return Err(Sense::OUT_OF_RANGE);
     }
@@ -188,10 +184,6 @@ fn mode_pages(cdb: &Cdb) -> Result<Vec<u8>, Sense> {
         }
     }
     if pages.is_empty() { Err(Sense::BAD_FIELD) } else { Ok(pages) }
-}
-
-fn number(big_endian: &[u8]) -> u64 {
-    big_endian.iter().fold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
 #[cfg(test)]

@@ -197,6 +197,29 @@ pub const SIZES_AND_ORDERS: &[Bug] = &[
 
 pub const SCSI: &[Bug] = &[
     Bug {
+        source: "WRITE (16) loses the last bit of its block address",
+        cases: "write/every-length-of-cdb@sixteen",
+        finding: ("data-integrity", ""),
+        imitation: |seen, pdu| {
+            if is_of(seen, pdu, COMMAND, &[0x8a]) {
+                pdu.header[41] &= !1;
+            }
+            Fate::Pass
+        },
+    },
+    Bug {
+        source: "only a WRITE can get its data by R2T",
+        cases: "framing/other-commands-with-data",
+        finding: ("progress-service", ""),
+        imitation: |seen, pdu| {
+            close_if(
+                pdu.opcode() == COMMAND
+                    && seen.command().is_some_and(|it| it.write && it.cdb[0] != 0x2a)
+                    && pdu.data.is_empty(),
+            )
+        },
+    },
+    Bug {
         source: "a block address is cut to 32 bits",
         cases: "read/no-such-place@high-bits",
         finding: ("data-address", ""),

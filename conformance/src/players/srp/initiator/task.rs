@@ -219,8 +219,7 @@ impl SrpInitiator<'_> {
 
     fn io(&mut self, connection: usize, io: &Io, is_write: bool) -> Played<Work> {
         let area = self.area.clone().map_err(Halt::unsure)?;
-        let (cdb, bytes) =
-            area.command(io.block, io.blocks.unwrap_or(1), is_write).map_err(Halt::skip)?;
+        let (cdb, bytes) = io.command(area, is_write).map_err(Halt::skip)?;
         let bytes = on_lun(io.lun, bytes);
         let is_plain =
             self.layout.slack == 0 && self.alteration.iter().all(|(name, _)| name == "attribute");

@@ -9,6 +9,7 @@ use super::replay::Replay;
 use super::transcript::{Task, Transcript, is_good};
 use super::{expectation, python};
 use crate::case::Step;
+use crate::harm::cdb::blocks_of;
 use crate::report::Clue;
 
 /// The body of `fault_shows`, in one form or several. A later form takes more of a target's ways for
@@ -253,12 +254,11 @@ impl<'a> Check<'a> {
     fn data(&self, at: usize) -> Result<Vec<String>> {
         let transcript = self.transcript;
         let bytes = |task: &Task| match transcript.pdu(task.request).body() {
-            Body::ScsiCommand(it) if matches!(it.cdb[0], 0x28 | 0x2a) => {
-                let [_, _, a, b, c, d, _, high, low, ..] = it.cdb;
-                let size = u64::from(it.expected_length)
-                    .checked_div(u16::from_be_bytes([high, low]).into())?;
-                let start = u64::from(u32::from_be_bytes([a, b, c, d])) * size;
-                Some((it.write, start..start + u64::from(it.expected_length)))
+            Body::ScsiCommand(it) => {
+                let ((first, blocks), length) =
+                    (blocks_of(&it.cdb)?, u64::from(it.expected_length));
+                let start = first.checked_mul(length.checked_div(blocks)?)?;
+                Some((it.write, start..start.checked_add(length)?))
             }
             _ => None,
         };

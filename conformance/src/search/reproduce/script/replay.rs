@@ -11,6 +11,7 @@ use super::request::Request;
 use super::transcript::{Task, Transcript};
 use super::{expectation, python};
 use crate::case::{Login, Step, TaskPoint};
+use crate::harm::cdb::blocks_of;
 use crate::scsi::sense_code;
 
 /// A longer lull before one of our moves was meant.
@@ -201,8 +202,12 @@ impl<'a> Replay<'a> {
         }
         match transcript.step_at(task.request) {
             Some(Step::Command(_) | Step::Send(_)) | None => python::bytes(&data),
-            Some(_) if transcript.pdu(task.request).header[32] != 0x2a => python::bytes(&data),
-            Some(_) => format!("os.urandom({})", data.len()),
+            Some(_) => match transcript.pdu(task.request).body() {
+                Body::ScsiCommand(it) if it.write && blocks_of(&it.cdb).is_some() => {
+                    format!("os.urandom({})", data.len())
+                }
+                _ => python::bytes(&data),
+            },
         }
     }
 
