@@ -81,16 +81,31 @@ fn every_cause_on_istgt_has_a_reproducer() {
 }
 
 /// Only the run itself can reach the lab's target, so that half is its own trial through a forwarded port.
-#[test]
-#[ignore = "takes many minutes"]
-fn every_cause_on_linux_has_a_reproducer() {
+fn reproducers_tell_on_linux(selectors: &[&str]) {
     let (_turn, out) = (guests::turn(), TempDir::new().unwrap());
-    let report = json(&run("lab:tcp", &["--out", out.path().to_str().unwrap()]));
+    let report =
+        json(&run("lab:tcp", &[selectors, &["--out", out.path().to_str().unwrap()]].concat()));
     let shown =
         list(&report["findings"]).iter().map(|it| &it["reproduction"]).filter(|it| it.is_object());
     let notes = Vec::from_iter(shown.filter(|it| it["confirmed"] != true).map(|it| &it["note"]));
     assert!(!list(&report["causes"]).is_empty() && notes.is_empty(), "{notes:#?}");
     assert_eq!(mistold(out.path(), &OwnTarget::start(false).url, 0), [""; 0]);
+}
+
+/// These need the lab's target with CHAP, the size of a block, and the T bit of a response.
+#[test]
+fn a_sample_of_reproducers_on_linux() {
+    reproducers_tell_on_linux(&[
+        "chap/late-transit",
+        "write/failure-waits-for-data",
+        "keys/first-burst-above-max@by-default",
+    ]);
+}
+
+#[test]
+#[ignore = "takes half an hour"]
+fn every_cause_on_linux_has_a_reproducer() {
+    reproducers_tell_on_linux(&[]);
 }
 
 /// Holds a whole run against tgt to what its reader is promised.

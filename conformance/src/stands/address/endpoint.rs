@@ -86,6 +86,7 @@ impl Endpoint {
             Box::new(Self {
                 initiator_account: Some(chap.initiator_account.clone()),
                 target_account: chap.target_account.clone(),
+                lab: Some(lab.clone()),
                 ..Self::new(connector.clone(), &chap.name, lun)
             })
         });

@@ -436,7 +436,9 @@ def serves(seconds: float) -> bool:
         it.send(LOGIN_REQUEST, text("CHAP_A=5"), **usual).wait(seconds)
         it.send(LOGIN_REQUEST, text(f"CHAP_N={USER}", f"CHAP_R=0x{it.proof().hex()}"), transit=1, nsg=1, **usual).wait(seconds)
         # end
-        last = it.send(LOGIN_REQUEST, text("HeaderDigest=None", "DataDigest=None"), transit=1, csg=1, nsg=3, **usual)
+        # The length is the default one, but not every target assumes it.
+        keys = text("HeaderDigest=None", "DataDigest=None", "MaxRecvDataSegmentLength=8192")
+        last = it.send(LOGIN_REQUEST, keys, transit=1, csg=1, nsg=3, **usual)
         if it.tasks[0].is_over() and last.wait(seconds) and last.succeeded:
             # when: BLOCK_SIZE
             size = it.send(SCSI_COMMAND, is_final=1, read=1, attribute=1, lun=LUN, itt=2, expected_length=8, cdb="25")

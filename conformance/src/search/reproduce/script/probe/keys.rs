@@ -51,7 +51,14 @@ impl Probe<'_> {
         names.retain(|name| {
             !["CHAP_R", "CHAP_C"].contains(name) || theirs.iter().all(|(key, _)| key != name)
         });
-        let marks = Vec::from_iter(names.iter().filter_map(|name| self.key(name, &theirs, &ours)));
+        let mut marks =
+            Vec::from_iter(names.iter().filter_map(|name| self.key(name, &theirs, &ours)));
+        if !marks.is_empty() && self.is_mended_by_staying() {
+            // The same keys would be right in an earlier response, where `p.key` also looks.
+            let here = names.iter().filter(|name| theirs.iter().any(|(key, _)| key == *name));
+            marks.extend(here.map(|it| format!("{} in dict(keys_in(p.data))", python::string(it))));
+            marks.push("p.transit".into());
+        }
         if !marks.is_empty() || self.effect_of(Pairs::new()) == Effect::Stays {
             return marks;
         }
@@ -64,6 +71,15 @@ impl Probe<'_> {
                 .or_else(|| Some(self.is_among(&pair.0, &[Some(&pair.1)], true)))
         }));
         Vec::from_iter((!wrong.is_empty()).then(|| format!("({})", wrong.join(" or "))))
+    }
+
+    /// Whether a Login Response would be right if it did not leave its stage.
+    fn is_mended_by_staying(&self) -> bool {
+        let mut staying = self.pdu().clone();
+        staying.get("transit") == Some(1) && {
+            ["transit", "nsg", "tsih"].into_iter().for_each(|field| staying.set(field, 0_u8));
+            self.effect(staying) == Effect::Mends
+        }
     }
 
     /// `None` unless the PDU answers a challenge of ours.
