@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use fabricheck_codec::iscsi::Pdu;
+use fabricheck_codec::iscsi::{Body, Pdu};
 
 use super::nexuses::Identity;
+use super::session::Task;
 use super::{Ends, Monitor};
 use crate::iscsi::spec::Reply;
 use crate::judge::{ConnectionId, Demand, Party};
@@ -92,8 +93,11 @@ impl Monitor {
 
     pub(super) fn note_lost_work(&mut self, id: ConnectionId) {
         let connection = &self.connections[&id];
+        // A flush or a logout is how an initiator lets a session go, so a new one may well follow.
+        let moves_data =
+            |task: &Task| matches!(task.request, Body::ScsiCommand(it) if it.read || it.write);
         let had_work = self.sessions.get(&connection.session).is_some_and(|session| {
-            session.single && !session.terms.discovery && session.active_tasks().next().is_some()
+            session.single && !session.terms.discovery && session.active_tasks().any(moves_data)
         });
         let record =
             connection.nexus.filter(|_| had_work).and_then(|it| self.nexuses.records.get(&it));
