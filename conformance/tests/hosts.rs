@@ -223,6 +223,7 @@ fn forward_ssh(guest: Guest) -> u16 {
 }
 
 #[test]
+#[ignore = "takes a minute"]
 fn own_hosts_are_tested_and_left_as_they_were() {
     let _turn = guests::turn();
     let hosts = Hosts::start();

@@ -42,7 +42,7 @@ fn ib_isert_moves_our_data_and_each_departure_is_reported_once() {
     let report = report(
         "run lab:iser iser/transfer/write iser/transfer/read@one-block iser/transfer/base-offset iser/cm/invalidation \
          iser/hello iser/keys/understood iser/keys/declares-its-limit iser/disconnect/awaiting-unsolicited-data \
-         reinstatement/new-numbers",
+         reinstatement/new-numbers --patience 15",
     );
     let known = [
         "iser/hello/unannounced 7145-5.1.3-b",

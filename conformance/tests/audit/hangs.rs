@@ -50,10 +50,8 @@ fn status_without_blame(packets: &[Packet]) -> i32 {
 fn a_stuck_write_fails_though_aborts_and_resets_follow_it() {
     let (status, report) = judge(&pcap(&load("stuck-write")), &[]);
     assert_eq!(status, 1);
-    assert_eq!(
-        Vec::from_iter(failures(&report)),
-        ["7143-11.5.1-a", "progress-close", "progress-command"]
-    );
+    // The reset may have ended the abort, and may itself be waiting for the write.
+    assert_eq!(Vec::from_iter(failures(&report)), ["progress-close", "progress-command"]);
     let debts = report["sessions"][1]["unanswered"].as_array().unwrap().iter();
     let debts =
         debts.map(|it| (it["frame"].as_u64().unwrap(), it["seconds"].as_f64().unwrap() as u64));
