@@ -5,8 +5,8 @@ use super::{Effect, Extent};
 /// TEST UNIT READY, REQUEST SENSE, INQUIRY, the MODE SENSEs, READ CAPACITY (10), LOG SENSE,
 /// PERSISTENT RESERVE IN and REPORT LUNS.
 const QUERIES: [u8; 9] = [0x00, 0x03, 0x12, 0x1a, 0x5a, 0x25, 0x4d, 0x5e, 0xa0];
-const READS: [u8; 4] = [0x08, 0x28, 0xa8, 0x88];
-const WRITES: [u8; 4] = [0x0a, 0x2a, 0xaa, 0x8a];
+pub(crate) const READS: [u8; 4] = [0x08, 0x28, 0xa8, 0x88];
+pub(crate) const WRITES: [u8; 4] = [0x0a, 0x2a, 0xaa, 0x8a];
 /// RESERVE and RELEASE in both lengths, and PERSISTENT RESERVE OUT.
 const RESERVATIONS: [u8; 5] = [0x16, 0x17, 0x56, 0x57, 0x5f];
 /// An opcode and its service action.

@@ -3,7 +3,7 @@
 use bytes::{BufMut, Bytes};
 
 use crate::case::serving::Direction;
-use crate::harm::cdb::{blocks_of, number};
+use crate::harm::cdb::{READS, WRITES, blocks_of, number};
 use crate::scsi::Area;
 
 const BLOCK: usize = 512;
@@ -20,8 +20,6 @@ const MODE_SENSE_10: u8 = 0x5a;
 const SYNCHRONIZE_CACHE_16: u8 = 0x91;
 const SERVICE_ACTION_IN: u8 = 0x9e;
 const REPORT_LUNS: u8 = 0xa0;
-const READS: [u8; 4] = [0x08, 0x28, 0xa8, 0x88];
-const WRITES: [u8; 4] = [0x0a, 0x2a, 0xaa, 0x8a];
 
 pub(crate) type Cdb = [u8; 16];
 
