@@ -221,7 +221,13 @@ impl Scene<'_> {
             && victim.since.frame < abort.since.frame
             && !abort.broken_by[self.by.peer()];
         let open = sure && victim.state == TaskState::Active;
+        // Another function that is under way may have taken the task first.
+        let has_rival = self
+            .session
+            .active_tasks()
+            .any(|it| it.tmf.is_some() && it.since.frame != abort.since.frame);
         let waits_for_data = open
+            && !has_rival
             && victim.writing.asked_since().is_some_and(|since| since.frame < abort.since.frame)
             && victim.since.frame > self.monitor.aborted_through;
         if waits_for_data && (refuses || response == tmf_response::NO_SUCH_TASK) {
