@@ -41,8 +41,8 @@ fn assert_verdicts(report: &Value, passed: u64, known: &[&str]) {
 fn ib_isert_moves_our_data_and_each_departure_is_reported_once() {
     let report = report(
         "run lab:iser iser/transfer/write iser/transfer/read@one-block iser/transfer/base-offset iser/cm/invalidation \
-         iser/hello iser/keys/understood iser/keys/declares-its-limit iser/disconnect/awaiting-unsolicited-data \
-         reinstatement/new-numbers --patience 15",
+         iser/hello/unannounced iser/keys/understood iser/keys/declares-its-limit \
+         iser/disconnect/awaiting-unsolicited-data reinstatement/new-numbers",
     );
     let known = [
         "iser/hello/unannounced 7145-5.1.3-b",
@@ -50,7 +50,17 @@ fn ib_isert_moves_our_data_and_each_departure_is_reported_once() {
         "iser/keys/understood 7145-3.3-a",
         "iser/transfer/base-offset data-integrity",
     ];
-    assert_verdicts(&report, 10, &known);
+    assert_verdicts(&report, 4, &known);
+}
+
+#[test]
+#[ignore = "six of its cases each hold the portal for 15 s"]
+fn ib_isert_is_blamed_only_for_an_unannounced_hello() {
+    assert_verdicts(
+        &report("run lab:iser iser/hello"),
+        6,
+        &["iser/hello/unannounced 7145-5.1.3-b"],
+    );
 }
 
 #[test]

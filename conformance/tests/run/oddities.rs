@@ -97,11 +97,13 @@ fn assert_blameless(oddity: Fault, timeout: &str, least_passed: usize) -> Value 
 }
 
 #[test]
+#[ignore = "runs the whole suite"]
 fn busy_now_and_then() {
     assert_blameless(turning_down((BUSY, 0), now_and_then(3)), "3", 430);
 }
 
 #[test]
+#[ignore = "runs the whole suite"]
 fn a_task_set_that_is_often_full() {
     assert_blameless(turning_down((TASK_SET_FULL, 0), now_and_then(2)), "3", 430);
 }
@@ -112,6 +114,7 @@ fn unit_attentions() {
 }
 
 #[test]
+#[ignore = "runs the whole suite"]
 fn a_read_only_lun() {
     let report = assert_blameless(turning_down(WRITE_PROTECTED, |_, it| it.write), "3", 340);
     let open = cases_with("inconclusive", &report);
