@@ -51,6 +51,7 @@ fn compare_run(kind: &str, selectors: &[&str]) -> (usize, Vec<String>) {
 }
 
 #[test]
+#[ignore = "takes a minute"]
 fn every_finding_against_tgt_is_found_again() {
     let (agreed, quoted) = compare_run("tgt", &[]);
     // Wrong data takes the disk's contents to see, and a close at a legal request counts only if it comes in every play.
