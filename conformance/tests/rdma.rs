@@ -50,7 +50,7 @@ fn ib_isert_moves_our_data_and_each_departure_is_reported_once() {
         "iser/keys/understood 7145-3.3-a",
         "iser/transfer/base-offset data-integrity",
     ];
-    assert_verdicts(&report, 4, &known);
+    assert_verdicts(&report, 8, &known);
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn ib_isert_moves_our_data_and_each_departure_is_reported_once() {
 fn ib_isert_is_blamed_only_for_an_unannounced_hello() {
     assert_verdicts(
         &report("run lab:iser iser/hello"),
-        6,
+        2,
         &["iser/hello/unannounced 7145-5.1.3-b"],
     );
 }
