@@ -4,7 +4,7 @@
 
 use fabricheck_model::check::{Diagram, Search, Story, Thread, Threads, Verification, check};
 
-#[derive(Clone, Debug, Default, Hash, PartialEq)]
+#[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
 struct Driver {
     is_locked: bool,
     is_irq_masked: bool,
@@ -12,7 +12,7 @@ struct Driver {
     is_freed: bool,
 }
 
-#[derive(Clone, Debug, Default, Hash, PartialEq)]
+#[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
 enum Work {
     #[default]
     Idle,
@@ -30,11 +30,15 @@ enum Cancel {
 
 fn verify(cancel: Cancel) -> Verification {
     let lock = |thread: Thread<Driver>, holder| {
-        thread.takes("the device's lock", holder, |it| !it.is_locked, |it| it.is_locked = true)
+        thread
+            .takes("the device's lock", |it| !it.is_locked, |it| it.is_locked = true)
+            .held_by(holder)
     };
     let cancel_work = |thread: Thread<Driver>| {
         let is_done = |it: &Driver| it.work != Work::Running;
-        thread.takes("the reset work to stop", "reset worker", is_done, |it| it.work = Work::Idle)
+        thread
+            .takes("the reset work to stop", is_done, |it| it.work = Work::Idle)
+            .held_by("reset worker")
     };
 
     let interrupt = Thread::<Driver>::optional("interrupt").does("asks for a reset", |it| {

@@ -15,7 +15,7 @@ const LARGEST_FILE: usize = 256 << 20;
 /// Adds to `outcome` what the model makes of `recording`, and to `moves` what the kernel was seen to do.
 pub(crate) fn judge(recording: &Recording, outcome: &mut Outcome, moves: &mut Moves) {
     let (fitting, subject) = (recording.fit(), recording.head.subject);
-    moves.add_case((subject.moves)(), &fitting.seen);
+    moves.add_case((subject.moves)(&recording.head.kernel), &fitting.seen);
     if let Some(departure) = fitting.departure {
         let (fitted, all) = (fitting.fitted, recording.events.len());
         let message = match departure.event {

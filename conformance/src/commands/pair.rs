@@ -10,7 +10,6 @@ use crate::engine::Options;
 use crate::report::{BadInput, Exit};
 use crate::search::edits::EditOptions;
 use crate::stands::lab::{LabOptions, LabTarget};
-use crate::stands::prober::Prober;
 use crate::stands::recipe::{self, Recipe};
 
 #[derive(clap::Args)]
@@ -28,7 +27,7 @@ pub(super) struct Args {
     /// Wait out the time in which both guests of the lab are idle, and do not skip it
     #[arg(long, conflicts_with = "hosts")]
     real_time: bool,
-    /// Record the target kernel's calls in each case, and match them to its model
+    /// Record both kernels' calls in each case, and match them to their models
     #[arg(long, conflicts_with_all = ["hosts", "recipe"])]
     probes: bool,
     /// Put your own target in the lab, in place of Linux's
@@ -62,7 +61,6 @@ pub(super) fn main(mut args: Args) -> Result<Exit> {
     let transport = args.transport.or(args.edits.transport());
     let transport = transport.context(BadInput("--fix all needs --transport".into()))?;
     if args.probes {
-        Prober::require_model(transport)?;
         args.lab.guests.probes = true;
     }
     let choice = args.edits.choose(transport)?;

@@ -12,7 +12,6 @@ use crate::report::{BadInput, Exit};
 use crate::search::edits::EditOptions;
 use crate::stands::address::TargetArgs;
 use crate::stands::lab::LabTarget;
-use crate::stands::prober::Prober;
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -51,7 +50,6 @@ pub(super) fn main(Args { mut target, edits, probes, mut options }: Args) -> any
     let usual = LabTarget::usual(transport);
     let is_usual = lab_target.is_some_and(|it| std::ptr::eq(it.url, usual.url));
     if probes {
-        Prober::require_model(transport)?;
         if !is_usual {
             bail!(BadInput(format!("--probes is for Linux's target in the lab: lab:{transport}")));
         }

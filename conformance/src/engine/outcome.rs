@@ -4,6 +4,8 @@ use super::Cues;
 use crate::case::Case;
 use crate::report::{CaseResult, Exchange, Finding, Output, Verdict};
 use crate::wire::capture::Recording;
+use fabricheck_model::Party;
+use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Outcome {
@@ -14,8 +16,8 @@ pub(crate) struct Outcome {
     pub exchanges: Vec<Exchange>,
     /// The traffic, which `--out` saves if there are findings.
     pub recording: Recording,
-    /// What probes saw of the target's kernel, which `--out` saves.
-    pub events: Option<String>,
+    /// What probes saw of each kernel, which `--out` saves.
+    pub events: BTreeMap<Party, String>,
     pub cues: Cues,
     /// The recording has a request that the guard kept back.
     pub has_withheld: bool,
@@ -80,7 +82,10 @@ impl Outcome {
         if !self.findings.is_empty() {
             files.push((format!("cases/{name}.yaml"), case.to_yaml().into_bytes()));
         }
-        files.extend(self.events.clone().map(|it| (format!("events/{name}.txt"), it.into_bytes())));
+        for (&end, events) in &self.events {
+            let ending = if end == Party::Target { "txt" } else { "initiator.txt" };
+            files.push((format!("events/{name}.{ending}"), events.clone().into_bytes()));
+        }
         if !self.findings.is_empty() && !self.recording.is_empty() {
             files.push((
                 format!("captures/{name}.pcapng"),

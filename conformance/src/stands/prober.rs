@@ -1,18 +1,19 @@
-//! `--probes`: records what the lab's target does in each case, and holds that to its model.
+//! `--probes`: records what the lab's kernels do in each case, and holds that to their models.
 
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use fabricheck_lab::{Error, Host, Kprobe, Kprobes, Trace};
+use fabricheck_model::Party;
 use fabricheck_model::check::Probe;
 use fabricheck_model::linux::probed::{Head, Recording, Subject};
 
 use crate::analysis::events;
-use crate::case::Transport;
 use crate::engine::Outcome;
 use crate::report::{BadInput, Moves};
 
+/// The probes of one end.
 pub(crate) struct Prober {
     head: Head,
     probes: Kprobes,
@@ -20,21 +21,15 @@ pub(crate) struct Prober {
 }
 
 impl Prober {
-    /// Refuses a transport that has no model, before anything boots.
-    pub fn require_model(transport: Transport) -> Result<()> {
-        Subject::of(&transport.to_string()).map(drop).map_err(refusal)
-    }
-
-    /// For all guests of the snapshot of `target`, whose kernel was given this fault and these fixes.
+    /// For all guests of the snapshot of `host`, whose kernel was given this fault and these fixes.
     pub fn new(
-        target: &dyn Host,
-        transport: Transport,
+        host: &dyn Host,
+        subject: &'static Subject,
         fault: Option<&str>,
         fixes: &[&str],
     ) -> Result<Self> {
-        let release = target.script("a look", "uname -r", &[], Duration::from_secs(60))?;
-        let head =
-            Head::new(&transport.to_string(), release.trim(), fault, fixes).map_err(refusal)?;
+        let release = host.script("a look", "uname -r", &[], Duration::from_secs(60))?;
+        let head = Head::new(subject, release.trim(), fault, fixes).map_err(refusal)?;
         let kprobe = |&Probe { name, function, callers, on_return, values }| Kprobe {
             name,
             function,
@@ -42,25 +37,30 @@ impl Prober {
             on_return,
             values,
         };
-        let wanted = Vec::from_iter(head.subject.probes.iter().map(kprobe));
-        let probes = Kprobes::find(target, &wanted).map_err(|error| match error {
+        let wanted = Vec::from_iter((subject.probes)().iter().map(kprobe));
+        let probes = Kprobes::find(host, &wanted).map_err(|error| match error {
             Error::Missing { .. } => refusal(error),
             _ => anyhow!(error),
         })?;
         Ok(Self { head, probes, moves: Mutex::default() })
     }
 
-    /// The model starts with no connection, so `target` must be fresh from its snapshot.
-    pub fn begin(&self, target: &dyn Host) -> Result<()> {
-        Ok(self.probes.set(target)?)
+    pub fn end(&self) -> Party {
+        self.head.subject.end
+    }
+
+    /// The model starts with no connection, so `host` must be fresh from its snapshot.
+    pub fn begin(&self, host: &dyn Host) -> Result<()> {
+        Ok(self.probes.set(host)?)
     }
 
     /// Adds the events since `begin`, and what the model makes of them, to the case's outcome.
-    pub fn judge(&self, target: &dyn Host, outcome: &mut Outcome) {
-        let recording = self.probes.read(target).map_err(|error| error.to_string()).and_then(
+    pub fn judge(&self, host: &dyn Host, outcome: &mut Outcome) {
+        let recording = self.probes.read(host).map_err(|error| error.to_string()).and_then(
             |Trace { events, lost, is_quiet }| {
                 let head = Head { lost, is_quiet, ..self.head.clone() };
-                Recording::parse(outcome.events.insert(format!("{head}{events}")))
+                let text = format!("{head}{events}");
+                Recording::parse(outcome.events.entry(self.end()).or_insert(text))
             },
         );
         match recording {

@@ -42,9 +42,9 @@ pub(crate) trait Rig: Send + Sync {
     /// Why this step is beyond the rig: a `login`, a `command`, or one for the link, the disk or the administrator.
     fn cannot(&self, step: &Step) -> Option<String>;
 
-    /// Who watches the target's kernel, if `prepare` sets probes in it.
-    fn prober(&self) -> Option<&Prober> {
-        None
+    /// Who watches the kernels, if `prepare` sets probes in them.
+    fn probers(&self) -> &[Prober] {
+        &[]
     }
 
     /// Gets the hosts ready for one case.

@@ -52,6 +52,16 @@ pub struct Fitting {
     pub inconclusive: Option<String>,
 }
 
+impl Fitting {
+    /// Joins the match of another part of the same run.
+    pub fn merge(&mut self, other: Self) {
+        self.fitted += other.fitted;
+        self.seen.extend(other.seen);
+        self.departure = self.departure.take().or(other.departure);
+        self.inconclusive = self.inconclusive.take().or(other.inconclusive);
+    }
+}
+
 /// The place where no run of the model does what the kernel did.
 #[derive(Clone, Debug, Eq, PartialEq, Serialize)]
 pub struct Departure {

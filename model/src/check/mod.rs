@@ -5,7 +5,7 @@
 //! [`stateright::Model`] its obligations and who owes each move, and [`check`] searches the explored
 //! graph for a fair run that leaves an obligation open.
 //!
-//! For a few threads that run straight through, [`Threads`] is a ready-made system.
+//! For threads that are lists of steps and waits, [`Threads`] is a ready-made system.
 //!
 //! **Fairness.** An actor that stays able to make a move that it owes makes one in the end. Nobody owes
 //! an optional move, such as a link failure or a new command: it may never come, so it rescues nothing.
@@ -57,6 +57,7 @@ mod fit;
 mod graph;
 #[cfg(test)]
 mod oracle;
+mod outside;
 mod probe;
 mod progress;
 mod property;
@@ -75,12 +76,13 @@ pub use diagram::Diagram;
 pub(crate) use fifo::Fifo;
 pub use fit::{Departure, Fit, Fitting, Probed, Sight};
 pub use graph::MAX_STATES;
+pub use outside::{Deed, Outside, Peer};
 pub use probe::{Probe, ProbeEvent};
 pub use property::{Invariant, Liveness, properties};
 pub use search::{Limit, Search, Status};
 pub use story::{Steps, Story};
-pub use threads::{Thread, Threads};
-pub use trace::{Counterexample, Outside, Peer, Place, Stay, Step, Wait};
+pub use threads::{Changes, Completion, Cue, Progress, Reads, Shared, Thread, Threads};
+pub use trace::{Counterexample, Place, Stay, Step, Wait};
 pub use verdict::{Checked, Replay, Verdict, Verification, check, endings, replay, retrace};
 
 /// A stateright model that also says what must happen, and how to tell its story.

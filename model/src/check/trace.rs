@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::Outside;
+
 /// A run that breaks a property.
 #[derive(Clone, Debug, Eq, PartialEq, Serialize)]
 pub struct Counterexample {
@@ -83,76 +85,6 @@ impl Step {
     pub fn outside(self, outside: Outside) -> Self {
         Self { outside: Some(outside), ..self }
     }
-}
-
-/// What a tester has to do, or cannot do, to bring a step about on a real system.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Outside {
-    /// An initiator asks for a connection.
-    Connect(Peer),
-    /// Its last word of the handshake reaches the target.
-    Established(Peer),
-    /// An initiator starts a login on a new connection.
-    Login {
-        /// Which initiator.
-        by: Peer,
-        /// Whether this Login Request asks for full feature phase, rather than leaving more to say.
-        is_final: bool,
-    },
-    /// The initiator sends the rest of its login.
-    FinishLogin,
-    /// The target ends the login with success, whether or not the initiator hears it.
-    LoggedIn,
-    /// The initiator keeps its connection open and says no more.
-    Silence,
-    /// The initiator sends a write command.
-    Write {
-        /// Whether its data follows in an unsolicited Data-Out.
-        unsolicited: bool,
-    },
-    /// The initiator sends that Data-Out.
-    DataOut {
-        /// Whether the write has more data than may go unsolicited.
-        is_partial: bool,
-    },
-    /// The initiator sends a write whose CmdSN leaves a gap.
-    EarlyWrite,
-    /// The initiator sends a ping.
-    Ping,
-    /// The disk answers a command.
-    DiskAnswers {
-        /// Whether it answers with an error.
-        fails: bool,
-    },
-    /// The administrator drops the session.
-    SessionDropped,
-    /// The administrator removes the target's RDMA device.
-    DeviceRemoved,
-    /// The target ends a connection.
-    TargetCloses,
-    /// The initiator aborts a command.
-    Abort,
-    /// The initiator logs out.
-    Logout,
-    /// The link fails.
-    LinkFails,
-    /// An initiator's timer runs out, and it drops its connection.
-    GiveUp(Peer),
-    /// The target moves while a send completion is still to be handled, and the order matters.
-    LateCompletion,
-    /// The target gets to a Login Request after the disconnect that came behind it.
-    LateRequest,
-    /// Something that only happens inside the host, and that no peer can cause.
-    Accident(&'static str),
-}
-
-/// One of the two initiators of a model.
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-pub enum Peer {
-    /// The one whose session is torn down.
-    Main,
-    /// One that has nothing to do with it.
-    Unrelated,
 }
 
 /// A place in the kernel where a thread sleeps or crashes, as a stack shows it.

@@ -77,7 +77,7 @@ impl Candidate {
 pub(super) fn causes(threads: &[Thread], evidence: &Evidence) -> Causes {
     let mut fits = fits(threads, evidence.messages);
     fits.retain(|fit| !(evidence.blames_disk && fit.awaits_commands()));
-    fits.retain(|fit| fit.fault.about().area.is_none_or(|area| evidence.shown.contains(&area)));
+    fits.retain(|fit| evidence.suggests(fit.fault.about()));
     // What needs a D-state thread that the log lacks rests on a guess, down to the transport.
     let (fits, unlikely): (Vec<_>, _) = fits.into_iter().partition(|it| it.missing().count() == 0);
     let modelled = fits.into_iter().map(|fit| (fit.fault.about(), Source::Model(Box::new(fit))));
@@ -126,7 +126,12 @@ impl Evidence<'_> {
         };
         known.waiters.iter().all(&mut find)
             && (known.areas.is_empty() || known.areas.iter().any(|area| self.areas.contains(area)))
-            && (!known.needs_message || self.messages.find(known.about.messages).is_some())
+            && self.suggests(&known.about)
+    }
+
+    fn suggests(&self, about: &About) -> bool {
+        (!about.needs_message || self.messages.find(about.messages).is_some())
+            && about.area.is_none_or(|area| self.shown.contains(&area))
     }
 
     fn objection(&self, about: &About) -> Option<Objection> {

@@ -14,6 +14,8 @@ pub struct About {
     pub evidence: &'static str,
     /// What the kernel logs on the way to it. The first is the usual one.
     pub messages: &'static [&'static str],
+    /// Its waits are too common to suggest it without one of those messages.
+    pub needs_message: bool,
     /// What a capture of the whole hang has to show.
     pub signs: &'static [Sign],
     /// The log has to show this part of the kernel, since the stacks that the fault leaves are common.
@@ -34,6 +36,7 @@ impl About {
         summary: "",
         evidence: "",
         messages: &[],
+        needs_message: false,
         signs: &[],
         area: None,
         since: None,

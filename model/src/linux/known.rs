@@ -2,9 +2,8 @@
 //!
 //! Each says which waits it leaves. One that gets a model moves to [`super::Fault`] with its [`About`].
 
-use super::fault::ABORT_LEAKS_REFERENCE;
+use super::fault::{ABORT_LEAKS_REFERENCE, LOGIN_HOLDS_PORTAL};
 use super::waits::need::*;
-use super::waits::target::{CLOSER, LUN_RESET, TASK_MANAGEMENT};
 use super::waits::{Area, Functions};
 use super::{About, History, Sign};
 
@@ -17,8 +16,6 @@ pub struct Known {
     pub areas: &'static [Area],
     /// Each is a thread of its own that the log has to show. The first is a suspect.
     pub waiters: &'static [Waiter],
-    /// These waits are too common to suggest it without one of its messages.
-    pub needs_message: bool,
 }
 
 /// A thread that waits for one of some needs.
@@ -33,15 +30,8 @@ const fn waiter(needs: &'static [&'static Need], under: Functions) -> Waiter {
     Waiter { needs, under }
 }
 
-const FAULT: Known = Known {
-    about: About::PLAIN,
-    is_outside: false,
-    areas: &[],
-    waiters: &[],
-    needs_message: false,
-};
+const FAULT: Known = Known { about: About::PLAIN, is_outside: false, areas: &[], waiters: &[] };
 const OUTSIDE: Known = Known { is_outside: true, ..FAULT };
-const OF_ISCSI_TARGET: Known = Known { areas: &[Area::IscsiTarget], ..FAULT };
 
 /// How the block layer and the disks' drivers report a request that is late or has failed.
 pub const DISK_TROUBLE: &[&str] = &[
@@ -60,21 +50,7 @@ pub const DISK_TROUBLE: &[&str] = &[
     "Timing out cmd",
 ];
 
-const WRITE_PENDING_ABORT: About = About {
-    name: "aborted-write-awaits-data",
-    summary: "a write that is aborted while it awaits its data is never completed when its \
-              connection closes",
-    evidence: "in a capture, an abort or a reset of a write whose Data-Out never arrived",
-    messages: &["DataOut timeout"],
-    signs: &[Sign::MissingData, Sign::TaskManagement],
-    history: History::GoneBy(6, 4),
-    fixed_by: &["ea87981a0ee8"],
-    case: Some("run lab:tcp examples/findings/reset-behind-write.yaml"),
-    ..About::PLAIN
-};
-
-/// Of those that the evidence does not set apart, the earlier is looked at first. One that can leave
-/// two pictures has two rows.
+/// Of those that the evidence does not set apart, the earlier is looked at first.
 pub static KNOWN: &[Known] = &[
     Known {
         about: About {
@@ -138,103 +114,15 @@ pub static KNOWN: &[Known] = &[
         waiters: &[waiter(&[&ROOM_TO_SEND, &LOGIN_REQUEST], &[])],
         ..OUTSIDE
     },
-    // The model has this one only over iSER.
+    // The faults of these two have their models over iSER, and these are their pictures elsewhere.
     Known {
-        about: ABORT_LEAKS_REFERENCE,
+        about: About { needs_message: true, ..ABORT_LEAKS_REFERENCE },
         waiters: &[waiter(&[&COMMANDS], &[])],
-        needs_message: true,
         ..FAULT
     },
     Known {
-        about: WRITE_PENDING_ABORT,
-        waiters: &[waiter(&[&COMMANDS], CLOSER), waiter(&[&COMMANDS], TASK_MANAGEMENT)],
-        ..OF_ISCSI_TARGET
-    },
-    Known {
-        about: WRITE_PENDING_ABORT,
-        waiters: &[waiter(&[&COMMANDS], &[])],
-        needs_message: true,
-        ..OF_ISCSI_TARGET
-    },
-    Known {
-        about: About {
-            name: "reset-awaits-unstarted-abort",
-            summary: "a LUN RESET waits for an abort that iSCSI has answered by itself",
-            evidence: "in a capture, an ABORT TASK for an unknown task before the reset",
-            messages: &["Unable to locate RefTaskTag"],
-            signs: &[Sign::TaskManagement],
-            history: History::GoneBy(6, 8),
-            fixed_by: &["83ab68168a3d"],
-            ..About::PLAIN
-        },
-        waiters: &[waiter(&[&COMMANDS], LUN_RESET)],
-        needs_message: true,
-        ..FAULT
-    },
-    Known {
-        about: About {
-            name: "resets-wait-for-each-other",
-            summary: "each of two LUN RESETs waits for the other to finish",
-            evidence: "in a capture, two resets of one LUN that are open at once",
-            signs: &[Sign::TaskManagement],
-            history: History::GoneBy(4, 11),
-            fixed_by: &["51ec502a3266"],
-            case: Some("run lab:tcp backend/two-resets"),
-            ..About::PLAIN
-        },
-        waiters: &[waiter(&[&COMMANDS], LUN_RESET), waiter(&[&COMMANDS], LUN_RESET)],
-        ..FAULT
-    },
-    Known {
-        about: About {
-            name: "last-command-keeps-lun",
-            summary: "an iSCSI command keeps its LUN until the initiator acknowledges its status",
-            evidence: "whether the removal ends when each idle initiator sends a command or logs out",
-            since: Some((5, 1)),
-            history: History::GoneBy(5, 6),
-            fixed_by: &["c14335ebb92a"],
-            case: Some("run lab:tcp admin/lun-comes-back"),
-            ..About::PLAIN
-        },
-        waiters: &[waiter(&[&LUN], &[])],
-        ..FAULT
-    },
-    Known {
-        about: About {
-            name: "session-ended-twice",
-            summary: "two threads end one session at once, and only one of them is woken",
-            evidence: "no iscsi_trx or iscsi_ttx left of that session, among all threads",
-            history: History::GoneBy(5, 7),
-            fixed_by: &["57c46e9f33da"],
-            ..About::PLAIN
-        },
-        waiters: &[waiter(&[&CLOSE], &["configfs_*", "iscsit_logout_post_handler*"])],
-        ..FAULT
-    },
-    Known {
-        about: About {
-            name: "portal-reset-lost",
-            summary: "two administrators reset one login thread at once, and it wakes only one",
-            evidence: "whether two portal groups on that portal were changed at the same time",
-            history: History::GoneBy(4, 13),
-            fixed_by: &["978d13d60c34"],
-            ..About::PLAIN
-        },
-        waiters: &[waiter(&[&PORTAL], &["iscsit_reset_np_thread"])],
-        ..FAULT
-    },
-    Known {
-        about: About {
-            name: "login-timer-cancelled",
-            summary: "a failed login stops the timer of another, which then waits for np_login_sem \
-                      for ever",
-            evidence: "no \"iSCSI Login timeout\" in the log, though the wait has lasted over 15 s",
-            history: History::GoneBy(5, 9),
-            fixed_by: &["ed43ffea78dc"],
-            case: Some("run lab:tcp login/two-stall-and-one-fails"),
-            ..About::PLAIN
-        },
-        waiters: &[waiter(&[&LOGIN_SEMAPHORE], &[])],
+        about: LOGIN_HOLDS_PORTAL,
+        waiters: &[waiter(&[&PORTAL], &["iscsit_tpg_del_network_portal"])],
         ..FAULT
     },
     Known {

@@ -1,9 +1,12 @@
-//! The models of Linux's targets that a running kernel can be held to, and recordings of its events.
+//! The models of Linux that a running kernel can be held to, and recordings of its events.
 
 use std::fmt;
 
-use super::{Fault, Fix, Version, srp_target, target};
-use crate::check::{Fitting, Probe, ProbeEvent};
+use super::{
+    Fault, Fix, History, Version, iscsi_initiator, lio, srp_initiator, srp_target, target,
+};
+use crate::check::{Cue, Fitting, Probe, ProbeEvent, Shared, Threads};
+use crate::judge::Party;
 
 /// The first line of a recording.
 const MAGIC: &str = "# fabricheck events 1";
@@ -20,43 +23,104 @@ pub struct Kernel {
     pub fixes: Vec<Fix>,
 }
 
-/// The model of the target of one transport.
+impl Kernel {
+    /// Whether it has a fault: one that was put in, or one of its own release that has a proven fix, and no fix of it.
+    pub(crate) fn has(&self, fault: Fault) -> bool {
+        let is_gone = matches!(fault.about().history, History::GoneBy(major, minor) if self.version >= (major, minor));
+        let is_stock = !is_gone && Fix::all().any(|fix| fix.fault() == fault && fix.is_proven());
+        (is_stock || self.fault == Some(fault)) && self.fixes.iter().all(|fix| fix.fault() != fault)
+    }
+
+    /// The names of those of the faults that it has.
+    pub(crate) fn names_of(&self, faults: impl IntoIterator<Item = Fault>) -> Vec<&'static str> {
+        faults.into_iter().filter(|&fault| self.has(fault)).map(Fault::name).collect()
+    }
+}
+
+/// The model of one end of one transport.
 #[derive(Debug)]
 pub struct Subject {
     pub transport: &'static str,
-    /// The model's name in the catalogue.
+    pub end: Party,
+    /// What a report calls the model.
     pub model: &'static str,
-    pub probes: &'static [Probe],
+    pub probes: fn() -> Vec<Probe>,
     /// All kinds of move that it has.
-    pub moves: fn() -> Vec<&'static str>,
+    pub moves: fn(&Kernel) -> Vec<&'static str>,
     pub fit: fn(&Kernel, &[ProbeEvent]) -> Fitting,
 }
 
 static SUBJECTS: &[Subject] = &[
     Subject {
         transport: "iser",
+        end: Party::Target,
         model: "iser-target",
-        probes: target::probes::PROBES,
-        moves: target::probes::moves,
+        probes: || target::probes::PROBES.into(),
+        moves: |_| target::probes::moves(),
         fit: target::probes::fit,
     },
     Subject {
         transport: "srp",
+        end: Party::Target,
         model: "srp-target",
-        probes: srp_target::probes::PROBES,
-        moves: srp_target::probes::moves,
+        probes: || srp_target::probes::PROBES.into(),
+        moves: |_| srp_target::probes::moves(),
         fit: srp_target::probes::fit,
+    },
+    Subject {
+        transport: "tcp",
+        end: Party::Target,
+        model: "the model of LIO over TCP",
+        probes: lio::probes,
+        moves: lio::moves,
+        fit: lio::fit,
+    },
+    Subject {
+        transport: "tcp",
+        end: Party::Initiator,
+        model: "iscsi-initiator",
+        probes: || iscsi_initiator::probes::PROBES.into(),
+        moves: iscsi_initiator::probes::moves,
+        fit: iscsi_initiator::probes::fit,
+    },
+    Subject {
+        transport: "srp",
+        end: Party::Initiator,
+        model: "srp-initiator",
+        probes: || srp_initiator::probes::PROBES.into(),
+        moves: srp_initiator::probes::moves,
+        fit: srp_initiator::probes::fit,
     },
 ];
 
 impl Subject {
-    /// The error says which transports have a model.
-    pub fn of(transport: &str) -> Result<&'static Self, String> {
-        SUBJECTS.iter().find(|it| it.transport == transport).ok_or_else(|| {
-            let known = Vec::from_iter(SUBJECTS.iter().map(|it| it.transport)).join(" and ");
-            format!("Linux's target has a model with probes for {known}, and none for {transport}")
-        })
+    pub fn of(transport: &str, end: Party) -> Option<&'static Self> {
+        SUBJECTS.iter().find(|it| (it.transport, it.end) == (transport, end))
     }
+}
+
+/// Matches sessions that come one after another, each to the model afresh. `shows` gives an event's cue, where
+/// `open` begins a session and `removed` ends it.
+pub(super) fn fit_in_turn<S: Shared>(
+    model: &Threads<S>,
+    events: &[ProbeEvent],
+    shows: fn(&ProbeEvent) -> Option<&'static str>,
+) -> Fitting {
+    let mut fitting = Fitting::default();
+    let mut sessions = events.split(|event| event.name == "open").skip(1).peekable();
+    while let Some(events) = sessions.next() {
+        let cues = Vec::from_iter(
+            events.iter().filter_map(|event| Some(Cue { event, shows: shows(event)?, object: 0 })),
+        );
+        let is_overlapped =
+            sessions.peek().is_some() && cues.iter().all(|cue| cue.shows != "removed");
+        fitting.merge(model.fit(&cues, !is_overlapped));
+        if is_overlapped {
+            fitting.inconclusive.get_or_insert("the model has one session at a time".into());
+            break;
+        }
+    }
+    fitting
 }
 
 /// What a recording says before its events.
@@ -75,7 +139,7 @@ pub struct Head {
 impl Head {
     /// The head of a recording that is whole, and does not end in quiet.
     pub fn new(
-        transport: &str,
+        subject: &'static Subject,
         release: &str,
         fault: Option<&str>,
         fixes: &[&str],
@@ -95,7 +159,6 @@ impl Head {
         let fixes = fixes.iter().map(|name| Fix::find(name).ok_or_else(|| unknown(name)));
         let kernel =
             Kernel { version: (major, minor), fault, fixes: fixes.collect::<Result<_, _>>()? };
-        let subject = Subject::of(transport)?;
         Ok(Self { subject, release: release.into(), kernel, lost: 0, is_quiet: false })
     }
 }
@@ -104,6 +167,9 @@ impl fmt::Display for Head {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { subject, release, kernel, lost, is_quiet } = self;
         writeln!(f, "{MAGIC}\n# transport: {}\n# kernel: {release}", subject.transport)?;
+        if subject.end == Party::Initiator {
+            writeln!(f, "# end: initiator")?;
+        }
         kernel.fault.iter().try_for_each(|fault| writeln!(f, "# fault: {}", fault.name()))?;
         kernel.fixes.iter().try_for_each(|fix| writeln!(f, "# fix: {}", fix.name()))?;
         writeln!(f, "# lost: {lost}\n# quiet: {is_quiet}")
@@ -128,16 +194,23 @@ impl Recording {
         let all = |key: &'static str| fields.iter().filter(move |it| it.0 == key).map(|it| it.1);
         let one = |key| all(key).next().ok_or_else(|| format!("its head has no `{key}`"));
         let fixes = Vec::from_iter(all("fix"));
+        let (transport, end) = match all("end").next() {
+            None => (one("transport")?, Party::Target),
+            Some("initiator") => (one("transport")?, Party::Initiator),
+            Some(other) => return Err(format!("its `end` is `{other}`, and not `initiator`")),
+        };
+        let subject = Subject::of(transport, end)
+            .ok_or_else(|| format!("there is no model of the {end} for {transport}"))?;
         let head = Head {
             lost: one("lost")?.parse().map_err(|_| "its `lost` is no number")?,
             is_quiet: one("quiet")?.parse().map_err(|_| "its `quiet` is neither true nor false")?,
-            ..Head::new(one("transport")?, one("kernel")?, all("fault").next(), &fixes)?
+            ..Head::new(subject, one("kernel")?, all("fault").next(), &fixes)?
         };
         let lines = (1..).zip(text.lines());
         let lines = lines.filter(|(_, line)| !line.starts_with('#') && !line.trim().is_empty());
+        let probes = (subject.probes)();
         let events = lines.map(|(number, line)| {
-            ProbeEvent::parse(line, head.subject.probes)
-                .map_err(|why| format!("line {number}: {why}"))
+            ProbeEvent::parse(line, &probes).map_err(|why| format!("line {number}: {why}"))
         });
         Ok(Self { events: events.collect::<Result<_, _>>()?, head })
     }

@@ -8,7 +8,9 @@ use super::setup::{Runnable, Setup};
 use super::{iscsi, iser, srp, tasks};
 use crate::check::Place;
 use crate::judge::{Duties, Party};
-use crate::linux::{Fault, credits, initiator, removal, srp_target, target};
+use crate::linux::{
+    Fault, credits, initiator, iscsi_initiator, lio, removal, srp_initiator, srp_target, target,
+};
 
 /// A quantity that makes a model finite.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
@@ -63,14 +65,12 @@ pub struct Entry {
     pub subject: Option<Party>,
     /// Whether it runs the iSCSI lifecycle specification.
     pub uses_spec: bool,
-    /// What it has, unless it is Linux as it is, that no kernel has been seen to work with.
-    pub assumes: Option<&'static str>,
     /// Where a stack can show its threads.
     pub(crate) places: &'static [&'static Place],
     pub(super) build: fn(&Setup) -> Box<dyn Runnable>,
 }
 
-static ENTRIES: [Entry; 9] = [
+static ENTRIES: [Entry; 14] = [
     Entry {
         name: "iscsi-lifecycle",
         summary: "RFC 7143's login, reinstatement, logout and connection loss",
@@ -82,7 +82,6 @@ static ENTRIES: [Entry; 9] = [
         faults: &[],
         subject: None,
         uses_spec: true,
-        assumes: None,
         places: &[],
         build: |setup| {
             Box::new(iscsi::Lifecycle {
@@ -100,7 +99,6 @@ static ENTRIES: [Entry; 9] = [
         faults: &[],
         subject: None,
         uses_spec: true,
-        assumes: None,
         places: &[],
         build: |setup| {
             let (spec, failures) = (setup.spec().clone(), setup.bound(Bound::Failures));
@@ -114,7 +112,6 @@ static ENTRIES: [Entry; 9] = [
         faults: &[],
         subject: None,
         uses_spec: false,
-        assumes: None,
         places: &[],
         build: |setup| {
             let (duties, failures) = (Duties::default(), setup.bound(Bound::Failures));
@@ -128,7 +125,6 @@ static ENTRIES: [Entry; 9] = [
         faults: &[],
         subject: None,
         uses_spec: false,
-        assumes: None,
         places: &[],
         build: |setup| {
             let (duties, credits) = (Duties::default(), setup.bound(Bound::Credits));
@@ -142,7 +138,6 @@ static ENTRIES: [Entry; 9] = [
         faults: &[Fault::DeadAdapterNoFlush, Fault::CheckBeforePost],
         subject: None,
         uses_spec: false,
-        assumes: None,
         places: &removal::PLACES,
         build: |setup| {
             Box::new(removal::Removal {
@@ -181,7 +176,6 @@ static ENTRIES: [Entry; 9] = [
         ],
         subject: Some(Party::Target),
         uses_spec: true,
-        assumes: None,
         places: &target::PLACES,
         build: |setup| Box::new(setup.iser_target()),
     },
@@ -192,7 +186,6 @@ static ENTRIES: [Entry; 9] = [
         faults: &[Fault::SendQueueOnlyDrain, Fault::DrainGivesUp],
         subject: Some(Party::Initiator),
         uses_spec: false,
-        assumes: None,
         places: &initiator::PLACES,
         build: |setup| {
             Box::new(initiator::StopPath {
@@ -209,7 +202,6 @@ static ENTRIES: [Entry; 9] = [
         faults: &[Fault::CreditStarvation],
         subject: Some(Party::Target),
         uses_spec: false,
-        assumes: None,
         places: &[],
         build: |setup| {
             Box::new(credits::Credits {
@@ -226,20 +218,101 @@ static ENTRIES: [Entry; 9] = [
             range(Bound::Commands, 1, 1, srp_target::MAX_COMMANDS),
             range(Bound::Failures, 0, 2, 9),
         ],
-        faults: &[],
+        faults: &[
+            Fault::SrpHalfOpenKept,
+            Fault::SrpEarlyDisconnectLost,
+            Fault::SrpReloginOvertakesWrite,
+        ],
         subject: Some(Party::Target),
         uses_spec: false,
-        assumes: Some("a close of half-open channels that Linux lacks"),
         places: &srp_target::PLACES,
         build: |setup| {
             Box::new(srp_target::SrpTarget {
                 commands: setup.bound(Bound::Commands).into(),
                 disturbances: Some(setup.bound(Bound::Failures)),
-                lacks: Vec::from_iter(
-                    setup.linux().map(|_| srp_target::Mechanism::CloseOfHalfOpen),
-                ),
+                lacks: srp_target::lacking_in(&setup.kernel()),
             })
         },
+    },
+    Entry {
+        name: "lio-tasks",
+        summary: "LIO's commands over TCP: aborts, resets, preempts, the Data-Out timer, a close and a LUN's removal",
+        bounds: &[
+            range(Bound::Commands, 1, 1, lio::tasks::MAX_COMMANDS),
+            range(Bound::Failures, 0, 2, lio::tasks::MAX_MISHAPS),
+        ],
+        faults: &[
+            Fault::AbortedWriteAwaitsData,
+            Fault::ResetAwaitsUnstartedAbort,
+            Fault::ResetsWaitForEachOther,
+            Fault::AbortedStatusLeftUnsent,
+            Fault::LastCommandKeepsLun,
+            Fault::AcknowledgedStatusKept,
+            Fault::SecondAbortMissesTask,
+            Fault::ResetPassesClosingWrite,
+            Fault::PreemptWaitsForReset,
+            Fault::AbortedWriteCompletedTwice,
+            Fault::CloserFreesInTurn,
+        ],
+        subject: Some(Party::Target),
+        uses_spec: false,
+        places: &lio::tasks::PLACES,
+        build: |setup| {
+            Box::new(lio::tasks::model(
+                setup.bound(Bound::Commands),
+                setup.bound(Bound::Failures),
+                setup.kernel(),
+            ))
+        },
+    },
+    Entry {
+        name: "lio-sessions",
+        summary: "the end of a session of LIO over TCP: close, logout, reinstatement, and removal of its ACL or group",
+        bounds: &[range(Bound::Failures, 0, 3, 9)],
+        faults: &[
+            Fault::SessionEndedTwice,
+            Fault::FailedSessionKept,
+            Fault::CloseOvertakesLogout,
+            Fault::LogoutAnsweredEarly,
+            Fault::LoginOvertakesClose,
+            Fault::GroupFreedUnderSession,
+        ],
+        subject: Some(Party::Target),
+        uses_spec: false,
+        places: &lio::sessions::PLACES,
+        build: |setup| Box::new(lio::sessions::model(setup.bound(Bound::Failures), setup.kernel())),
+    },
+    Entry {
+        name: "lio-portal",
+        summary: "a portal of LIO over TCP: its login thread, timer and semaphores, and its disabling or removal",
+        bounds: &[range(Bound::Failures, 0, 4, 9)],
+        faults: &[Fault::LoginTimerCancelled, Fault::PortalResetLost],
+        subject: Some(Party::Target),
+        uses_spec: false,
+        places: &lio::portal::PLACES,
+        build: |setup| Box::new(lio::portal::model(setup.bound(Bound::Failures), setup.kernel())),
+    },
+    Entry {
+        name: "iscsi-initiator",
+        summary: "Linux's iSCSI initiator with iscsid: error handling, recovery and logout",
+        bounds: &[range(Bound::Failures, 0, 3, 9)],
+        faults: &[Fault::RebindWithoutStop],
+        subject: Some(Party::Initiator),
+        uses_spec: false,
+        places: &iscsi_initiator::PLACES,
+        build: |setup| {
+            Box::new(iscsi_initiator::model(setup.bound(Bound::Failures), setup.kernel()))
+        },
+    },
+    Entry {
+        name: "srp-initiator",
+        summary: "a remote port of Linux's SRP initiator: reconnects, its timers, and the removal of its host",
+        bounds: &[range(Bound::Failures, 0, 2, 9)],
+        faults: &[Fault::BlockedDiskCancelled],
+        subject: Some(Party::Initiator),
+        uses_spec: false,
+        places: &srp_initiator::PLACES,
+        build: |setup| Box::new(srp_initiator::model(setup.bound(Bound::Failures), setup.kernel())),
     },
 ];
 

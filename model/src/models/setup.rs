@@ -112,14 +112,18 @@ impl Setup {
     /// The mechanisms that a model of Linux has. Unless it is Linux as it is, they are those of the last
     /// release that has the fault, with the proven fix of each of the model's other faults.
     pub fn kernel(&self) -> Kernel {
-        let is_there = |release: &Version| match self.fault.map(|it| it.about().history) {
+        let is_there = |release: &Version| match self
+            .fault
+            .map(|it| it.rests_on().unwrap_or(it).about().history)
+        {
             Some(History::GoneBy(major, minor)) => *release < (major, minor),
             _ => true,
         };
         let newest = RELEASES[RELEASES.len() - 1];
         let version = self.linux.or(RELEASES.into_iter().rfind(is_there)).unwrap_or(newest);
         let is_applied = |fix: &Fix| {
-            let is_for_another = Some(fix.fault()) != self.fault;
+            let needed = [self.fault, self.fault.and_then(Fault::rests_on)];
+            let is_for_another = !needed.contains(&Some(fix.fault()));
             self.fix == Some(*fix)
                 || self.linux.is_none()
                     && fix.is_proven()

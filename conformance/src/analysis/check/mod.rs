@@ -186,12 +186,10 @@ impl Job {
             count @ 2.. => format!("Linux {major}.{minor} with {count} fixes of ours; "),
             _ => String::new(),
         };
-        let assumed = self.setup.entry().assumes.filter(|_| self.setup.linux().is_none());
-        let assumed = assumed.map(|it| format!("with {it}; ")).unwrap_or_default();
         let cut = verification
             .limit
             .map(|it| format!(", cut short by the {it} limit, so more may be broken"));
-        format!("{states} states{}; {linux}{assumed}{}", cut.unwrap_or_default(), self.conditions())
+        format!("{states} states{}; {linux}{}", cut.unwrap_or_default(), self.conditions())
     }
 
     /// Why nothing is verified, although nothing may be broken.

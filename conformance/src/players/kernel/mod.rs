@@ -13,7 +13,6 @@ mod witness;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use fabricheck_model::Party;
 
 pub(crate) use disk::written_bytes;
 
@@ -60,8 +59,8 @@ impl PairDriver {
             outcome.stop = (!reasons.is_empty()).then(|| Stop::unjudged(&reasons));
         }
         self.prediction.iter().for_each(|prediction| prediction.judge(&run.id, &mut outcome));
-        if let Some(prober) = self.rig.prober() {
-            prober.judge(&*bench.host(Party::Target), &mut outcome);
+        for prober in self.rig.probers() {
+            prober.judge(&*bench.host(prober.end()), &mut outcome);
         }
         Ok(outcome)
     }
@@ -77,7 +76,9 @@ impl Driver for PairDriver {
     }
 
     fn moves(&self) -> Moves {
-        self.rig.prober().map(Prober::moves).unwrap_or_default()
+        let mut moves = Moves::default();
+        self.rig.probers().iter().map(Prober::moves).for_each(|more| moves.merge(more));
+        moves
     }
 
     fn owns_peer(&self) -> bool {

@@ -6,8 +6,11 @@ mod adapter;
 mod choice;
 mod initiator;
 mod iser_target;
+mod lio;
+mod recovery;
 mod removal;
 mod srp;
+mod srp_target;
 
 use std::path::Path;
 
@@ -43,9 +46,17 @@ pub(crate) struct Repair {
 
 impl Injection {
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        [iser_target::INJECTIONS, srp::INJECTIONS, initiator::INJECTIONS, removal::INJECTIONS]
-            .into_iter()
-            .flatten()
+        [
+            iser_target::INJECTIONS,
+            srp::INJECTIONS,
+            initiator::INJECTIONS,
+            removal::INJECTIONS,
+            lio::INJECTIONS,
+            srp_target::INJECTIONS,
+            recovery::INJECTIONS,
+        ]
+        .into_iter()
+        .flatten()
     }
 
     pub fn name(&self) -> &'static str {
@@ -70,7 +81,17 @@ impl Injection {
 
 impl Repair {
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        [iser_target::REPAIRS, srp::REPAIRS, initiator::REPAIRS].into_iter().flatten()
+        [
+            iser_target::REPAIRS,
+            srp::REPAIRS,
+            initiator::REPAIRS,
+            lio::TASK_REPAIRS,
+            lio::SESSION_REPAIRS,
+            srp_target::REPAIRS,
+            recovery::REPAIRS,
+        ]
+        .into_iter()
+        .flatten()
     }
 
     pub fn name(&self) -> &'static str {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use fabricheck_lab::{Problem, Side};
 use fabricheck_model::Party;
+use fabricheck_model::linux::probed::Subject;
 
 use super::{Edited, LinuxLab};
 use crate::analysis::check::Prediction;
@@ -12,6 +13,7 @@ use crate::case::{Case, Instance, Need};
 use crate::engine::health::{self, HealthWatch, stacks};
 use crate::engine::{Deadlines, Driver, Outcome, Scribe, Stop};
 use crate::report::{Moves, Verdict};
+use crate::stands::lab_rig::side;
 use crate::stands::prober::Prober;
 
 /// Holds a kernel warning or a crash against the case that it follows, and restores the lab after one.
@@ -27,10 +29,11 @@ pub(crate) struct Watched<D> {
 }
 
 impl LinuxLab {
-    /// For this lab's target, whose kernel has these edits.
-    pub fn prober(&self, edited: Option<&Edited>) -> Result<Prober> {
+    /// For one end of this lab, whose kernel has these edits, if that end has a model.
+    pub fn prober(&self, end: Party, edited: Option<&Edited>) -> Result<Option<Prober>> {
         let (fault, fixes) = edited.map_or((None, &[][..]), |it| (it.injected, &it.fixes));
-        Prober::new(self.guest(Side::Target), self.target.url.transport, fault, fixes)
+        let subject = Subject::of(&self.target.url.transport.to_string(), end);
+        subject.map(|subject| Prober::new(self.guest(side(end)), subject, fault, fixes)).transpose()
     }
 }
 
@@ -52,7 +55,8 @@ impl<D> Watched<D> {
 
     /// Gives each case the lab to itself, fresh and with probes in its target.
     pub fn with_probes(self, edited: Option<&Edited>) -> Result<Self> {
-        let prober = self.lab.as_ref().map(|lab| lab.prober(edited)).transpose()?;
+        let prober =
+            self.lab.as_ref().map(|lab| lab.prober(Party::Target, edited)).transpose()?.flatten();
         Ok(Self { prober, ..self })
     }
 }

@@ -40,7 +40,7 @@ pub(crate) struct LabRig {
     about: BTreeMap<String, String>,
     baselines: OnceLock<[Health; 2]>,
     slowest_restore: Mutex<Option<Duration>>,
-    prober: Option<Prober>,
+    probers: Vec<Prober>,
 }
 
 struct LabBench<'a> {
@@ -82,15 +82,16 @@ impl LabRig {
             about,
             baselines: OnceLock::new(),
             slowest_restore: Mutex::default(),
-            prober: None,
+            probers: Vec::new(),
         })
     }
 
-    /// Sets probes in the target for each case.
+    /// Sets probes for each case, in each end that has a model.
     pub fn with_probes(self, edited: Option<&Edited>) -> Result<Self> {
         let (lab, _) = lock(&self.labs[0]).clone().expect("the first lab starts with the rig");
-        let prober = lab.prober(edited)?;
-        Ok(Self { prober: Some(prober), ..self })
+        let ends = [Party::Target, Party::Initiator].into_iter();
+        let probers = ends.filter_map(|end| lab.prober(end, edited).transpose());
+        Ok(Self { probers: probers.collect::<Result<_>>()?, ..self })
     }
 }
 
@@ -151,8 +152,8 @@ impl Rig for LabRig {
         (!fits).then(|| format!("`{step}` means nothing over {transport}"))
     }
 
-    fn prober(&self) -> Option<&Prober> {
-        self.prober.as_ref()
+    fn probers(&self) -> &[Prober] {
+        &self.probers
     }
 
     fn prepare(&self, worker: usize) -> Result<Box<dyn Bench + '_>> {
@@ -172,7 +173,7 @@ impl Rig for LabRig {
             let [initiator, target] = Side::BOTH.map(|side| Health::read(lab.guest(side)));
             let _ = self.baselines.set([initiator?, target?]);
         }
-        self.prober.iter().try_for_each(|prober| prober.begin(lab.guest(Side::Target)))?;
+        self.probers.iter().try_for_each(|prober| prober.begin(lab.guest(side(prober.end()))))?;
 
         let clock = lab.cable().clock();
         let shared = Shared {
@@ -313,7 +314,7 @@ fn seconds(time: Duration) -> String {
     format!("{:.2} s", time.as_secs_f64())
 }
 
-fn side(party: Party) -> Side {
+pub(super) fn side(party: Party) -> Side {
     match party {
         Party::Initiator => Side::Initiator,
         Party::Target => Side::Target,

@@ -19,9 +19,12 @@ use stateright::{Model, Property};
 
 use self::state::Action::*;
 use self::state::{
-    Action, Call, Closer, Cm, CmEvent, Holder, Phase, Port, Release, Remover, State, Thread,
+    Action, Call, Closer, Cm, CmEvent, Holder, Phase, Port, Release, Relogin, Remover, State,
+    Thread,
 };
 pub(crate) use self::story::PLACES;
+use super::Fault;
+use super::probed::Kernel;
 use crate::check::{self, Invariant, Liveness, Probed, Step, System, Wait};
 
 pub(crate) const MAX_COMMANDS: u8 = 8;
@@ -36,9 +39,12 @@ pub(crate) struct SrpTarget {
 /// What the model can be run without.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Mechanism {
-    /// The handler closes a channel whose connection is rejected, whose REP is never answered, or
-    /// whose RTU finds it disconnected already. Linux lacks this.
+    /// The handler closes a channel whose connection is rejected, or whose REP is never answered.
     CloseOfHalfOpen,
+    /// It closes one whose RTU finds it disconnected already.
+    CloseAtLateRtu,
+    /// A login closes the channel that it replaces, and waits for its release.
+    WaitOfRelogin,
     CloseAfterTimewait,
     CloseOnDisable,
     QueueingOfRelease,
@@ -147,6 +153,11 @@ impl SrpTarget {
             let has_session = state.is_counted && state.release <= Release::RemoveSession;
             actions.extend((has_session && state.closer == Closer::Absent).then_some(CloserBegins));
         }
+        let is_held = state.is_listed && self.has(Mechanism::WaitOfRelogin);
+        actions.extend(
+            (state.relogin == Relogin::Open && is_unlocked && !is_held)
+                .then_some(ReloginIsAnswered),
+        );
         match state.closer {
             Closer::AwaitsMutex if is_unlocked => actions.push(CloserLocks),
             Closer::Disconnects if !state.is_held_by(Holder::Closer) => {
@@ -175,10 +186,12 @@ impl SrpTarget {
 
     /// Carries out one call of a thread, and returns its next.
     fn run(&self, state: &mut State, thread: Thread, call: Call) -> Call {
-        let after_disconnect = match thread == Thread::Holder && state.is_held_by(Holder::Disabler)
-        {
-            true => self.close_if(Mechanism::CloseOnDisable),
-            false => Call::Nothing,
+        let after_disconnect = match (thread, state.holder) {
+            (Thread::Holder, Some((Holder::Disabler, _))) => {
+                self.close_if(Mechanism::CloseOnDisable)
+            }
+            (Thread::Holder, Some((Holder::Relogin, _))) => self.close_if(Mechanism::WaitOfRelogin),
+            _ => Call::Nothing,
         };
         match call {
             Call::OpenSession => Call::List,
@@ -191,7 +204,7 @@ impl SrpTarget {
                 Call::SendRep
             }
             Call::GoLive if state.advance(Phase::Live) => Call::PostFirstWrite,
-            Call::GoLive => self.close_if(Mechanism::CloseOfHalfOpen),
+            Call::GoLive => self.close_if(Mechanism::CloseAtLateRtu),
             Call::PostFirstWrite => {
                 state.has_first_write = true;
                 Call::Nothing
@@ -321,7 +334,14 @@ impl Model for SrpTarget {
             }
             CommandIsAborted => next.running -= 1,
             CommandIsFreed => next.answered -= 1,
-            LoginReplaces => next.holder = Some((Holder::Relogin, Call::MarkDisconnecting)),
+            LoginReplaces => {
+                next.holder = Some((Holder::Relogin, Call::MarkDisconnecting));
+                // In a recording, the answer is a move of the new channel.
+                next.relogin =
+                    if self.disturbances.is_some() { Relogin::Open } else { Relogin::Absent };
+            }
+            ReloginIsAnswered if state.running > 0 => next.relogin = Relogin::AnsweredOverCommand,
+            ReloginIsAnswered => next.relogin = Relogin::Absent,
             DisableBegins { .. } => {
                 let call = if state.is_listed { Call::Disconnect } else { Call::Nothing };
                 (next.port, next.holder) = (Port::Disabled, Some((Holder::Disabler, call)));
@@ -375,6 +395,13 @@ impl System for SrpTarget {
                 at_risk: |_, state| state.closer == Closer::Done,
             },
             Invariant {
+                rule: "data-fence",
+                claim: "no login is answered while the channel that it replaces runs a command",
+                holds: |_, state| state.relogin != Relogin::AnsweredOverCommand,
+                twin: "a login replaces a channel that runs a command",
+                at_risk: |_, state| state.relogin == Relogin::Open && state.running > 0,
+            },
+            Invariant {
                 rule: "model-leak",
                 claim: "a device that is removed leaves no channel behind",
                 holds: |_, state| state.remover != Remover::Done || !state.is_counted,
@@ -388,16 +415,16 @@ impl System for SrpTarget {
         type Progress = Liveness<SrpTarget>;
         vec![
             Progress::new(
-                "model-leak",
-                "a channel that has lost its connection is freed",
-                1,
-                |_, it, _| it.is_counted && it.cm == Cm::Over,
-            ),
-            Progress::new(
                 "progress-administrator",
                 "the close of a session ends",
                 1,
                 |_, it, _| it.is_being_closed(),
+            ),
+            Progress::new(
+                "model-leak",
+                "a channel that has lost its connection is freed",
+                1,
+                |_, it, _| it.is_counted && it.cm == Cm::Over,
             ),
             Progress::new(
                 "progress-close",
@@ -423,6 +450,7 @@ impl System for SrpTarget {
             Releases(_) | Frees { .. } => Some(4),
             CommandIsAnswered | CommandIsFreed => Some(5),
             CloserLocks | CloserSleeps | CloserEnds => Some(6),
+            ReloginIsAnswered => Some(8),
             DisableBegins { by_remover: true } | RemoverSleeps | RemovalEnds => Some(7),
             CmDelivers(_) | WakesEarly | CommandArrives | CommandIsAborted | LoginReplaces => None,
             DisableBegins { .. } | PortIsEnabled | CloserBegins | RemovalBegins => None,
@@ -438,12 +466,18 @@ impl System for SrpTarget {
     }
 
     fn causes(&self, state: &State) -> Vec<&'static str> {
-        Vec::from_iter(match (state.cm, state.phase) {
-            _ if self.has(Mechanism::CloseOfHalfOpen) || !state.is_counted => None,
-            (Cm::Over, phase) if phase < Phase::Draining => Some("srp-half-open-kept"),
-            (Cm::Established, Phase::Disconnecting) => Some("srp-early-disconnect-lost"),
-            _ => None,
-        })
+        let mechanism = match (state.cm, state.phase) {
+            _ if state.relogin == Relogin::AnsweredOverCommand => Mechanism::WaitOfRelogin,
+            (Cm::Over, phase) if state.is_counted && phase < Phase::Draining => {
+                Mechanism::CloseOfHalfOpen
+            }
+            (Cm::Established, Phase::Disconnecting) if state.is_counted => {
+                Mechanism::CloseAtLateRtu
+            }
+            _ => return Vec::new(),
+        };
+        let faults = LACKS.iter().filter(|(_, it)| *it == mechanism && !self.has(mechanism));
+        faults.map(|(fault, _)| fault.name()).collect()
     }
 }
 
@@ -464,7 +498,14 @@ impl Probed for SrpTarget {
     }
 }
 
+/// Each fault of Linux is the lack of one mechanism.
+const LACKS: [(Fault, Mechanism); 3] = [
+    (Fault::SrpHalfOpenKept, Mechanism::CloseOfHalfOpen),
+    (Fault::SrpEarlyDisconnectLost, Mechanism::CloseAtLateRtu),
+    (Fault::SrpReloginOvertakesWrite, Mechanism::WaitOfRelogin),
+];
+
 /// What this kernel's ib_srpt is without.
-fn lacking_in(_: &super::probed::Kernel) -> Vec<Mechanism> {
-    vec![Mechanism::CloseOfHalfOpen]
+pub(crate) fn lacking_in(kernel: &Kernel) -> Vec<Mechanism> {
+    LACKS.into_iter().filter(|&(fault, _)| kernel.has(fault)).map(|(_, it)| it).collect()
 }

@@ -70,11 +70,13 @@ pub(crate) fn moves() -> Vec<&'static str> {
 
 fn reachable_kinds() -> Vec<&'static str> {
     let model =
-        SrpTarget { commands: 1, disturbances: Some(2), lacks: vec![Mechanism::CloseOfHalfOpen] };
+        SrpTarget { commands: 1, disturbances: Some(2), lacks: super::LACKS.map(|it| it.1).into() };
     let (mut kinds, mut seen, mut open) =
         (BTreeSet::new(), FxHashSet::default(), model.init_states());
     while let Some(state) = open.pop() {
-        for (action, next) in model.next_steps(&state) {
+        for (action, next) in
+            model.next_steps(&state).into_iter().filter(|it| it.0 != ReloginIsAnswered)
+        {
             kinds.insert(model.kind(&state, &action));
             open.extend(seen.insert(next).then_some(next));
         }

@@ -27,8 +27,18 @@ pub(crate) struct State {
     /// The release work has completed what the closer waits on.
     pub is_closer_woken: bool,
     pub remover: Remover,
+    pub relogin: Relogin,
     /// The relogins and the administrator's acts so far, if they are bounded.
     pub disturbances: u8,
+}
+
+/// The login that replaces the channel.
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+pub(crate) enum Relogin {
+    #[default]
+    Absent,
+    Open,
+    AnsweredOverCommand,
 }
 
 /// The channel's own state, which only moves forward.
@@ -175,6 +185,7 @@ pub(crate) enum Action {
     CommandIsAborted,
     CommandIsFreed,
     LoginReplaces,
+    ReloginIsAnswered,
     DisableBegins {
         by_remover: bool,
     },

@@ -93,6 +93,7 @@ pub(super) fn row(state: &State, action: Action) -> Row {
         CommandIsAborted => ("command-aborted", CORE, "frees a command with no response", "srpt_release_cmd"),
         CommandIsFreed => ("command-freed", POLLER, "frees a command that was answered", "srpt_release_cmd"),
         LoginReplaces => ("relogin", RELOGIN, "begins to disconnect the old channel", disconnect),
+        ReloginIsAnswered => ("relogin-answered", RELOGIN, "is answered", "rdma_accept"),
         DisableBegins { by_remover: true } => ("disable-for-removal", REMOVER, "disables the port", "__srpt_close_all_ch"),
         DisableBegins { .. } => ("disable", ADMINISTRATOR, "disables the port", "__srpt_close_all_ch"),
         DisableEnds => ("disable-ends", actor, "has been through all channels", "__srpt_close_all_ch"),
@@ -111,12 +112,16 @@ pub(super) fn row(state: &State, action: Action) -> Row {
 pub(super) fn step(model: &SrpTarget, state: &State, action: Action) -> Step {
     let Row { actor, text, function, .. } = row(state, action);
     let step = Step::new(actor, text).at(function);
-    let leaves_half_open = match action {
-        CmDelivers(CmEvent::Rejected | CmEvent::Unreachable) => true,
-        Runs(_, Call::GoLive) => state.phase > Phase::Connecting,
+    let is_faulty = match action {
+        CmDelivers(CmEvent::Rejected | CmEvent::Unreachable) => {
+            !model.has(Mechanism::CloseOfHalfOpen)
+        }
+        Runs(_, Call::GoLive) => {
+            state.phase > Phase::Connecting && !model.has(Mechanism::CloseAtLateRtu)
+        }
+        ReloginIsAnswered => state.is_listed,
         _ => false,
     };
-    let is_faulty = leaves_half_open && !model.has(Mechanism::CloseOfHalfOpen);
     let step = if is_faulty { step.faulty() } else { step };
     match action {
         Runs(_, Call::OpenSession) | LoginReplaces => {

@@ -23,9 +23,20 @@ const OTHER_ADAPTERS: Functions = &[
 ];
 
 #[rustfmt::skip]
+pub(crate) const RELOGIN_OF_HANDLER: Site = event(&RELOGIN, &["iscsi_eh_session_reset", "iscsi_eh_recover_target", "iscsi_block_scsi_eh"]);
+#[rustfmt::skip]
+pub(crate) const PORT_MUTEX: Site = lock(&RPORT_LOCK, &[
+    "srp_reconnect_rport", "srp_start_tl_fail_timers", "srp_stop_rport_timers", "srp_send_tsk_mgmt",
+    "srp_queuecommand", "rport_fast_io_fail_timedout", "rport_dev_loss_timedout",
+]);
+#[rustfmt::skip]
+pub(crate) const CACHE_FLUSH: Site = event(&IO, &["sd_sync_cache", "blk_execute_rq"]).under(&["sd_sync_cache"]).or_deeper()
+    .meaning("its SYNCHRONIZE CACHE command to complete");
+
+#[rustfmt::skip]
 pub(super) static SITES: &[Site] = &[
     // iSCSI and iSER.
-    event(&RELOGIN, &["iscsi_eh_session_reset", "iscsi_eh_recover_target", "iscsi_block_scsi_eh"]),
+    RELOGIN_OF_HANDLER,
     event(&TMF_RESPONSE, &["iscsi_exec_task_mgmt_fn", "srp_send_tsk_mgmt"]),
     lock(&ERROR_HANDLING_LOCK, &[
         "iscsi_eh_*", "iscsi_exec_task_mgmt_fn", "iscsi_conn_stop", "iscsi_start_session_recovery", "iscsi_conn_unbind",
@@ -43,15 +54,11 @@ pub(super) static SITES: &[Site] = &[
     ]),
 
     // SRP.
-    lock(&RPORT_LOCK, &[
-        "srp_reconnect_rport", "srp_start_tl_fail_timers", "srp_stop_rport_timers", "srp_send_tsk_mgmt",
-        "srp_queuecommand", "rport_fast_io_fail_timedout", "rport_dev_loss_timedout",
-    ]),
+    PORT_MUTEX,
     flush(&SRP_REMOVAL, &["srp_remove_one", "srp_cleanup_module"]),
 
     // The SCSI layer.
-    event(&IO, &["sd_sync_cache", "blk_execute_rq"]).under(&["sd_sync_cache"]).or_deeper()
-        .meaning("its SYNCHRONIZE CACHE command to complete"),
+    CACHE_FLUSH,
     event(&IO, &["blk_execute_rq", "scsi_execute*", "__scsi_execute"]).meaning("a command that it sent to complete"),
     event(&IO, &["scsi_block_when_processing_errors"]).meaning("the SCSI host's error handling to end"),
     event(&IO, &["scsi_send_eh_cmnd"]).meaning("the error handler's own command to complete"),

@@ -12,7 +12,7 @@
 //! In every list of functions, a name that ends in `*` stands for all that begin so.
 
 mod area;
-mod initiator;
+pub(crate) mod initiator;
 mod kernel;
 pub(crate) mod rdma;
 mod sleep;

@@ -14,6 +14,28 @@ pub(crate) const OLD_CONNECTION: Site = event(
 pub(crate) const OLD_SESSION: Site =
     event(&CLOSE, &["iscsi_check_for_session_reinstatement", "iscsit_stop_session"])
         .meaning("the session to end");
+#[rustfmt::skip]
+pub(crate) const ENDING_SESSION: Site = event(&CLOSE, &[
+    "iscsit_stop_session", "iscsit_free_session", "lio_tpg_close_session", "iscsit_release_sessions_for_tpg",
+]).meaning(OLD_SESSION.meaning);
+#[rustfmt::skip]
+pub(crate) const ONE_COMMAND: Site = event(&COMMANDS, &[
+    "target_put_cmd_and_wait", "__transport_wait_for_tasks", "transport_wait_for_tasks",
+    "transport_generic_free_cmd", "target_wait_free_cmd", "target_stop_cmd", "target_stop_task",
+    "core_tmr_abort_task", "core_tmr_drain_*", "iscsit_free_cmd", "iscsit_release_commands_from_conn",
+]);
+pub(crate) const EARLIER_RESET: Site = lock(&RESET_LOCK, &["core_tmr_lun_reset"]);
+pub(crate) const SIBLING_THREAD: Site =
+    event(&SIBLING, &["iscsit_close_connection"]).sleeping(&[Sleep::Stop]);
+pub(crate) const OTHER_USERS: Site =
+    event(&USERS, &["iscsit_check_session_usage_count", "iscsit_check_conn_usage_count"]);
+#[rustfmt::skip]
+pub(crate) const LUN_REFERENCES: Site = event(&LUN, &[
+    "transport_clear_lun_ref", "core_tpg_remove_lun", "core_tpg_shutdown_lun", "core_tpg_post_dellun",
+    "transport_clear_lun_from_sessions", "transport_lun_wait_for_tasks",
+]);
+pub(crate) const ACL_REFERENCES: Site = event(&ACL, &["core_tpg_del_initiator_node_acl"]);
+pub(crate) const PORTAL_RESET: Site = event(&PORTAL, &["iscsit_reset_np_thread"]);
 pub(crate) const SEMAPHORE: Site = event(&LOGIN_SEMAPHORE, &["iscsit_access_np"]);
 pub(crate) const POLLER_FOR_TAG: Site =
     event(&POLLERS_TAG, &["iscsit_wait_for_tag", "iscsit_allocate_cmd"]).under(&[
@@ -47,12 +69,8 @@ const ANY: &[Sleep] = &[Sleep::Hidden, Sleep::Event, Sleep::Io, Sleep::Lock, Sle
 pub(super) static SITES: &[Site] = &[
     // The core.
     SESSION_COMMANDS,
-    event(&COMMANDS, &[
-        "target_put_cmd_and_wait", "__transport_wait_for_tasks", "transport_wait_for_tasks",
-        "transport_generic_free_cmd", "target_wait_free_cmd", "target_stop_cmd", "target_stop_task",
-        "core_tmr_abort_task", "core_tmr_drain_*", "iscsit_free_cmd", "iscsit_release_commands_from_conn",
-    ]),
-    lock(&RESET_LOCK, &["core_tmr_lun_reset"]),
+    ONE_COMMAND,
+    EARLIER_RESET,
     event(&COMMANDS, &["core_tmr_lun_reset"]),
     flush(&COMMANDS, TASK_MANAGEMENT).meaning("a command's work to finish"),
     event(&EARLIER_COMPARE, &["sbc_compare_and_write"]),
@@ -65,9 +83,10 @@ pub(super) static SITES: &[Site] = &[
     // iSCSI and iSER: connections.
     POLLER_FOR_TAG,
     event(&TAG, POLLER_FOR_TAG.functions),
-    event(&SIBLING, &["iscsit_close_connection"]).sleeping(&[Sleep::Stop]),
+    SIBLING_THREAD,
     event(&SIBLING, &["iscsi_release_thread_set", "iscsi_set_thread_clear"]),
-    event(&USERS, &["iscsit_check_session_usage_count", "iscsit_check_conn_usage_count", "iscsit_close_connection"]),
+    OTHER_USERS,
+    event(&USERS, &["iscsit_close_connection"]),
     event(&LOGOUT, &["isert_wait4logout", "iscsi_target_rx_opcode"]),
     event(&COMPLETIONS, &["isert_wait_conn", "isert_free_conn"]).meaning("the iSER connection's work to complete"),
     REMOVAL_FOR_RELEASE,
@@ -80,8 +99,7 @@ pub(super) static SITES: &[Site] = &[
     // iSCSI and iSER: logins.
     OLD_CONNECTION,
     OLD_SESSION,
-    event(&CLOSE, &["iscsit_free_session", "lio_tpg_close_session", "iscsit_release_sessions_for_tpg"])
-        .meaning(OLD_SESSION.meaning),
+    ENDING_SESSION,
     SEMAPHORE,
     event(&LOGIN_REQUEST, &["iscsit_get_login_rx", "isert_get_login_rx", "cxgbit_get_login_rx"]).or_deeper(),
 
@@ -91,13 +109,10 @@ pub(super) static SITES: &[Site] = &[
     ]),
 
     // The administrator.
-    event(&LUN, &[
-        "transport_clear_lun_ref", "core_tpg_remove_lun", "core_tpg_shutdown_lun", "core_tpg_post_dellun",
-        "transport_clear_lun_from_sessions", "transport_lun_wait_for_tasks",
-    ]),
-    event(&ACL, &["core_tpg_del_initiator_node_acl"]),
+    LUN_REFERENCES,
+    ACL_REFERENCES,
     event(&MAPPING, &["core_disable_device_list_for_node", "core_enable_device_list_for_node"]),
-    event(&PORTAL, &["iscsit_reset_np_thread"]),
+    PORTAL_RESET,
     event(&PORTAL, &["iscsit_del_np"]).sleeping(&[Sleep::Stop]).meaning("the portal's login thread to exit"),
     lock(&GROUP_LOCK, &["iscsit_get_tpg"]),
     lock(&CONFIGFS_LOCK, &["configfs_*", "__configfs_open_file"]),

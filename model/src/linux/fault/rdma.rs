@@ -1,32 +1,8 @@
-//! The faults of the teardown models: those that Linux has, has had, or was offered.
+//! The faults of iSER, of SRP's credits, and of adapters.
 
-use super::waits::Area;
-use super::{About, History, Sign};
-
-/// A named mechanism that goes wrong. One that Linux still has is in a model unless a fix is.
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-pub enum Fault {
-    AbortLeaksReference,
-    FailedPostIgnored,
-    UnsolicitedWriteKept,
-    FailedAcceptLeaksQp,
-    PollerSleepsForTag,
-    ResetQpSkipWaits,
-    CreditStarvation,
-    SendQueueOnlyDrain,
-    DrainGivesUp,
-    DeadAdapterNoFlush,
-    CheckBeforePost,
-    LoginHoldsPortal,
-    ResponseLeftQueued,
-    EarlyCommandKept,
-    FetchedWriteDropped,
-    DisconnectInLoginLost,
-    HalfOpenKept,
-    RemovalAwaitsHalfOpen,
-    LogoutFreedTwice,
-    PollerSleepsForMutex,
-}
+use super::Fault;
+use crate::linux::waits::Area;
+use crate::linux::{About, History, Sign};
 
 const ADAPTER_FAILURES: [&str; 6] = [
     "Internal error detected",
@@ -37,20 +13,32 @@ const ADAPTER_FAILURES: [&str; 6] = [
     "EEH: Frozen",
 ];
 
-pub(super) const ABORT_LEAKS_REFERENCE: About = About {
+pub(crate) const ABORT_LEAKS_REFERENCE: About = About {
     name: "abort-leaks-reference",
     summary: "aborting a command drops only one of its two references",
     evidence: "in a capture, an abort of a command that was still open, before the close began",
     messages: &["ABORT_TASK: Found referenced", "TMR_FUNCTION_COMPLETE", "LUN_RESET"],
     history: History::GoneBy(4, 9),
     signs: &[Sign::TaskManagement],
+    needs_message: false,
     area: None,
     since: Some((4, 1)),
     fixed_by: &["527268df31e5"],
     case: Some("run lab:iser backend/abort-then-reinstate"),
 };
 
-static FAULTS: &[(Fault, About)] = &[
+pub(crate) const LOGIN_HOLDS_PORTAL: About = About {
+    name: "login-holds-portal",
+    summary: "no timer covers the gap between Login PDUs, while np_login_sem is held",
+    evidence: "an open connection to the portal that began a login and never finished it \
+                   (`ss -tn`, `rdma resource show cm_id`)",
+    history: History::GoneBy(6, 4),
+    fixed_by: &["13247018d68f"],
+    case: Some("run lab:tcp login/stalled-blocks-nobody --slow"),
+    ..About::PLAIN
+};
+
+pub(super) static FAULTS: &[(Fault, About)] = &[
     (Fault::AbortLeaksReference, ABORT_LEAKS_REFERENCE),
     (
         Fault::FailedPostIgnored,
@@ -168,19 +156,7 @@ static FAULTS: &[(Fault, About)] = &[
             ..About::PLAIN
         },
     ),
-    (
-        Fault::LoginHoldsPortal,
-        About {
-            name: "login-holds-portal",
-            summary: "no timer covers the gap between Login PDUs, while np_login_sem is held",
-            evidence: "an open connection to the portal that began a login and never finished it \
-                   (`ss -tn`, `rdma resource show cm_id`)",
-            history: History::GoneBy(6, 4),
-            fixed_by: &["13247018d68f"],
-            case: Some("run lab:tcp login/stalled-blocks-nobody --slow"),
-            ..About::PLAIN
-        },
-    ),
+    (Fault::LoginHoldsPortal, LOGIN_HOLDS_PORTAL),
     (
         Fault::ResponseLeftQueued,
         About {
@@ -268,30 +244,3 @@ static FAULTS: &[(Fault, About)] = &[
         },
     ),
 ];
-
-impl Fault {
-    /// Every fault.
-    pub fn all() -> impl Iterator<Item = Self> {
-        FAULTS.iter().map(|(fault, _)| *fault)
-    }
-
-    /// The fault of this name.
-    pub fn find(name: &str) -> Option<Self> {
-        Self::all().find(|fault| fault.name() == name)
-    }
-
-    /// Its name on the command line.
-    pub fn name(self) -> &'static str {
-        self.about().name
-    }
-
-    /// What it changes, as a clause.
-    pub fn summary(self) -> &'static str {
-        self.about().summary
-    }
-
-    /// All that is known of it beside its mechanism.
-    pub fn about(self) -> &'static About {
-        &FAULTS.iter().find(|(fault, _)| *fault == self).expect("every fault is in the table").1
-    }
-}

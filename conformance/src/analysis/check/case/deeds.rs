@@ -1,0 +1,226 @@
+//! The cases of the models whose traces are told in [`Deed`]s.
+
+use fabricheck_model::check::{Counterexample, Deed, Outside};
+
+use super::{for_kernels, step};
+use crate::case::{Case, Need, Transport};
+
+/// For a step of the target's that the wire does not show.
+const SETTLE: &str = "pause: {milliseconds: 300}";
+/// Outlasts LIO's Data-Out timer.
+const DATA_TIMEOUT: &str = "pause: {milliseconds: 4000}";
+/// The lab's target has no ACL for this initiator, and makes one up.
+const WITHOUT_ACL: usize = 4;
+
+fn deeds(found: &Counterexample) -> Vec<Deed> {
+    let deed = |outside| if let Outside::Deed(deed) = outside { Some(deed) } else { None };
+    found.lead_up().iter().filter_map(|step| deed(step.outside?)).collect()
+}
+
+/// For Linux's initiator, whose own recovery is what the trace is about.
+pub(super) fn for_kernel(found: &Counterexample, transport: Transport) -> Case {
+    let mut deeds = deeds(found);
+    // No cable can strike between two of iscsid's calls. The injection makes a second failure.
+    deeds.dedup();
+    let steps = deeds.into_iter().flat_map(|deed| match deed {
+        Deed::LinkFails => &["cut: {only: connection}", "write: {blocks: 8}"][..],
+        Deed::TargetRefuses => &[
+            "admin: {action: disable}",
+            "write: {blocks: 8, background: true}",
+            "pause: {milliseconds: 1000}",
+        ],
+        Deed::LogsOut { .. } => &["logout: {}"],
+        _ => &[],
+    });
+    for_kernels(transport, ["login: {}"].iter().chain(steps).map(|text| step(text)).collect())
+}
+
+/// For a scripted initiator against Linux's target.
+pub(super) fn for_script(found: &Counterexample) -> Case {
+    let deeds = deeds(found);
+    let mut script = Script { all: &deeds, ..Script::default() };
+    script.log_in();
+    (0..deeds.len()).for_each(|index| script.add(&deeds[index..]));
+    script.finish();
+    let (transports, needs) = (vec![Transport::Tcp], vec![Need::Disruptive]);
+    Case {
+        transports,
+        needs,
+        steps: script.steps.iter().map(|text| step(text)).collect(),
+        ..Case::default()
+    }
+}
+
+#[derive(Default)]
+struct Script<'a> {
+    all: &'a [Deed],
+    steps: Vec<String>,
+    is_disk_held: bool,
+    /// The session of each function, by its number.
+    functions: Vec<usize>,
+    /// The sessions whose connection has ended with no logout.
+    lost: Vec<usize>,
+}
+
+fn session_of(deed: &Deed) -> Option<usize> {
+    match *deed {
+        Deed::Writes { session, .. }
+        | Deed::Aborts { session, .. }
+        | Deed::ResetsLun { session }
+        | Deed::Closes { session } => Some(session),
+        Deed::Preempts { .. } => Some(1),
+        Deed::LogsOut { .. } | Deed::Reinstates => Some(0),
+        _ => None,
+    }
+}
+
+fn kind_of_session(is_elsewhere: bool) -> &'static str {
+    // Discovery has a portal group of its own.
+    if is_elsewhere { "discovery" } else { "normal" }
+}
+
+impl Script<'_> {
+    fn push(&mut self, step: impl Into<String>) {
+        self.steps.push(step.into());
+    }
+
+    fn log_in(&mut self) {
+        let has = |test: fn(&Deed) -> bool| self.all.iter().any(test);
+        let preempts = has(|it| matches!(it, Deed::Preempts { .. }));
+        let first = if self.all.contains(&Deed::Administers("remove-portal-group")) {
+            WITHOUT_ACL
+        } else {
+            0
+        };
+        for session in
+            self.all.iter().filter_map(session_of).max().into_iter().flat_map(|last| 0..=last)
+        {
+            let initiator = first + session;
+            self.push(format!("login: {{as: s{session}, initiator: {initiator}, keys: {{InitialR2T: Yes, ImmediateData: No}}}}"));
+            if preempts {
+                self.push("reservation: {action: register}");
+            }
+        }
+    }
+
+    /// Adds what brings the first of `rest` about.
+    fn add(&mut self, rest: &[Deed]) {
+        match rest[0] {
+            Deed::Writes { session, task, has_data } => {
+                let block = 8 * task;
+                self.push(format!("write: {{on: s{session}, as: w{task}, block: {block}, blocks: 8, stop_after: r2t}}"));
+                if has_data {
+                    self.send_data(task, rest);
+                }
+            }
+            Deed::SendsData { task } => self.send_data(task, rest),
+            Deed::WithholdsData { session } => {
+                self.push(DATA_TIMEOUT);
+                self.lost.push(session);
+            }
+            Deed::DiskAnswers => self.release_disk(),
+            Deed::Aborts { session, task: Some(task) } => {
+                self.ask(session, "tmf", format!("function: abort-task, task: w{task}"));
+            }
+            // The second read acknowledges the first, which the target then forgets.
+            Deed::Aborts { session, task: None } => {
+                self.push(format!("read: {{on: s{session}, as: forgotten}}"));
+                self.push(format!("read: {{on: s{session}}}"));
+                self.ask(session, "tmf", "function: abort-task, task: forgotten".into());
+            }
+            Deed::ResetsLun { session } => self.ask(session, "tmf", "function: lun-reset".into()),
+            Deed::Preempts { session } => {
+                self.ask(
+                    session,
+                    "reservation",
+                    format!("action: preempt-and-abort, of: s{}", 1 - session),
+                );
+            }
+            Deed::Acknowledges { session } => self.push(format!("ping: {{on: s{session}}}")),
+            Deed::Closes { session } => {
+                self.steps.extend([format!("close: {{on: s{session}, by: rst}}"), SETTLE.into()]);
+                self.lost.push(session);
+            }
+            Deed::LogsOut { is_whole } => {
+                let reason = if is_whole { "session" } else { "connection" };
+                self.steps.extend([
+                    format!("logout: {{on: s0, reason: {reason}, background: true}}"),
+                    SETTLE.into(),
+                ]);
+            }
+            Deed::Reinstates => self.push("login: {as: new, isid_of: s0}"),
+            Deed::BeginsLogin { is_elsewhere, is_final } => {
+                let (session, number) = (kind_of_session(is_elsewhere), self.steps.len());
+                let route = if is_final { "skip-security" } else { "full" };
+                let is_first = !self.steps.iter().any(|it| it.contains(&format!("as: {session},")));
+                let name = if is_first { session.to_owned() } else { format!("l{number}") };
+                self.push(format!(
+                    "login: {{as: {name}, session: {session}, route: {route}, stop_after: request}}"
+                ));
+                self.push(SETTLE);
+            }
+            Deed::GivesUpLogin { is_elsewhere } => {
+                self.steps.extend([
+                    format!("close: {{on: {}, by: rst}}", kind_of_session(is_elsewhere)),
+                    SETTLE.into(),
+                ]);
+            }
+            Deed::Administers(action) => {
+                // The recipe's script needs a moment to get to the kernel.
+                self.steps.extend([
+                    format!("admin: {{action: {action}, background: true}}"),
+                    "pause: {milliseconds: 1500}".into(),
+                ]);
+            }
+            Deed::TargetRefuses | Deed::LinkFails => {}
+        }
+    }
+
+    /// The write stays at the disk, unless the disk's answer is the next thing in the trace.
+    fn send_data(&mut self, task: usize, rest: &[Deed]) {
+        let is_aborted = !self.functions.is_empty() && !self.is_disk_held;
+        if !is_aborted
+            && rest.get(1) != Some(&Deed::DiskAnswers)
+            && !std::mem::replace(&mut self.is_disk_held, true)
+        {
+            self.push("disk: {hold: writes}");
+        }
+        self.steps.extend([format!("resume: {{task: w{task}}}"), "expect: {}".into()]);
+    }
+
+    fn ask(&mut self, session: usize, step: &str, options: String) {
+        let number = self.functions.len();
+        self.functions.push(session);
+        self.push(format!(
+            "{step}: {{on: s{session}, as: f{number}, {options}, background: true}}"
+        ));
+        self.push(SETTLE);
+    }
+
+    fn release_disk(&mut self) {
+        if std::mem::take(&mut self.is_disk_held) {
+            self.push("disk: {release: true}");
+        }
+    }
+
+    /// Asks for all that the target still owes.
+    fn finish(&mut self) {
+        self.release_disk();
+        let is_administered = self.all.iter().any(|it| matches!(it, Deed::Administers(_)));
+        for session in self.lost.clone().into_iter().filter(|_| !is_administered) {
+            self.steps.extend([
+                format!("login: {{isid_of: s{session}}}"),
+                "expect: {success: true}".into(),
+            ]);
+        }
+        let open =
+            self.functions.iter().enumerate().filter(|(_, session)| !self.lost.contains(session));
+        self.steps
+            .extend(open.map(|(number, _)| format!("expect: {{task: f{number}, answered: true}}")));
+        if let Some(&Deed::GivesUpLogin { is_elsewhere }) = self.all.last() {
+            let login =
+                format!("login: {{session: {}, initiator: 1}}", kind_of_session(is_elsewhere));
+            self.steps.extend([login, "expect: {success: true}".into()]);
+        }
+    }
+}
