@@ -10,6 +10,8 @@ steps:
   - disk: {hold: all}
   - write: {as: held, blocks: 8}
   - close: {by: rst}
+  # Over TCP, Linux waits 2 s before it begins the close.
+  - pause: {milliseconds: 2500}
   - admin: {action: remove-$part}
   - disk: {release: true}
   - admin: {action: add-$part}

@@ -10,6 +10,8 @@ steps:
   - tmf: {as: tmf, function: abort-task, task: held}
   - expect: {}
   - close: {}
+  # Over TCP, Linux waits 2 s before it begins the close.
+  - pause: {milliseconds: 2500}
   - disk: {release: true}
   - login: {as: new, isid_of: old}
   - write: {blocks: 8}

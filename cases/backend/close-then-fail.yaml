@@ -9,6 +9,8 @@ steps:
   - disk: {hold: all}
   - $io: {as: held, blocks: 8}
   - close: {by: rst}
+  # Over TCP, Linux waits 2 s before it begins the close.
+  - pause: {milliseconds: 2500}
   - disk: {fail: true}
   - login: {as: new, isid_of: old}
   - write: {blocks: 8}

@@ -8,6 +8,8 @@ steps:
   - disk: {hold: all}
   - write: {as: held, blocks: 8}
   - close: {}
+  # Over TCP, Linux waits 2 s before it begins the close.
+  - pause: {milliseconds: 2500}
   - login: {as: new, isid_of: old}
   - disk: {release: true}
   - write: {blocks: 8}

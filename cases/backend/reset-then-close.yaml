@@ -11,6 +11,8 @@ steps:
   - write: {on: old, blocks: 8}
   - tmf: {on: other, function: lun-reset}
   - close: {on: $ended, by: rst}
+  # Over TCP, Linux waits 2 s before it begins the close.
+  - pause: {milliseconds: 2500}
   - disk: {release: true}
   - repeat: {times: 8, steps: [{ping: {on: $left}}]}
   - login: {isid_of: other}

@@ -11,6 +11,8 @@ steps:
   - disk: {hold: writes}
   - write: {on: holder, blocks: 8}
   - close: {on: holder, by: rst}
+  # Over TCP, Linux waits 2 s before it begins the close.
+  - pause: {milliseconds: 2500}
   - reservation: {on: other, as: preempt, action: preempt-and-abort, of: holder}
   - expect: {}
   - disk: {release: true}

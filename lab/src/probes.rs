@@ -12,7 +12,7 @@ pub struct Kprobe<'a> {
     pub name: &'a str,
     /// As in the source. The compiler's copies of it, such as `.isra.0`, are probed too.
     pub function: &'a str,
-    /// Only calls from these functions are kept, unless the list is empty.
+    /// Only calls from these functions are kept, unless the list is empty. None may run in an interrupt.
     pub callers: &'a [&'a str],
     pub on_return: bool,
     /// Numeric fetch arguments.
@@ -25,6 +25,9 @@ pub struct Kprobes {
     symbols: Symbols,
     /// The name of each event, by its number in the kernel.
     names: Vec<String>,
+    /// The events that keep only the calls of some threads. What such an event misses is a call from an
+    /// interrupt that came during another probe.
+    of_threads: BTreeSet<String>,
     /// The modules that hold a probed function or a caller.
     modules: BTreeSet<String>,
     script: String,
@@ -63,7 +66,7 @@ const READ: &str = r#"
     echo 0 >tracing_on
     [ $calm -lt 5 ] || [ "$(count)" != "$before" ] || echo quiet
     awk '/overrun:|^dropped events:/ { print "lost", $NF }' per_cpu/*/stats
-    awk '{ print "lost", $NF }' kprobe_profile
+    awk '{ print "missed", $1, $NF }' kprobe_profile
     cat trace"#;
 
 impl Kprobes {
@@ -95,7 +98,8 @@ impl Kprobes {
     }
 
     fn plan(symbols: Symbols, probes: &[Kprobe]) -> Result<Self> {
-        let (mut names, mut modules) = (Vec::new(), BTreeSet::new());
+        let (mut names, mut modules, mut of_threads) =
+            (Vec::new(), BTreeSet::new(), BTreeSet::new());
         let (mut definitions, mut enabling) = (String::new(), String::new());
         // The probe that is enabled last runs first, and a return probe hides the caller from those after it.
         let (returns, entries): (Vec<&Kprobe>, _) = probes.iter().partition(|it| it.on_return);
@@ -114,6 +118,9 @@ impl Kprobes {
                     let _ = writeln!(enabling, "echo '{filter}' >events/{event}/filter");
                 }
                 let _ = writeln!(enabling, "echo 1 >events/{event}/enable");
+                of_threads.extend(
+                    (!filter.is_empty() && !probe.on_return).then(|| format!("e{}", names.len())),
+                );
                 names.push(probe.name.to_owned());
                 modules.extend(callers.iter().chain([&function]).flat_map(|it| it.module.clone()));
             }
@@ -141,7 +148,7 @@ impl Kprobes {
             [ ! -d events/module ] || echo 1 >events/module/module_free/enable
             echo 1 >tracing_on"
         );
-        Ok(Self { symbols, names, modules, script })
+        Ok(Self { symbols, names, of_threads, modules, script })
     }
 
     fn tidy(&self, output: &str) -> Trace {
@@ -151,6 +158,12 @@ impl Kprobes {
                 trace.is_quiet = true;
             } else if let Some(count) = line.strip_prefix("lost ") {
                 trace.lost += count.parse().unwrap_or(1);
+            } else if let Some((event, count)) =
+                line.strip_prefix("missed ").and_then(|it| it.split_once(' '))
+            {
+                if !self.of_threads.contains(event) {
+                    trace.lost += count.parse().unwrap_or(1);
+                }
             } else if let Some((_, module)) = line.split_once(" module_free: ") {
                 // It will come back at another address, where the filters do not look.
                 if self.modules.contains(module.trim()) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fabricheck_lab::{Clock, Disk};
+use fabricheck_lab::{Clock, Disk, Host};
 
 use crate::case::{Admin, Step};
 use crate::report::Finding;
@@ -13,6 +13,8 @@ use crate::report::Finding;
 pub(crate) struct Controls {
     pub disk: Option<Disk>,
     pub administrator: Option<Arc<dyn Administrator>>,
+    /// The target's host, where its kernel is ours to look at.
+    pub host: Option<Arc<dyn Host>>,
     /// Whether the hosts have no work to do just now, where that can be seen.
     pub is_idle: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
     /// The time that the target lives by.

@@ -140,6 +140,11 @@ pub(crate) fn stacks<'a>(threads: impl IntoIterator<Item = &'a Thread>) -> Strin
     Vec::from_iter(threads.into_iter().map(Thread::to_string)).join("\n")
 }
 
+/// The culprit of a hang may sleep interruptibly, so these are more than the blocked threads.
+pub(crate) fn stacks_in_drivers(health: &Health) -> String {
+    stacks(health.threads.iter().filter(|thread| thread.module_frame().is_some()))
+}
+
 fn place(thread: &Thread) -> String {
     match thread.function() {
         Some(function) => format!("{} in {function}", thread.name),

@@ -11,10 +11,12 @@ use std::time::{Duration, Instant};
 use fabricheck_lab::{Disk, Hold, WriteEvent};
 use fabricheck_model::{Party, Rule};
 
+use super::health::stacks_in_drivers;
 use super::writes::{Mismatch, Writes};
 use super::{Acted, Controls, Deadlines, Halt, Played, Waiter};
 use crate::case::{Admin, DiskStep, Held, Step, spelling};
 use crate::report::{Finding, nothing_within};
+use fabricheck_lab::Health;
 
 /// Hosts that have been idle for this long are at rest. It outlasts a delayed TCP acknowledgement.
 const IDLE_REST: Duration = Duration::from_millis(60);
@@ -151,6 +153,12 @@ impl Operator {
             is_putting_back: false,
             refusal: None,
         }
+    }
+
+    /// The stacks of the target's threads that are in a driver, if its host is ours to look at.
+    pub fn stacks(&self) -> Option<String> {
+        let health = Health::read(&**self.controls.host.as_ref()?).ok()?;
+        Some(stacks_in_drivers(&health)).filter(|stacks| !stacks.is_empty())
     }
 
     /// How many requests the disk holds.

@@ -18,7 +18,9 @@ impl Moves {
     }
 
     pub fn add_case(&mut self, all: Vec<&str>, seen: &BTreeSet<&str>) {
-        let counts = all.into_iter().map(|kind| (kind.into(), seen.contains(kind).into()));
+        // A kind leaves a gap for the number of its task or group.
+        let name = |kind: &str| kind.replace(" {}", "");
+        let counts = all.into_iter().map(|kind| (name(kind), seen.contains(kind).into()));
         self.merge(Self(counts.collect()));
     }
 
@@ -45,7 +47,7 @@ impl fmt::Display for Moves {
         for (label, kinds) in [("seen", seen), ("not seen", unseen)] {
             let kinds = Vec::from_iter(kinds.into_iter().map(|(kind, _)| escape::line(kind)));
             if !kinds.is_empty() {
-                write!(f, "\n  {label}: {}", kinds.join(", "))?;
+                write!(f, "\n  {label}: {}", kinds.join("; "))?;
             }
         }
         Ok(())

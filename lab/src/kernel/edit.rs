@@ -57,6 +57,7 @@ enum Place {
     Call(Call, AtCall),
     Function(Function, InFunction),
     Struct(SourceFile, &'static str),
+    Includes(SourceFile),
 }
 
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
@@ -90,6 +91,11 @@ impl SourceFile {
     /// Adds members at the end of `struct name`.
     pub const fn members(self, name: &'static str, members: &'static str) -> Edit {
         Edit::new(Place::Struct(self, name), members)
+    }
+
+    /// Adds a header, such as `linux/delay.h`, before the first that the file includes.
+    pub const fn includes(self, header: &'static str) -> Edit {
+        Edit::new(Place::Includes(self), header)
     }
 
     fn read(self, tree: &Path) -> Option<String> {
@@ -221,7 +227,7 @@ impl Edit {
             Place::Call(Call { caller: function, .. }, _) | Place::Function(function, _) => {
                 function.file
             }
-            Place::Struct(file, _) => file,
+            Place::Struct(file, _) | Place::Includes(file) => file,
         }
     }
 
@@ -244,6 +250,15 @@ impl Edit {
             Place::Struct(_, name) => {
                 let end = code.line_start(code.members(name)?.span.end - 1);
                 return Some(splice(&code, empty(end), &indented(self.text, 1)));
+            }
+            Place::Includes(_) => {
+                let line = format!("#include <{}>\n", self.text);
+                let first = source.find("\n#include")? + 1;
+                return Some(splice(
+                    &code,
+                    empty(first),
+                    if source.contains(&line) { "" } else { &line },
+                ));
             }
             Place::Function(function, place) => (code.function(function.name)?, place),
         };
@@ -275,6 +290,7 @@ impl Edit {
                 format!("{} has no call {nth} of {name}", caller.name)
             }
             Place::Function(function, _) => format!("there is no function {}", function.name),
+            Place::Includes(_) => "nothing is included".into(),
             Place::Struct(_, name) => format!("there is no struct {name}"),
         }
     }

@@ -75,7 +75,7 @@ impl Candidate {
 }
 
 pub(super) fn causes(threads: &[Thread], evidence: &Evidence) -> Causes {
-    let mut fits = fits(threads, evidence.messages);
+    let mut fits = fits(threads, evidence.messages, evidence.areas);
     fits.retain(|fit| !(evidence.blames_disk && fit.awaits_commands()));
     fits.retain(|fit| evidence.suggests(fit.fault.about()));
     // What needs a D-state thread that the log lacks rests on a guess, down to the transport.
@@ -102,9 +102,14 @@ pub(super) fn causes(threads: &[Thread], evidence: &Evidence) -> Causes {
     if !causes.candidates.iter().any(|it| it.fit().is_some() && is_plausible(it)) {
         causes.candidates.retain(is_plausible);
     }
-    causes
-        .candidates
-        .sort_by_key(|it| (!is_plausible(it), it.message.is_none(), it.signs.is_empty()));
+    causes.candidates.sort_by_key(|it| {
+        (
+            !is_plausible(it),
+            it.message.is_none(),
+            it.signs.is_empty(),
+            !matches!(it.source, Source::Outside),
+        )
+    });
     causes
 }
 
@@ -131,6 +136,7 @@ impl Evidence<'_> {
 
     fn suggests(&self, about: &About) -> bool {
         (!about.needs_message || self.messages.find(about.messages).is_some())
+            && self.messages.find(about.unless_logged).is_none()
             && about.area.is_none_or(|area| self.shown.contains(&area))
     }
 

@@ -14,8 +14,17 @@ const SAVED: &str = include_str!("endings.tsv");
 const PROCESSORS: [u8; 2] = [3, 1];
 
 pub(super) fn endings(model: &'static Entry, fault: Fault) -> Vec<Counterexample> {
-    let endings = |setup| saved(&setup).unwrap_or_else(|| setup.endings(&mut Search::default()));
+    let endings = |setup| saved(&setup).unwrap_or_else(|| search(&setup));
     setups(model, fault).into_iter().flat_map(endings).collect()
+}
+
+fn search(setup: &Setup) -> Vec<Counterexample> {
+    let mut endings = setup.endings(&mut Search::default());
+    // Its further endings would be those of the fault that it rests on.
+    if setup.fault().and_then(Fault::rests_on).is_some() {
+        endings.truncate(1);
+    }
+    endings
 }
 
 fn setups(model: &'static Entry, fault: Fault) -> Vec<Setup> {
@@ -49,7 +58,7 @@ mod tests {
         let (mut file, mut are_equal) = (String::new(), true);
         for model in Entry::all().iter().filter(|model| !model.places.is_empty()) {
             for setup in model.faults.iter().flat_map(|&fault| setups(model, fault)) {
-                let found = setup.endings(&mut Search::default());
+                let found = search(&setup);
                 for ending in &found {
                     let moves = ending.steps.iter().map(|step| step.name.as_str());
                     let line = Vec::from_iter([ending.property].into_iter().chain(moves));

@@ -3,8 +3,9 @@
 use super::endings::endings;
 use super::{Messages, Thread};
 use crate::check::{Counterexample, Outside, Place, Stay};
+use crate::linux::waits::Area;
 use crate::linux::waits::need::LOGIN_REQUEST;
-use crate::linux::waits::target::SESSION_COMMANDS;
+use crate::linux::waits::target::{LUN_REFERENCES, ONE_COMMAND, SESSION_COMMANDS};
 use crate::linux::{Fault, History};
 use crate::models::Entry;
 
@@ -35,7 +36,10 @@ impl Fit {
     /// Whether it ends with a wait for commands, which a stuck disk would cause as well.
     pub(super) fn awaits_commands(&self) -> bool {
         let causes = self.ending.waits.iter().filter(|wait| wait.root_cause);
-        causes.filter_map(|wait| wait.at).any(|at| at.functions == SESSION_COMMANDS.functions)
+        let sites = [SESSION_COMMANDS, ONE_COMMAND, LUN_REFERENCES];
+        causes
+            .filter_map(|wait| wait.at)
+            .any(|at| sites.iter().any(|it| it.functions.contains(&at.functions[0])))
     }
 
     /// A cause is likelier if it supposes less: fewer unseen threads, no patched kernel, nothing that
@@ -58,10 +62,11 @@ impl Fit {
 }
 
 /// The faults that account for the most of the stacks, each with its best ending, likeliest first.
-pub(super) fn fits(threads: &[Thread], messages: &Messages) -> Vec<Fit> {
+pub(super) fn fits(threads: &[Thread], messages: &Messages, areas: &[Area]) -> Vec<Fit> {
     let sightings = Sightings::of(threads);
     let fit_of = |fault: Fault| {
         let models = Entry::all().iter().filter(|it| it.places.iter().any(|at| sightings.has(at)));
+        let models = models.filter(|it| !it.apart_from.iter().any(|area| areas.contains(area)));
         // One fault can strike in several models at once.
         models
             .filter_map(|model| best_ending(model, fault, messages, &sightings))
@@ -83,7 +88,7 @@ fn best_ending(
     let endings = endings(model, fault);
     let logged_at = endings.first().and_then(|_| messages.position(fault.about().messages));
     let fits = endings.into_iter().filter_map(|ending| {
-        let (explained, unseen) = sightings.compare(&ending)?;
+        let (explained, unseen) = sightings.compare(&ending, logged_at.is_some())?;
         Some(Fit { fault, model, ending, unseen, explained, logged_at })
     });
     fits.min_by_key(|fit| (std::cmp::Reverse(fit.explained), fit.unlikeliness()))
@@ -119,15 +124,22 @@ impl Sightings {
 
     /// How many of the ending's places the stacks show, and the places behind those that they do not.
     /// Nothing if it accounts for no suspect, or needs a thread elsewhere than the stacks show it.
-    fn compare(&self, ending: &Counterexample) -> Option<(usize, Vec<&'static Place>)> {
+    ///
+    /// A log may be an excerpt. So if it has a message of the fault, one of the threads that hang side by side will do.
+    fn compare(
+        &self,
+        ending: &Counterexample,
+        is_logged: bool,
+    ) -> Option<(usize, Vec<&'static Place>)> {
         if let Some(place) = ending.crash {
             return self.has(place).then_some((1, Vec::new()));
         }
         let seen: Vec<_> =
             ending.waits.iter().filter(|it| it.at.is_some_and(|at| self.has(at))).collect();
         let mut unseen = Vec::new();
-        for place in seen.iter().flat_map(|wait| wait.behind(&ending.waits)).filter_map(|it| it.at)
-        {
+        let behind = seen.iter().flat_map(|wait| wait.behind(&ending.waits));
+        let beside = ending.waits.iter().filter(|wait| wait.root_cause && !is_logged);
+        for place in behind.chain(beside).filter_map(|it| it.at) {
             if !self.has(place) && !unseen.contains(&place) {
                 unseen.push(place);
             }

@@ -16,6 +16,8 @@ pub struct About {
     pub messages: &'static [&'static str],
     /// Its waits are too common to suggest it without one of those messages.
     pub needs_message: bool,
+    /// What the kernel would not log if it were this.
+    pub unless_logged: &'static [&'static str],
     /// What a capture of the whole hang has to show.
     pub signs: &'static [Sign],
     /// The log has to show this part of the kernel, since the stacks that the fault leaves are common.
@@ -37,6 +39,7 @@ impl About {
         evidence: "",
         messages: &[],
         needs_message: false,
+        unless_logged: &[],
         signs: &[],
         area: None,
         since: None,

@@ -127,6 +127,18 @@ pub static KNOWN: &[Known] = &[
     },
     Known {
         about: About {
+            name: "portal-reset-lost",
+            summary: "two administrators reset one login thread at once, and it wakes only one",
+            evidence: "whether two portal groups on that portal were changed at the same time",
+            history: History::GoneBy(4, 13),
+            fixed_by: &["978d13d60c34"],
+            ..About::PLAIN
+        },
+        waiters: &[waiter(&[&PORTAL], &["iscsit_reset_np_thread"])],
+        ..FAULT
+    },
+    Known {
+        about: About {
             name: "portal-removal-holds-mutex",
             summary: "removing an iSER portal destroys its connections under the mutex that their \
                       event handler needs",

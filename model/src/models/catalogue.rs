@@ -8,6 +8,7 @@ use super::setup::{Runnable, Setup};
 use super::{iscsi, iser, srp, tasks};
 use crate::check::Place;
 use crate::judge::{Duties, Party};
+use crate::linux::waits::Area;
 use crate::linux::{
     Fault, credits, initiator, iscsi_initiator, lio, removal, srp_initiator, srp_target, target,
 };
@@ -67,6 +68,8 @@ pub struct Entry {
     pub uses_spec: bool,
     /// Where a stack can show its threads.
     pub(crate) places: &'static [&'static Place],
+    /// A log with trouble in one of these is about another transport, though its threads are at those places.
+    pub(crate) apart_from: &'static [Area],
     pub(super) build: fn(&Setup) -> Box<dyn Runnable>,
 }
 
@@ -83,6 +86,7 @@ static ENTRIES: [Entry; 14] = [
         subject: None,
         uses_spec: true,
         places: &[],
+        apart_from: &[],
         build: |setup| {
             Box::new(iscsi::Lifecycle {
                 spec: setup.spec().clone(),
@@ -100,6 +104,7 @@ static ENTRIES: [Entry; 14] = [
         subject: None,
         uses_spec: true,
         places: &[],
+        apart_from: &[],
         build: |setup| {
             let (spec, failures) = (setup.spec().clone(), setup.bound(Bound::Failures));
             Box::new(tasks::Tasks { spec, failures })
@@ -113,6 +118,7 @@ static ENTRIES: [Entry; 14] = [
         subject: None,
         uses_spec: false,
         places: &[],
+        apart_from: &[],
         build: |setup| {
             let (duties, failures) = (Duties::default(), setup.bound(Bound::Failures));
             Box::new(iser::Lifecycle { duties, failures })
@@ -126,6 +132,7 @@ static ENTRIES: [Entry; 14] = [
         subject: None,
         uses_spec: false,
         places: &[],
+        apart_from: &[],
         build: |setup| {
             let (duties, credits) = (Duties::default(), setup.bound(Bound::Credits));
             Box::new(srp::Lifecycle { credits, duties })
@@ -139,6 +146,7 @@ static ENTRIES: [Entry; 14] = [
         subject: None,
         uses_spec: false,
         places: &removal::PLACES,
+        apart_from: &[],
         build: |setup| {
             Box::new(removal::Removal {
                 requests: setup.bound(Bound::Commands),
@@ -177,6 +185,7 @@ static ENTRIES: [Entry; 14] = [
         subject: Some(Party::Target),
         uses_spec: true,
         places: &target::PLACES,
+        apart_from: &[],
         build: |setup| Box::new(setup.iser_target()),
     },
     Entry {
@@ -187,6 +196,7 @@ static ENTRIES: [Entry; 14] = [
         subject: Some(Party::Initiator),
         uses_spec: false,
         places: &initiator::PLACES,
+        apart_from: &[],
         build: |setup| {
             Box::new(initiator::StopPath {
                 commands: setup.bound(Bound::Commands),
@@ -203,6 +213,7 @@ static ENTRIES: [Entry; 14] = [
         subject: Some(Party::Target),
         uses_spec: false,
         places: &[],
+        apart_from: &[],
         build: |setup| {
             Box::new(credits::Credits {
                 limit: setup.bound(Bound::Credits),
@@ -226,6 +237,7 @@ static ENTRIES: [Entry; 14] = [
         subject: Some(Party::Target),
         uses_spec: false,
         places: &srp_target::PLACES,
+        apart_from: &[],
         build: |setup| {
             Box::new(srp_target::SrpTarget {
                 commands: setup.bound(Bound::Commands).into(),
@@ -257,6 +269,7 @@ static ENTRIES: [Entry; 14] = [
         subject: Some(Party::Target),
         uses_spec: false,
         places: &lio::tasks::PLACES,
+        apart_from: &[Area::IserTarget, Area::SrpTarget, Area::OtherFabric],
         build: |setup| {
             Box::new(lio::tasks::model(
                 setup.bound(Bound::Commands),
@@ -280,16 +293,18 @@ static ENTRIES: [Entry; 14] = [
         subject: Some(Party::Target),
         uses_spec: false,
         places: &lio::sessions::PLACES,
+        apart_from: &[Area::SrpTarget, Area::OtherFabric],
         build: |setup| Box::new(lio::sessions::model(setup.bound(Bound::Failures), setup.kernel())),
     },
     Entry {
         name: "lio-portal",
         summary: "a portal of LIO over TCP: its login thread, timer and semaphores, and its disabling or removal",
         bounds: &[range(Bound::Failures, 0, 4, 9)],
-        faults: &[Fault::LoginTimerCancelled, Fault::PortalResetLost],
+        faults: &[Fault::LoginTimerCancelled],
         subject: Some(Party::Target),
         uses_spec: false,
         places: &lio::portal::PLACES,
+        apart_from: &[Area::SrpTarget, Area::OtherFabric],
         build: |setup| Box::new(lio::portal::model(setup.bound(Bound::Failures), setup.kernel())),
     },
     Entry {
@@ -300,6 +315,7 @@ static ENTRIES: [Entry; 14] = [
         subject: Some(Party::Initiator),
         uses_spec: false,
         places: &iscsi_initiator::PLACES,
+        apart_from: &[],
         build: |setup| {
             Box::new(iscsi_initiator::model(setup.bound(Bound::Failures), setup.kernel()))
         },
@@ -312,6 +328,7 @@ static ENTRIES: [Entry; 14] = [
         subject: Some(Party::Initiator),
         uses_spec: false,
         places: &srp_initiator::PLACES,
+        apart_from: &[],
         build: |setup| Box::new(srp_initiator::model(setup.bound(Bound::Failures), setup.kernel())),
     },
 ];

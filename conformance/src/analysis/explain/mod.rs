@@ -47,7 +47,18 @@ impl Explanation {
     /// The conclusion in one line.
     pub(crate) fn headline(&self) -> String {
         match self.0.conclusion {
-            Conclusion::Fits => format!("the stacks fit {}", self.faults().join(", or ")),
+            Conclusion::Fits => {
+                let outside = self
+                    .0
+                    .causes
+                    .candidates
+                    .iter()
+                    .filter(|it| matches!(it.source, Source::Outside));
+                let names = Vec::from_iter(
+                    self.faults().into_iter().chain(outside.map(|it| it.about.name)),
+                );
+                format!("the stacks fit {}", names.join(", or "))
+            }
             Conclusion::NoModelFits => {
                 let first = self.suspects().map(|it| format!("{}; ", text::whereabouts(it))).next();
                 format!("{}the log supports no fault of the models", first.unwrap_or_default())

@@ -23,7 +23,7 @@ use crate::engine::{
     unless_left_open,
 };
 use crate::interrupt::interrupted;
-use crate::report::Verdict;
+use crate::report::{Finding, Verdict};
 
 /// A target may now and then close without answering a logout, have no room for a login, or put off
 /// a task that was to be held. A verdict must not depend on such luck, so a case is played up to this often.
@@ -215,6 +215,23 @@ fn wind_down(player: &mut impl Conversation, case: &Case) -> Played {
 /// Ends a conversation: our connections close, and the target must still serve a fresh login.
 /// If this is not the first play of the case, a target that is gone went after this very case.
 fn finish(
+    mut player: impl Conversation,
+    halt: Option<Halt>,
+    is_first_play: bool,
+    deadlines: &Deadlines,
+) -> Outcome {
+    // A hang may end with our connections, so its stacks are taken first.
+    let has_hung = player.record().findings.iter().any(Finding::is_missed_deadline);
+    let stacks = has_hung.then(|| player.operator().stacks()).flatten();
+    let mut outcome = leave_and_probe(player, halt, is_first_play, deadlines);
+    let hang = outcome.findings.iter_mut().rfind(|it| it.is_missed_deadline());
+    if let Some((hang, stacks)) = hang.zip(stacks) {
+        hang.extra.entry("details".into()).or_insert(stacks.into());
+    }
+    outcome
+}
+
+fn leave_and_probe(
     mut player: impl Conversation,
     halt: Option<Halt>,
     is_first_play: bool,

@@ -206,6 +206,7 @@ impl LinuxLab {
         Controls {
             disk: self.target.target.disk.map(|_| self.disk().clone()),
             administrator: Some(self.running.clone()),
+            host: Some(Arc::new(self.guest(Side::Target).clone())),
             is_idle: Some(Arc::new(move || lab.is_idle())),
             clock: self.cable().clock().clone(),
         }

@@ -178,9 +178,14 @@ fn look_for_waits(
         outcome.findings.extend(health::findings(Party::Target, problems));
     }
     if let Some(failure) = outcome.findings.iter_mut().rfind(|it| it.verdict == Verdict::Failed) {
-        // The culprit may sleep interruptibly.
-        let seen =
-            stacks(watch.changes.latest().threads.iter().filter(|it| it.module_frame().is_some()));
+        let at_deadline = failure
+            .extra
+            .get("details")
+            .and_then(|it| it.as_str())
+            .filter(|it| it.starts_with("-- "));
+        let seen = at_deadline
+            .filter(|_| !outcome.wedged)
+            .map_or_else(|| health::stacks_in_drivers(watch.changes.latest()), str::to_owned);
         let details = format!("{}\nThe target's threads:\n{seen}", prediction.beside(&seen, &[]));
         failure.extra.insert("details".to_owned(), details.into());
     }

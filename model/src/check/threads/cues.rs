@@ -19,6 +19,15 @@ impl<S: Shared> Threads<S> {
         let mut fit = Fit::new(self);
         for cue in cues {
             fit.step(cue.event, |_, &turn| self.sight(turn, Some(cue)));
+            let mut misuses = self.invariants.iter().filter(|it| it.rule == "model-use-after-free");
+            if let Some(broken) =
+                misuses.find(|it| fit.states().all(|state| !(it.holds)(self, state)))
+            {
+                fit.give_up(format!(
+                    "the kernel has broken \"{}\", and the model says nothing of what follows",
+                    broken.claim
+                ));
+            }
         }
         let mut fitting = fit.finish(|_, &turn| self.sight(turn, None));
         fitting.departure.take_if(|it| it.event.is_none() && !are_all);

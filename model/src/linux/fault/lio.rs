@@ -24,7 +24,7 @@ pub(super) static FAULTS: &[(Fault, About)] = &[
             name: "reset-awaits-unstarted-abort",
             summary: "a LUN RESET waits for an abort that iSCSI has answered by itself",
             evidence: "in a capture, an ABORT TASK for an unknown task before the reset",
-            messages: &["Unable to locate RefTaskTag"],
+            messages: &["Unable to locate RefTaskTag", "does not equal task's CmdSN"],
             needs_message: true,
             signs: &[Sign::TaskManagement],
             history: History::GoneBy(6, 8),
@@ -214,18 +214,6 @@ pub(super) static FAULTS: &[(Fault, About)] = &[
             history: History::GoneBy(5, 9),
             fixed_by: &["ed43ffea78dc"],
             case: Some("run lab:tcp --inject login-timer-cancelled"),
-            ..About::PLAIN
-        },
-    ),
-    (
-        Fault::PortalResetLost,
-        About {
-            name: "portal-reset-lost",
-            summary: "two administrators reset one login thread at once, and it wakes only one",
-            evidence: "whether two portal groups on that portal were changed at the same time",
-            history: History::GoneBy(4, 13),
-            fixed_by: &["978d13d60c34"],
-            case: Some("run lab:tcp --inject portal-reset-lost"),
             ..About::PLAIN
         },
     ),

@@ -49,7 +49,6 @@ pub enum Fault {
     LoginOvertakesClose,
     GroupFreedUnderSession,
     LoginTimerCancelled,
-    PortalResetLost,
     SrpHalfOpenKept,
     SrpEarlyDisconnectLost,
     SrpReloginOvertakesWrite,

@@ -21,6 +21,7 @@ pub(crate) const ABORT_LEAKS_REFERENCE: About = About {
     history: History::GoneBy(4, 9),
     signs: &[Sign::TaskManagement],
     needs_message: false,
+    unless_logged: &[],
     area: None,
     since: Some((4, 1)),
     fixed_by: &["527268df31e5"],

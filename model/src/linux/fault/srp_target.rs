@@ -3,6 +3,9 @@
 use super::Fault;
 use crate::linux::About;
 
+/// The waiter gives the state of a channel that has been closed.
+const DRAINING: &[&str] = &["state 3): still waiting", "state 4): still waiting"];
+
 pub(super) static FAULTS: &[(Fault, About)] = &[
     (
         Fault::SrpHalfOpenKept,
@@ -11,6 +14,7 @@ pub(super) static FAULTS: &[(Fault, About)] = &[
             summary: "a channel whose REP is rejected or never answered is never closed",
             evidence: "a queue pair of ib_srpt whose initiator has gone, in `rdma resource show qp`",
             messages: &["Received CM REP error", "Received CM REJ for ch"],
+            unless_logged: DRAINING,
             case: Some("pair --inject srp-half-open-kept"),
             ..About::PLAIN
         },
@@ -22,6 +26,7 @@ pub(super) static FAULTS: &[(Fault, About)] = &[
             summary: "a channel that is disconnected before its RTU sends no DREQ, and is not closed when the RTU comes",
             evidence: "whether an initiator was logging in while its ACL was removed or its login replaced",
             messages: &["transition to LIVE state failed"],
+            unless_logged: DRAINING,
             case: Some("pair --inject srp-early-disconnect-lost"),
             ..About::PLAIN
         },

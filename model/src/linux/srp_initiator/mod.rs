@@ -36,6 +36,8 @@ pub(crate) struct State {
     has_loss_work: bool,
     has_remove_work: bool,
     is_reconnecting: bool,
+    /// The removal is cancelling that work, so it is queued no more.
+    is_cancelling: bool,
     disk: Disk,
     is_queue_stopped: bool,
     flush: Flush,
@@ -260,12 +262,12 @@ fn reconnect(thread: Thread<State>, name: &'static str) -> Thread<State> {
 
 fn reconnect_work() -> Thread<State> {
     // Its delay between two tries is time enough for all who wait for the mutex.
-    let thread = Thread::when(RECONNECTER, |it: &State| it.has_reconnect_work && it.waiters == 0)
-        .does("starts to reconnect", |it| {
-            (it.has_reconnect_work, it.is_reconnecting) = (false, true)
-        })
-        .shown_as("reconnect")
-        .slowly();
+    let thread = Thread::when(RECONNECTER, |it: &State| {
+        it.has_reconnect_work && it.waiters == 0 && !it.is_cancelling
+    })
+    .does("starts to reconnect", |it| (it.has_reconnect_work, it.is_reconnecting) = (false, true))
+    .shown_as("reconnect")
+    .slowly();
     reconnect(thread, RECONNECTER)
         .does("returns", |it| it.is_reconnecting = false)
         .shown_as("reconnected")
@@ -304,17 +306,19 @@ fn remove(kernel: &Kernel) -> Thread<State> {
         .asleep_in(&FLUSH)
         .shown_as("host-removed")
         .slowly();
-    locked(thread, REMOVER, "gives the port up", |it| it.port = Port::Lost)
-        .takes(
-            "the end of the reconnect work",
-            |it| !it.is_reconnecting,
-            |it| {
-                (it.has_reconnect_work, it.has_fast_fail_work, it.has_loss_work) =
-                    (false, false, false);
-                it.is_removed = true;
-            },
-        )
-        .held_by(RECONNECTER)
-        .at("srp_stop_rport_timers")
-        .shown_as("removed")
+    locked(thread, REMOVER, "gives the port up", |it| {
+        (it.port, it.is_cancelling) = (Port::Lost, true)
+    })
+    .takes(
+        "the end of the reconnect work",
+        |it| !it.is_reconnecting,
+        |it| {
+            (it.has_reconnect_work, it.has_fast_fail_work, it.has_loss_work) =
+                (false, false, false);
+            it.is_removed = true;
+        },
+    )
+    .held_by(RECONNECTER)
+    .at("srp_stop_rport_timers")
+    .shown_as("removed")
 }

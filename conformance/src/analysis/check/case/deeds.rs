@@ -7,8 +7,14 @@ use crate::case::{Case, Need, Transport};
 
 /// For a step of the target's that the wire does not show.
 const SETTLE: &str = "pause: {milliseconds: 300}";
+/// LIO waits 2 s before it acts on a FIN or an RST.
+const HALF_CLOSE: &str = "pause: {milliseconds: 2500}";
+/// Outlasts any delay that an injection forces.
+const FORCED_DELAY: &str = "pause: {milliseconds: 7000}";
 /// Outlasts LIO's Data-Out timer.
 const DATA_TIMEOUT: &str = "pause: {milliseconds: 4000}";
+/// The target asks for a write's data, and keeps a session for a while after the logout of its connection.
+const KEYS: &str = "InitialR2T: Yes, ImmediateData: No, DefaultTime2Retain: 20";
 /// The lab's target has no ACL for this initiator, and makes one up.
 const WITHOUT_ACL: usize = 4;
 
@@ -41,6 +47,9 @@ pub(super) fn for_script(found: &Counterexample) -> Case {
     let mut script = Script { all: &deeds, ..Script::default() };
     script.log_in();
     (0..deeds.len()).for_each(|index| script.add(&deeds[index..]));
+    if found.rule == "model-use-after-free" {
+        script.push(FORCED_DELAY);
+    }
     script.finish();
     let (transports, needs) = (vec![Transport::Tcp], vec![Need::Disruptive]);
     Case {
@@ -56,6 +65,8 @@ struct Script<'a> {
     all: &'a [Deed],
     steps: Vec<String>,
     is_disk_held: bool,
+    /// The writes that have been stopped before their data.
+    stopped: Vec<usize>,
     /// The session of each function, by its number.
     functions: Vec<usize>,
     /// The sessions whose connection has ended with no logout.
@@ -96,7 +107,9 @@ impl Script<'_> {
             self.all.iter().filter_map(session_of).max().into_iter().flat_map(|last| 0..=last)
         {
             let initiator = first + session;
-            self.push(format!("login: {{as: s{session}, initiator: {initiator}, keys: {{InitialR2T: Yes, ImmediateData: No}}}}"));
+            self.push(format!(
+                "login: {{as: s{session}, initiator: {initiator}, keys: {{{KEYS}}}}}"
+            ));
             if preempts {
                 self.push("reservation: {action: register}");
             }
@@ -107,13 +120,11 @@ impl Script<'_> {
     fn add(&mut self, rest: &[Deed]) {
         match rest[0] {
             Deed::Writes { session, task, has_data } => {
-                let block = 8 * task;
-                self.push(format!("write: {{on: s{session}, as: w{task}, block: {block}, blocks: 8, stop_after: r2t}}"));
-                if has_data {
-                    self.send_data(task, rest);
-                }
+                self.write(session, task, has_data, &rest[1..])
             }
-            Deed::SendsData { task } => self.send_data(task, rest),
+            Deed::SendsData { task } if self.stopped.contains(&task) => {
+                self.steps.extend([format!("resume: {{task: w{task}}}"), "expect: {}".into()]);
+            }
             Deed::WithholdsData { session } => {
                 self.push(DATA_TIMEOUT);
                 self.lost.push(session);
@@ -122,11 +133,14 @@ impl Script<'_> {
             Deed::Aborts { session, task: Some(task) } => {
                 self.ask(session, "tmf", format!("function: abort-task, task: w{task}"));
             }
-            // The second read acknowledges the first, which the target then forgets.
+            // LIO refuses this as it does an unknown tag, whose answer breaks a rule of its own.
             Deed::Aborts { session, task: None } => {
-                self.push(format!("read: {{on: s{session}, as: forgotten}}"));
-                self.push(format!("read: {{on: s{session}}}"));
-                self.ask(session, "tmf", "function: abort-task, task: forgotten".into());
+                self.push(format!("read: {{on: s{session}, as: done}}"));
+                self.ask(
+                    session,
+                    "tmf",
+                    "function: abort-task, task: done, set: {ref_cmd_sn: usual+1}".into(),
+                );
             }
             Deed::ResetsLun { session } => self.ask(session, "tmf", "function: lun-reset".into()),
             Deed::Preempts { session } => {
@@ -138,7 +152,8 @@ impl Script<'_> {
             }
             Deed::Acknowledges { session } => self.push(format!("ping: {{on: s{session}}}")),
             Deed::Closes { session } => {
-                self.steps.extend([format!("close: {{on: s{session}, by: rst}}"), SETTLE.into()]);
+                self.steps
+                    .extend([format!("close: {{on: s{session}, by: rst}}"), HALF_CLOSE.into()]);
                 self.lost.push(session);
             }
             Deed::LogsOut { is_whole } => {
@@ -172,20 +187,25 @@ impl Script<'_> {
                     "pause: {milliseconds: 1500}".into(),
                 ]);
             }
-            Deed::TargetRefuses | Deed::LinkFails => {}
+            Deed::SendsData { .. } | Deed::TargetRefuses | Deed::LinkFails => {}
         }
     }
 
-    /// The write stays at the disk, unless the disk's answer is the next thing in the trace.
-    fn send_data(&mut self, task: usize, rest: &[Deed]) {
-        let is_aborted = !self.functions.is_empty() && !self.is_disk_held;
-        if !is_aborted
-            && rest.get(1) != Some(&Deed::DiskAnswers)
+    /// A write whose data comes at once stays at the disk, unless the disk's answer is the next thing in the trace.
+    fn write(&mut self, session: usize, task: usize, has_data: bool, later: &[Deed]) {
+        let after_data =
+            later.strip_prefix(&[Deed::SendsData { task }]).or(has_data.then_some(later));
+        if after_data.is_some_and(|it| it.first() != Some(&Deed::DiskAnswers))
             && !std::mem::replace(&mut self.is_disk_held, true)
         {
             self.push("disk: {hold: writes}");
         }
-        self.steps.extend([format!("resume: {{task: w{task}}}"), "expect: {}".into()]);
+        self.stopped.extend(after_data.is_none().then_some(task));
+        let stop = if after_data.is_none() { ", stop_after: r2t" } else { "" };
+        self.push(format!(
+            "write: {{on: s{session}, as: w{task}, block: {}, blocks: 8{stop}}}",
+            8 * task
+        ));
     }
 
     fn ask(&mut self, session: usize, step: &str, options: String) {

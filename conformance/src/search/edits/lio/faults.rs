@@ -3,7 +3,7 @@
 use fabricheck_lab::{Edit, Function, SourceFile};
 use fabricheck_model::linux::Fault;
 
-use super::{CORE, FABRIC, FUNCTIONS, ISCSI, Injection, LOGIN};
+use super::{CORE, DELAYS, FABRIC, FUNCTIONS, ISCSI, Injection};
 use crate::case::Transport::Tcp;
 
 const DEVICE: SourceFile = SourceFile("drivers/target/target_core_device.c");
@@ -34,6 +34,7 @@ pub(crate) static INJECTIONS: &[Injection] = &[
         Fault::CloserFreesInTurn,
         &[],
         &[
+            DELAYS,
             RESET.declares("static bool has_slept;"),
             RESET.begins_with("if (!xchg(&has_slept, true))\n    msleep(2000);"),
         ],
@@ -44,12 +45,17 @@ pub(crate) static INJECTIONS: &[Injection] = &[
         &[ISCSI
             .function("iscsit_logout_post_handler_closesession")
             .call("iscsit_dec_conn_usage_count")
-            .after("msleep(1500);")],
+            .after("msleep(4000);")],
     ),
     injection(
         Fault::GroupFreedUnderSession,
         &[],
-        &[ISCSI.function("iscsit_close_session").begins_with("if (can_sleep)\n    msleep(6000);")],
+        &[ISCSI.function("iscsit_close_session").begins_with(
+            "
+            if (can_sleep && sess->se_sess->se_node_acl &&
+                sess->se_sess->se_node_acl->dynamic_node_acl)
+                msleep(6000);",
+        )],
     ),
     injection(Fault::AbortedWriteAwaitsData, &[SWEEP.call("target_complete_cmd").dropped()], &[]),
     // No call tests the flag, so it is hidden from the one function.
@@ -86,7 +92,7 @@ pub(crate) static INJECTIONS: &[Injection] = &[
                 .begins_with("#define TMR_LUN_RESET TMR_UNKNOWN"),
             FUNCTIONS.function("core_tmr_drain_tmr_list").ends_with("#undef TMR_LUN_RESET"),
         ],
-        &[RESET.begins_with("msleep(1500);")],
+        &[DELAYS, RESET.begins_with("msleep(2000);")],
     ),
     injection(
         Fault::LastCommandKeepsLun,
@@ -113,16 +119,5 @@ pub(crate) static INJECTIONS: &[Injection] = &[
             .function("iscsi_target_login_drop")
             .begins_with("del_timer_sync(&login->np->np_login_timer);")],
         &[],
-    ),
-    injection(
-        Fault::PortalResetLost,
-        &[ISCSI
-            .function("iscsit_reset_np_thread")
-            .call("atomic_inc")
-            .replaced("atomic_set($1, 1)")],
-        &[LOGIN
-            .function("__iscsi_target_login_thread")
-            .call("iscsit_accept_np")
-            .after("if (rc < 0)\n    msleep(4000);")],
     ),
 ];

@@ -2,7 +2,7 @@
 
 use fabricheck_model::linux::Fix;
 
-use super::{CORE, FUNCTIONS, ISCSI, RESERVATIONS, Repair};
+use super::{CORE, DELAYS, FUNCTIONS, ISCSI, RESERVATIONS, Repair};
 
 pub(crate) static REPAIRS: &[Repair] = &[
     FREE_ON_PING_ANSWER,
@@ -84,6 +84,7 @@ const AWAIT_CLOSING_WRITES: Repair = Repair {
         Wait for such writes, and for any abort that may be waiting for one.
         This polls, as their completions belong to the closing connection.",
     edits: &[
+        DELAYS,
         FUNCTIONS.function("core_tmr_lun_reset").preceded_by(
             "
             static bool core_tmr_is_running(struct se_cmd *cmd, u32 flags,
@@ -127,7 +128,7 @@ const AWAIT_CLOSING_WRITES: Repair = Repair {
         FUNCTIONS.function("core_tmr_lun_reset").call("core_tmr_drain_state_list").after(
             "
             while (core_tmr_has_other_writes(dev, preempt_and_abort_list))
-                schedule_timeout_uninterruptible(HZ / 50);",
+                msleep(20);",
         ),
     ],
 };

@@ -64,7 +64,7 @@ fn build(groups: usize, acts: Option<u8>, kernel: Kernel) -> Model {
         let own = [
             first_request(group, acts.is_none()),
             later_requests(group, &kernel),
-            administrator(group, &kernel),
+            administrator(group),
         ];
         threads.extend(own.into_iter().flatten().map(|thread| thread.about(group)));
     }
@@ -215,8 +215,7 @@ fn later_requests(group: usize, kernel: &Kernel) -> Vec<Thread<State>> {
     threads
 }
 
-fn administrator(group: usize, kernel: &Kernel) -> Vec<Thread<State>> {
-    let counts_one = kernel.has(Fault::PortalResetLost);
+fn administrator(group: usize) -> Vec<Thread<State>> {
     let reset = |text, cue, action| {
         let is_possible = move |it: &State| {
             it.acts_left.is_none() || has_left(it.acts_left) && !it.groups[group].takes_no_login
@@ -226,11 +225,10 @@ fn administrator(group: usize, kernel: &Kernel) -> Vec<Thread<State>> {
             .does(text, move |it| {
                 spend(&mut it.acts_left);
                 (it.groups[group].takes_no_login, it.is_signalled) = (true, true);
-                it.resets = if counts_one { 1 } else { it.resets + 1 };
+                it.resets += 1;
             })
             .at("iscsit_reset_np_thread")
             .shown_as(cue)
-            .faulty_if(move |it| counts_one && it.resets > 0)
             .outside(move |_| Outside::Deed(Deed::Administers(action)))
             .takes(
                 "the thread's word that it has restarted",
@@ -248,6 +246,5 @@ fn administrator(group: usize, kernel: &Kernel) -> Vec<Thread<State>> {
             })
             .asleep_in(&places::PORTAL)
             .shown_as("reset");
-    // The recipes can disable only the first group.
-    if group == 0 { vec![disable, remove] } else { vec![remove, disable] }
+    vec![disable, remove]
 }

@@ -8,8 +8,23 @@ use crate::linux::Fault;
 use crate::linux::budget::{has_left, spend};
 use crate::linux::probed::Kernel;
 
-pub(super) fn threads(kernel: &Kernel) -> Vec<Thread<State>> {
-    let is_receiving = |it: &State| !it.has_closer && !it.is_link_down && it.logout.is_none();
+fn is_receiving(it: &State) -> bool {
+    !it.has_closer && !it.is_link_down && it.logout.is_none()
+}
+
+pub(super) fn write() -> [Thread<State>; 2] {
+    [
+        Thread::may("initiator", |it: &State| is_receiving(it) && !it.is_signalled)
+            .does("sends a write, which goes to the disk", |it| it.has_write_at_disk = true)
+            .outside(|_| Outside::Deed(Deed::Writes { session: 0, task: 0, has_data: true })),
+        Thread::when("disk", |it: &State| it.has_write_at_disk)
+            .does("answers", |it| it.has_write_at_disk = false)
+            .slowly()
+            .outside(|_| Outside::Deed(Deed::DiskAnswers)),
+    ]
+}
+
+pub(super) fn logouts() -> [Thread<State>; 2] {
     let log_out = |text, logout, cue| {
         let is_whole = logout == Logout::OfSession;
         Thread::may("initiator", move |it: &State| is_receiving(it) && has_left(it.mishaps_left))
@@ -23,20 +38,14 @@ pub(super) fn threads(kernel: &Kernel) -> Vec<Thread<State>> {
             .shown_as(cue)
             .outside(move |_| Outside::Deed(Deed::LogsOut { is_whole }))
     };
-    vec![
-        Thread::may("initiator", move |it: &State| {
-            is_receiving(it) && !it.is_signalled && it.writes_left > 0
-        })
-        .does("sends a write, which goes to the disk", |it| {
-            (it.writes_left, it.has_write_at_disk) = (0, true)
-        })
-        .outside(|_| Outside::Deed(Deed::Writes { session: 0, task: 0, has_data: true })),
-        Thread::when("disk", |it: &State| it.has_write_at_disk)
-            .does("answers", |it| it.has_write_at_disk = false)
-            .slowly()
-            .outside(|_| Outside::Deed(Deed::DiskAnswers)),
+    [
         log_out("asks to log the session out", Logout::OfSession, "log-out-session"),
         log_out("asks to log the connection out", Logout::OfConnection, "log-out-connection"),
+    ]
+}
+
+pub(super) fn threads(kernel: &Kernel) -> Vec<Thread<State>> {
+    vec![
         // An initiator that has logged out closes its connection as a matter of course.
         Thread::may("link", |it: &State| {
             !it.has_closer && (it.logout.is_some() || has_left(it.mishaps_left))

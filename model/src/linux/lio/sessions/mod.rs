@@ -29,16 +29,24 @@ type Model = Threads<State>;
 
 /// A logout, a lost connection, a new login and an act of the administrator are each a mishap.
 pub(crate) fn model(mishaps: u8, kernel: Kernel) -> Model {
-    build(Some(mishaps), kernel.clone())
-        .with_simpler(move || vec![build(Some(mishaps), kernel.clone()).prompt()])
+    build(Some(mishaps), true, kernel.clone()).with_simpler(move || {
+        [false, true]
+            .map(|has_logouts| build(Some(mishaps), has_logouts, kernel.clone()).prompt())
+            .into()
+    })
 }
 
-fn build(mishaps: Option<u8>, kernel: Kernel) -> Model {
-    let start =
-        State { mishaps_left: mishaps, writes_left: mishaps.map_or(0, |_| 1), ..State::default() };
+fn build(mishaps: Option<u8>, has_logouts: bool, kernel: Kernel) -> Model {
+    let start = State { mishaps_left: mishaps, ..State::default() };
     let mut threads = connection::threads(&kernel);
+    threads.extend(has_logouts.then(connection::logouts).into_iter().flatten());
+    threads.extend(mishaps.map(|_| connection::write()).into_iter().flatten());
+    threads.push(if mishaps.is_some() {
+        stoppers::remove_acl(&kernel)
+    } else {
+        stoppers::end_of_acl()
+    });
     threads.extend(stoppers::threads(&kernel));
-    threads.extend(mishaps.is_none().then(stoppers::end_of_acl));
     let ends = |rule, claim, open| Liveness::<Model>::new(rule, claim, 1, open);
     Threads::new(start, threads)
         .always(Invariant {

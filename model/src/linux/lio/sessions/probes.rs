@@ -35,13 +35,13 @@ pub(crate) const PROBES: &[Probe] = &[
 ];
 
 pub(crate) fn moves(kernel: &Kernel) -> Vec<&'static str> {
-    super::build(None, kernel.clone()).kinds()
+    super::build(None, true, kernel.clone()).kinds()
 }
 
 pub(crate) fn fit(kernel: &Kernel, events: &[ProbeEvent]) -> Fitting {
     let mut reader = Reader::default();
     let inconclusive = events.iter().try_for_each(|event| reader.read(event)).err();
-    let model = super::build(None, kernel.clone());
+    let model = super::build(None, true, kernel.clone());
     let mut fitting = Fitting { inconclusive: inconclusive.map(Into::into), ..Fitting::default() };
     reader
         .sessions

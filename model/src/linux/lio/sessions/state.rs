@@ -22,7 +22,6 @@ pub(super) enum Logout {
 #[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
 pub(crate) struct State {
     pub(super) mishaps_left: Option<u8>,
-    pub(super) writes_left: u8,
     pub(super) has_write_at_disk: bool,
     /// Who has declared the session over while that write was at the disk.
     pub(super) early_answer: Option<Stopper>,

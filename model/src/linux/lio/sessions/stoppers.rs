@@ -8,7 +8,7 @@ use crate::linux::budget::{has_left, spend};
 use crate::linux::probed::Kernel;
 
 pub(super) fn threads(kernel: &Kernel) -> Vec<Thread<State>> {
-    vec![log_in(kernel), drop_session(kernel), remove_acl(kernel), remove_group(kernel)]
+    vec![log_in(kernel), drop_session(kernel), remove_group(kernel)]
 }
 
 /// Adds `iscsit_stop_session`, and the end of the caller's use of the session.
@@ -117,10 +117,9 @@ fn drop_session(kernel: &Kernel) -> Thread<State> {
 }
 
 /// A recording shows this as a drop of the session, and then the end of the removal.
-fn remove_acl(kernel: &Kernel) -> Thread<State> {
+pub(super) fn remove_acl(kernel: &Kernel) -> Thread<State> {
     let begin = |it: &mut State| (it.has_administrator, it.is_acl_removed) = (true, true);
-    let is_possible = |it: &State| is_idle(it) && it.mishaps_left.is_some();
-    let thread = marker("administrator", "removes the ACL", Stopper::Dropper, is_possible, begin)
+    let thread = marker("administrator", "removes the ACL", Stopper::Dropper, is_idle, begin)
         .at("core_tpg_del_initiator_node_acl")
         .outside(administers("remove-acl"));
     await_acl(stop(thread, Stopper::Dropper, kernel))

@@ -192,7 +192,7 @@ fn put_and_wait(slot: usize) -> Thread<State> {
         .called(move |it| taker(it).map(|by| it.worker(by)).unwrap_or_default())
         .does("puts its reference to task {}, and sleeps until the last one goes", move |it| {
             it.tasks[slot].is_awaited = true;
-            it.tasks[slot].references -= 1;
+            it.tasks[slot].put();
         })
         .at("target_put_cmd_and_wait")
         .shown_as("await")

@@ -122,7 +122,14 @@ impl Task {
     pub fn let_go(&mut self) {
         self.stage = Stage::Over;
         self.is_active = false;
-        self.references -= u8::from(!std::mem::take(&mut self.is_stopping));
+        if !std::mem::take(&mut self.is_stopping) {
+            self.put();
+        }
+    }
+
+    /// One put too many follows only on a broken invariant.
+    pub fn put(&mut self) {
+        self.references = self.references.saturating_sub(1);
     }
 
     pub fn leave_lun(&mut self) {
@@ -153,7 +160,7 @@ impl Task {
             self.is_answered = true;
         } else {
             self.on_connection = false;
-            self.references -= 1;
+            self.put();
         }
         self.leave_lun();
         self.let_go();
@@ -163,7 +170,7 @@ impl Task {
     pub fn free(&mut self) {
         self.on_connection = false;
         self.leave_lun();
-        self.references -= 1;
+        self.put();
     }
 }
 
