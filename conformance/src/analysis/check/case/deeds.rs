@@ -126,7 +126,10 @@ impl Script<'_> {
                 self.steps.extend([format!("resume: {{task: w{task}}}"), "expect: {}".into()]);
             }
             Deed::WithholdsData { session } => {
-                self.push(DATA_TIMEOUT);
+                self.steps.extend([
+                    format!("close: {{on: s{session}, by: silence}}"),
+                    DATA_TIMEOUT.into(),
+                ]);
                 self.lost.push(session);
             }
             Deed::DiskAnswers => self.release_disk(),

@@ -142,8 +142,10 @@ const PREEMPT_TRIES_MUTEX: Repair = Repair {
         this very command, or for another that only this thread can free. Both
         then wait for good, and so does every later reset of the device.
 
-        Try the mutex before anything is changed, and end as BUSY without it.",
+        Try the mutex for a second before anything is changed, and end as BUSY
+        without it.",
     edits: &[
+        RESERVATIONS.includes("linux/delay.h"),
         RESERVATIONS.function("core_scsi3_emulate_pro_preempt").preceded_by(
             "
             static sense_reason_t
@@ -152,10 +154,14 @@ const PREEMPT_TRIES_MUTEX: Repair = Repair {
             {
                 bool aborts = preempt_type == PREEMPT_AND_ABORT;
                 struct se_device *dev = cmd->se_dev;
+                unsigned long limit = jiffies + HZ;
                 sense_reason_t ret;
 
-                if (aborts && !mutex_trylock(&dev->lun_reset_mutex))
-                    return TCM_LUN_BUSY;
+                while (aborts && !mutex_trylock(&dev->lun_reset_mutex)) {
+                    if (time_after(jiffies, limit))
+                        return TCM_LUN_BUSY;
+                    msleep(20);
+                }
 
                 ret = core_scsi3_pro_preempt(cmd, type, scope, res_key, sa_res_key,
                                  preempt_type);

@@ -1,4 +1,7 @@
 //! Reads the events of LIO's commands as cues.
+//!
+//! A disk answers in an interrupt, whose probe is missed if it comes during another. So the answer has no probe, and
+//! its cue is put where the events that follow from it say that it may have been.
 
 use rustc_hash::FxHashMap;
 
@@ -19,7 +22,7 @@ pub(crate) const PROBES: &[Probe] = &[
     Probe::entry("refuse", "iscsit_add_cmd_to_response_queue").from(&["iscsit_handle_task_mgt_cmd"]),
     Probe::entry("refuse-command", "transport_send_check_condition_and_sense").with(FIRST),
     Probe::entry("execute", "target_execute_cmd").with(FIRST),
-    Probe::entry("complete", "target_complete_cmd").with(FIRST),
+    Probe::entry("drop-data", "target_complete_cmd").from(&["__iscsit_check_dataout_hdr"]).with(FIRST),
     Probe::entry("fail", "transport_generic_request_failure").with(FIRST),
     Probe::entry("complete-work", "target_complete_ok_work").with(FIRST),
     Probe::entry("complete-work", "target_complete_failure_work").with(FIRST),
@@ -28,6 +31,7 @@ pub(crate) const PROBES: &[Probe] = &[
     Probe::entry("function-ends", "lio_queue_tm_rsp").with(FIRST),
     Probe::entry("function-ends", "lio_aborted_task").with(FIRST),
     Probe::entry("preempt", "core_tmr_lun_reset").with(&["$arg4"]),
+    Probe::exit("preempted", "core_tmr_lun_reset"),
     Probe::entry("await", "target_put_cmd_and_wait").with(FIRST),
     Probe::entry("free", "transport_generic_free_cmd").with(&["$arg1", "$arg2:u32"]),
     Probe::entry("release", "lio_release_cmd").with(FIRST),
@@ -51,6 +55,9 @@ const COMMAND_BYTES: u64 = 512;
 /// The core's numbers of functions.
 const ABORT_TASK: u64 = 1;
 const LUN_RESET: u64 = 5;
+
+/// A cue that only keeps a place.
+const UNUSED: &str = "";
 
 /// The object of a request's cue.
 pub(super) fn origin(connection: usize, lun: usize) -> usize {
@@ -76,6 +83,7 @@ pub(crate) fn moves(kernel: &Kernel) -> Vec<&'static str> {
 pub(crate) fn fit(kernel: &Kernel, events: &[ProbeEvent]) -> Fitting {
     let mut reader = Reader::default();
     let inconclusive = events.iter().try_for_each(|event| reader.read(event)).err();
+    reader.cues.retain(|cue| cue.shows != UNUSED);
     let model = build(shape(reader.connections.len(), reader.tasks.len()), kernel);
     let fitting = model.fit(&reader.cues, inconclusive.is_none());
     Fitting {
@@ -89,14 +97,15 @@ struct Known {
     address: u64,
     /// The index of the cue with which it arrived.
     arrival: usize,
-    has_data: bool,
+    /// While it may be at the disk, the index of the first place at which the disk's answer can stand.
+    unanswered: Option<usize>,
 }
 
 /// What a thread was last seen to do.
 #[derive(Clone, Copy, Default)]
 struct Job {
     connection: Option<usize>,
-    is_closer: bool,
+    preempt: Option<u64>,
     /// The request that it has read, with its LUN and function.
     request: u64,
     lun: usize,
@@ -143,7 +152,7 @@ impl<'a> Reader<'a> {
             "function" => job.function = value(1),
             "close" => {
                 let connection = self.connections.iter().position(|it| *it == Some(value(0)));
-                job = Job { connection, is_closer: true, ..Job::default() };
+                job = Job { connection, ..Job::default() };
                 show("ends", connection);
             }
             "sweep" | "await-all" => show(event.name, job.connection),
@@ -165,7 +174,7 @@ impl<'a> Reader<'a> {
             "refuse-command" if value(0) == job.request && self.slot_of(job.request).is_none() => {
                 self.arrive(event, "refused", job)?;
             }
-            _ => self.read_task(event, job),
+            _ => self.read_task(event, &mut job),
         }
         self.jobs.insert(event.thread, job);
         Ok(())
@@ -184,45 +193,64 @@ impl<'a> Reader<'a> {
         }
         occupy(
             &mut self.tasks,
-            Known { address: job.request, arrival: self.cues.len(), has_data: false },
+            Known { address: job.request, arrival: self.cues.len(), unanswered: None },
         );
         self.cues.push(Cue { event, shows, object: origin(connection, job.lun) });
         Ok(())
     }
 
-    fn read_task(&mut self, event: &'a ProbeEvent, job: Job) {
-        let Some(slot) = event.values.first().and_then(|&pointer| self.slot_of(pointer)) else {
-            return;
+    fn read_task(&mut self, event: &'a ProbeEvent, job: &mut Job) {
+        let pointer = if event.name == "preempted" {
+            job.preempt.take()
+        } else {
+            event.values.first().copied()
         };
+        let Some(slot) = pointer.and_then(|pointer| self.slot_of(pointer)) else { return };
         let Some(task) = &mut self.tasks[slot] else { return };
-        let arrival = &mut self.cues[task.arrival].shows;
-        let is_command = matches!(*arrival, "write" | "preempt");
-        let shown: &[&str] = match event.name {
-            // The closer's own completions are part of its sweep.
-            "complete" if job.is_closer => &[],
-            // The data of an aborted write is thrown away, and the write completed.
-            "execute" | "complete" if !std::mem::replace(&mut task.has_data, true) => &["data"],
-            "complete" => &["complete"],
+        let is_command = matches!(self.cues[task.arrival].shows, "write" | "preempt");
+        let mut disk_answer = || task.unanswered.take().map(|_| "complete");
+        let shown = match event.name {
+            "execute" => {
+                task.unanswered = Some(self.cues.len() + 1);
+                [Some("data"), Some(UNUSED)]
+            }
+            "drop-data" => [Some("data"), None],
+            // It was neither aborted nor stopped, which an early answer would have prevented.
+            "complete-work" => {
+                task.unanswered
+                    .take()
+                    .into_iter()
+                    .for_each(|index| self.cues[index].shows = "complete");
+                [Some("answer"), None]
+            }
             // A command that fails at once is completed and answered in one call.
-            "fail" if event.command.starts_with("iscsi_trx") => &["complete", "answer"],
-            "complete-work" => &["answer"],
-            "abort-work" => &["end-aborted"],
-            "function-work" => &["start"],
-            "function-ends" if !is_command => &["end"],
+            "fail" => {
+                let answer = disk_answer();
+                [answer, answer.and(Some("answer"))]
+            }
+            "preempted" => [disk_answer(), None],
+            "abort-work" => [disk_answer(), Some("end-aborted")],
+            "function-work" => [Some("start"), None],
+            "function-ends" if !is_command => [Some("end"), None],
             "preempt" => {
-                *arrival = "preempt";
-                &[]
+                (self.cues[task.arrival].shows, job.preempt) = ("preempt", pointer);
+                [None, None]
             }
-            "await" => &["await"],
-            "free" if event.values[1] == 0 => &["free"],
-            "free" => &["free-at-close"],
+            "await" => [Some("await"), None],
+            "free" if event.values[1] == 0 => [Some("free"), None],
+            "free" => [Some("free-at-close"), None],
             "release" => {
+                let answer = disk_answer();
                 self.tasks[slot] = None;
-                &["release"]
+                [answer, Some("release")]
             }
-            _ => &[],
+            _ => [None, None],
         };
-        self.cues.extend(shown.iter().map(|&shows| Cue { event, shows, object: slot }));
+        self.cues.extend(shown.into_iter().flatten().map(|shows| Cue {
+            event,
+            shows,
+            object: slot,
+        }));
     }
 
     fn slot_of(&self, pointer: u64) -> Option<usize> {
