@@ -32,7 +32,12 @@ fn mistold(folder: &Path, url: &str, status: i32) -> Vec<String> {
             return Some(std::fs::read_to_string(bug).unwrap());
         };
         let mut command = Command::new(folder.join(path));
-        let output = command.arg(url).envs(SECRETS).env("DMESG", "true").output().unwrap();
+        let output = command
+            .arg(url)
+            .envs(SECRETS)
+            .envs(["DMESG", "DISK_HOLD", "DISK_RELEASE"].map(|it| (it, "true")))
+            .output()
+            .unwrap();
         (output.status.code() != Some(status)).then(|| format!("{path}: {output:?}"))
     };
     list(&stored(folder)["causes"]).iter().filter_map(try_out).collect()

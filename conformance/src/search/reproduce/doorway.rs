@@ -1,4 +1,4 @@
-//! Two loopback ports that lead into the lab: one to the target's portal, and one to its kernel's log.
+//! Loopback ports that lead into the lab: to the target's portals, its kernel's log and its disk.
 
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use fabricheck_lab::{Host, Side};
+use fabricheck_lab::{Disk, Hold, Host, Side};
 
 use crate::stands::lab::LinuxLab;
 
@@ -16,17 +16,20 @@ const LIMIT: Duration = Duration::from_secs(10);
 
 /// The ports close when this is dropped.
 pub(super) struct Doorway {
-    pub portal: SocketAddr,
-    log: SocketAddr,
+    lab: LinuxLab,
+    ports: Vec<SocketAddr>,
     is_shut: Arc<AtomicBool>,
 }
 
 impl Doorway {
-    pub fn open(lab: &LinuxLab, portal: SocketAddr) -> Result<Self> {
-        let is_shut = Arc::<AtomicBool>::default();
-        let (initiator, target) =
-            (lab.guest(Side::Initiator).clone(), lab.guest(Side::Target).clone());
-        let portal = listen(&is_shut, move |near| {
+    pub fn new(lab: &LinuxLab) -> Self {
+        Self { lab: lab.clone(), ports: Vec::new(), is_shut: Arc::default() }
+    }
+
+    /// A port that leads to this portal.
+    pub fn forward(&mut self, portal: SocketAddr) -> Result<SocketAddr> {
+        let initiator = self.lab.guest(Side::Initiator).clone();
+        self.listen(move |near| {
             let (far, _) = initiator.connect(portal, LIMIT)?;
             let (mut from, mut to) = (far.clone(), near.try_clone()?);
             thread::spawn(move || (io::copy(&mut from, &mut to), to.shutdown(Shutdown::Write)));
@@ -35,23 +38,58 @@ impl Doorway {
                 Err(_) => far.reset(),
             });
             Ok(())
-        })?;
-        let log = listen(&is_shut, move |mut near| {
-            // A guest that does not answer has crashed.
-            let log = target
-                .run(&["dmesg"], b"", LIMIT)
-                .map_or_else(|_| b"Kernel panic".into(), |it| it.stdout);
-            near.write_all(&log)
-        })?;
-        Ok(Self { portal, log, is_shut })
+        })
     }
 
-    /// A shell command that prints the log.
-    pub fn log_command(&self) -> String {
-        let (ip, port) = (self.log.ip(), self.log.port());
-        format!(
+    /// The shell commands that a script looks for in its environment, by their variables.
+    pub fn commands(&mut self) -> Result<[(&'static str, String); 3]> {
+        let (target, disk) = (self.lab.guest(Side::Target).clone(), self.lab.disk().clone());
+        // A guest that does not answer has crashed.
+        let log = move || {
+            target
+                .run(&["dmesg"], b"", LIMIT)
+                .map_or_else(|_| b"Kernel panic".into(), |it| it.stdout)
+        };
+        let on_disk = |act: fn(&Disk)| {
+            let disk = disk.clone();
+            move || {
+                act(&disk);
+                Vec::new()
+            }
+        };
+        Ok([
+            ("DMESG", self.command(log)?),
+            (
+                "DISK_HOLD",
+                self.command(on_disk(|disk| disk.hold(Hold { reads: true, writes: true })))?,
+            ),
+            ("DISK_RELEASE", self.command(on_disk(Disk::release))?),
+        ])
+    }
+
+    /// A shell command that has `act` done, and prints what it gives.
+    fn command(&mut self, act: impl Fn() -> Vec<u8> + Send + 'static) -> Result<String> {
+        let address = self.listen(move |mut near| near.write_all(&act()))?;
+        let (ip, port) = (address.ip(), address.port());
+        Ok(format!(
             "python3 -IS -c 'import socket; print(socket.create_connection((\"{ip}\", {port})).makefile(errors=\"replace\").read())'"
-        )
+        ))
+    }
+
+    fn listen(
+        &mut self,
+        serve: impl Fn(TcpStream) -> io::Result<()> + Send + 'static,
+    ) -> Result<SocketAddr> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        let (address, is_shut) = (listener.local_addr()?, Arc::clone(&self.is_shut));
+        thread::spawn(move || {
+            let comers = listener.incoming().map_while(Result::ok);
+            for near in comers.take_while(|_| !is_shut.load(Ordering::Relaxed)) {
+                let _ = near.set_nodelay(true).and_then(|()| serve(near));
+            }
+        });
+        self.ports.push(address);
+        Ok(address)
     }
 }
 
@@ -59,21 +97,8 @@ impl Drop for Doorway {
     fn drop(&mut self) {
         self.is_shut.store(true, Ordering::Relaxed);
         // That wakes each listener.
-        let _ = [self.portal, self.log].map(TcpStream::connect);
+        self.ports.iter().for_each(|port| drop(TcpStream::connect(port)));
+        // A script that was ended has not done this.
+        self.lab.disk().release();
     }
-}
-
-fn listen(
-    is_shut: &Arc<AtomicBool>,
-    serve: impl Fn(TcpStream) -> io::Result<()> + Send + 'static,
-) -> Result<SocketAddr> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let (address, is_shut) = (listener.local_addr()?, Arc::clone(is_shut));
-    thread::spawn(move || {
-        let comers = listener.incoming().map_while(Result::ok);
-        for near in comers.take_while(|_| !is_shut.load(Ordering::Relaxed)) {
-            let _ = near.set_nodelay(true).and_then(|()| serve(near));
-        }
-    });
-    Ok(address)
 }

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 
-use crate::case::{Case, Need};
+use crate::case::{Case, Need, Step};
 use crate::engine::{Deadlines, Scribe, Specimen, Written};
 use crate::stands::address::Endpoint;
 use script::{Effort, Script};
@@ -84,6 +84,13 @@ impl TcpScribe {
             }
             Err(anyhow!("the one that was written cannot tell on the reference target ({doubt})"))
         })?;
+        // A recipe's disk is not one that a script can reach.
+        let is_out_of_reach = endpoint.lab.is_none()
+            && Step::walk(&specimen.case.steps).any(|it| matches!(it, Step::Disk(_)));
+        if is_out_of_reach {
+            let note = "The script exits 0 against the reference target. It is UNTRIED against this one, as it needs commands for its disk.";
+            return Ok(untried(script, note));
+        }
         if !may_try {
             let note = "The script exits 0 against the reference target. It is UNTRIED against this one, which had stopped serving or might have.";
             return Ok(untried(script, note));

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::case::{Case, Need};
+use crate::case::{Case, Need, Step};
 use crate::engine::Deadlines;
 use crate::net::{ListenerFactory, TcpConnector};
 use crate::players::initiator::Tester;
@@ -40,10 +40,17 @@ pub(super) fn serve<T>(
 ) -> Result<T> {
     let [initiator_account, target_account] = [&like.initiator_account, &like.target_account]
         .map(|it| it.clone().filter(|_| needs_chap(case)));
-    serve_as(
-        Setup { name: NAME.into(), lun: 1, initiator_account, target_account, ..Setup::default() },
-        visit,
-    )
+    let setup =
+        Setup { name: NAME.into(), lun: 1, initiator_account, target_account, ..Setup::default() };
+    serve_as(setup.clone(), |first| {
+        if Step::walk(&case.steps).all(|step| step.portal() <= Some(0)) {
+            return visit(first);
+        }
+        // It has one portal, so another of its kind stands in for the second.
+        serve_as(setup, |second| {
+            visit(&Endpoint { second_portal: Some(second.connector.clone()), ..first.clone() })
+        })
+    })
 }
 
 pub(super) fn serve_as<T>(setup: Setup, visit: impl FnOnce(&Endpoint) -> Result<T>) -> Result<T> {

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Seek, Write};
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
 use fabricheck_lab::wait_for;
@@ -11,6 +11,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use super::doorway::Doorway;
 use super::script::{Effort, Script};
 use crate::interrupt::interrupted;
+use crate::net::Connector;
 use crate::stands::address::Endpoint;
 
 const PYTHON: &str = "python3";
@@ -40,13 +41,13 @@ impl<'a> Trial<'a> {
     }
 
     pub fn run(&self, script: &Script, effort: Effort, target: &Endpoint) -> Result<Told> {
-        let doorway = target
-            .lab
-            .as_ref()
-            .map(|lab| Doorway::open(lab, target.connector.portal().parse()?))
-            .transpose()?;
-        let portal =
-            doorway.as_ref().map_or_else(|| target.connector.portal(), |it| it.portal.to_string());
+        let mut doorway = target.lab.as_ref().map(Doorway::new);
+        let mut reach = |connector: &Arc<dyn Connector>| match &mut doorway {
+            Some(doorway) => Ok(doorway.forward(connector.portal().parse()?)?.to_string()),
+            None => anyhow::Ok(connector.portal()),
+        };
+        let portal = reach(&target.connector)?;
+        let second_portal = target.second_portal.as_ref().map(reach).transpose()?;
         let name = utf8_percent_encode(&target.target, NON_ALPHANUMERIC);
 
         let (mut source, mut errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
@@ -54,8 +55,11 @@ impl<'a> Trial<'a> {
         source.rewind()?;
         let mut command = Command::new(PYTHON);
         command.args(["-I", "-S", "-", &format!("iscsi://{portal}/{name}/{}", target.lun)]);
-        // Only in the lab is the target's kernel ours to read.
-        command.env("DMESG", doorway.as_ref().map_or("true".into(), Doorway::log_command));
+        // Only in the lab are the target's kernel and disk ours. The reference target has neither.
+        let idle =
+            ["DMESG", "DISK_HOLD", "DISK_RELEASE"].map(|variable| (variable, "true".to_owned()));
+        command.envs(doorway.as_mut().map_or(Ok(idle), Doorway::commands)?);
+        command.env("SECOND_PORTAL", second_portal.unwrap_or_default());
         for (variable, account) in
             SECRETS.into_iter().zip([&self.origin.initiator_account, &self.origin.target_account])
         {

@@ -8,7 +8,7 @@ use super::probe::{Marks, Probe};
 use super::replay::Replay;
 use super::transcript::{Task, Transcript, is_good};
 use super::{expectation, python};
-use crate::case::Step;
+use crate::case::{DiskStep, Step};
 use crate::harm::cdb::blocks_of;
 use crate::report::Clue;
 
@@ -23,6 +23,7 @@ pub(super) fn bodies(transcript: &Transcript, is_literal: bool) -> Result<Vec<Ve
         (Clue::Debt { owed, until }, _) => check.debt(owed, *until as usize).map(|it| vec![it]),
         (Clue::Expectation, _) => check.expectation().map(|it| vec![it]),
         (Clue::Rebuff, _) => check.rebuff(at).map(|it| vec![it]),
+        (Clue::Rule, "data-fence") if check.has_disk() => check.early_answer().map(|it| vec![it]),
         (Clue::Rule, "data-fence" | "data-integrity") => check.data(at).map(|it| vec![it]),
         (Clue::Rule, "progress-isolation") => check.isolation().map(|it| vec![it]),
         (Clue::Rule, "host-kernel-warning") => check.kernel_warning().map(|it| vec![it]),
@@ -297,6 +298,50 @@ impl<'a> Check<'a> {
         }
         ensure!(!differences.is_empty(), "no one write accounts for the data");
         lines.push(format!("return ({})", differences.join("\n        or ")));
+        Ok(lines)
+    }
+
+    fn has_disk(&self) -> bool {
+        self.transcript.cues().iter().any(|cue| matches!(cue.step, Step::Disk(_)))
+    }
+
+    /// A request that ends a write is answered while the disk still holds that write.
+    fn early_answer(&self) -> Result<Vec<String>> {
+        let transcript = self.transcript;
+        let cues = transcript.cues();
+        let release = cues
+            .iter()
+            .find(|cue| matches!(cue.step, Step::Disk(DiskStep::Release(_))))
+            .or(cues.last());
+        let release = release.map_or(0, |cue| *cue.frames.end() as usize);
+        let tasks = || transcript.tasks.iter().filter(|it| it.request < release);
+        let step = |task: &Task| transcript.step_at(task.request);
+        let is_answered = |task: &Task| task.answer.is_some_and(|at| at < release);
+        let write =
+            tasks().rfind(|it| matches!(step(it), Some(Step::Write(_))) && !is_answered(it));
+        let write = write.context("no write stays at the disk")?;
+        let ends_writes = |task: &&Task| {
+            matches!(
+                step(task),
+                Some(Step::Logout(_) | Step::Tmf(_) | Step::Reservation(_) | Step::Login(_))
+            ) && task.request > write.request
+                && is_answered(task)
+                && !transcript.is_marker(task)
+        };
+        let fence =
+            tasks().rfind(ends_writes).context("no answer comes while the write is held")?;
+        let (name, end) = (&fence.name, fence.further.last().unwrap_or(&fence.request) + 1);
+        // To say that there is no such task ends it as well.
+        let denies = if matches!(step(fence), Some(Step::Tmf(_))) {
+            format!(" or {name}.answer and {name}.answer.response == 1")
+        } else {
+            String::new()
+        };
+        let mut lines = self.replay(end)?.lines;
+        lines.push(format!(
+            "{name}.wait()\nreturn bool({name}.succeeded{denies}) and not {}.succeeded",
+            write.name
+        ));
         Ok(lines)
     }
 

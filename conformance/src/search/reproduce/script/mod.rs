@@ -18,7 +18,7 @@ use anyhow::{Result, ensure};
 use fabricheck_codec::iscsi::{Body, Pdu};
 
 use super::parts::parts_for;
-use crate::case::{Need, Step};
+use crate::case::{DiskStep, Need, Step};
 use crate::engine::Specimen;
 use crate::harm::{Effect, effect_of_header};
 use crate::players::conversation::Reservations;
@@ -30,6 +30,9 @@ const RUNTIME: &str = include_str!("runtime.py");
 const MOST_LINES: usize = 600;
 const USAGE: &str = "Usage: reproduce.py iscsi://HOST[:PORT]/TARGET/LUN. It needs only Python 3.7. It exits 1 \
                      while the fault is there, 0 once it is mended, and 2 if it cannot tell.";
+
+const DISK_USAGE: &str = "It needs a slow disk under the target. DISK_HOLD must be a shell command that makes that disk hold \
+    its requests, such as `ssh target dmsetup suspend --nolockfs NAME`, and DISK_RELEASE one that lets them go.";
 
 /// A reproducer, but for how long and how often it tries.
 #[derive(Clone)]
@@ -50,10 +53,12 @@ pub(super) struct Effort {
 impl Script {
     /// Its forms, the most demanding first. With `is_literal`, write data is cut just as it was.
     pub fn forms(specimen: &Specimen, endpoint: &Endpoint, is_literal: bool) -> Result<Vec<Self>> {
-        let needs_more = Step::walk(&specimen.case.steps).any(Step::needs_more_than_an_address);
+        let is_beyond = |step: &Step| {
+            matches!(step, Step::Admin(_) | Step::Disk(DiskStep::Fail(_))) || step.lun() > Some(0)
+        };
         ensure!(
-            !needs_more,
-            "it takes a second LUN or portal, or a hand on the target's disk or configuration"
+            !Step::walk(&specimen.case.steps).any(is_beyond),
+            "it takes a second LUN, a disk that fails, or a hand on the target's configuration"
         );
         let transcript = Transcript::new(specimen, endpoint)?;
         let bodies = check::bodies(&transcript, is_literal)?;
@@ -67,6 +72,7 @@ impl Script {
             text.as_deref()
                 .map(|it| with_names(it, &[it, finding.got.as_deref().unwrap_or_default()]))
         };
+        let has = |test: fn(&Step) -> bool| Step::walk(&specimen.case.steps).any(test);
         let head = [
             Some(format!("A reproducer for {}, {}:", finding.rule.id, finding.rule.source())),
             Some(finding.rule.wording.into()),
@@ -79,6 +85,10 @@ impl Script {
                 .initiator_account
                 .as_ref()
                 .map(|_| "For CHAP, the secret is taken from FABRICHECK_CHAP_SECRET.".into()),
+            has(|it| matches!(it, Step::Disk(_))).then(|| DISK_USAGE.into()),
+            has(|it| it.portal() > Some(0)).then(|| {
+                "SECOND_PORTAL must name another portal of the same group, as HOST:PORT.".into()
+            }),
             Some(notice.clone().unwrap_or("It writes nothing to the disk.".into())),
         ];
         let head = Vec::from_iter(

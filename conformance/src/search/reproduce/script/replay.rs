@@ -10,7 +10,8 @@ use super::numbers::Numbers;
 use super::request::Request;
 use super::transcript::{Task, Transcript};
 use super::{expectation, python};
-use crate::case::{Login, Step, TaskPoint};
+use crate::case::{DiskStep, Login, Step, TaskPoint};
+use crate::engine::Cue;
 use crate::harm::cdb::blocks_of;
 use crate::scsi::sense_code;
 
@@ -25,6 +26,7 @@ pub(super) struct Replay<'a> {
     /// The first event that is not replayed.
     end: usize,
     numbers: Numbers,
+    is_disk_held: bool,
     pub lines: Vec<String>,
     /// The answers that were waited for and may be anything.
     pub optional: Vec<&'a Task>,
@@ -32,13 +34,13 @@ pub(super) struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     pub fn up_to(transcript: &'a Transcript<'a>, end: usize, is_literal: bool) -> Result<Self> {
-        let (numbers, lines, optional) = Default::default();
-        let mut it = Self { transcript, is_literal, end, numbers, lines, optional };
+        let (numbers, is_disk_held, lines, optional) = Default::default();
+        let mut it = Self { transcript, is_literal, end, numbers, is_disk_held, lines, optional };
         let mut cues = transcript.cues().iter().peekable();
         let mut told = None;
         for at in 0..end {
             while let Some(cue) = cues.next_if(|cue| *cue.frames.end() <= at as u64) {
-                it.check_premises(&cue.step, at, cue);
+                it.end_step(cue, at);
             }
             let known = it.lines.len();
             it.replay(at)?;
@@ -52,7 +54,33 @@ impl<'a> Replay<'a> {
                 );
             }
         }
+        // A step of the disk's leaves no event.
+        cues.take_while(|cue| *cue.frames.end() <= end as u64)
+            .for_each(|cue| it.follow_disk(&cue.step));
         Ok(it)
+    }
+
+    fn end_step(&mut self, cue: &Cue, at: usize) {
+        self.follow_disk(&cue.step);
+        self.check_premises(&cue.step, at, cue);
+    }
+
+    /// A script cannot see a request arrive at the disk, so it leaves time for that.
+    fn follow_disk(&mut self, step: &Step) {
+        match step {
+            Step::Disk(DiskStep::Hold(_)) => {
+                self.is_disk_held = true;
+                self.say("disk(\"DISK_HOLD\")".into());
+            }
+            Step::Disk(DiskStep::Release(_)) => {
+                self.is_disk_held = false;
+                self.say("listen(0.5)\ndisk(\"DISK_RELEASE\")".into());
+            }
+            Step::Read(_) | Step::Write(_) | Step::Disk(_) if self.is_disk_held => {
+                self.say("listen(0.5)".into())
+            }
+            _ => {}
+        }
     }
 
     fn is_our_move(&self, at: usize) -> bool {
@@ -123,7 +151,11 @@ impl<'a> Replay<'a> {
             1 => String::new(),
             first => format!("cmd_sn={first}"),
         };
-        self.say(format!("{} = Connection({argument})", self.transcript.name(id)));
+        let is_second = self.transcript.step_at(at).and_then(Step::portal) > Some(0);
+        let portal = is_second.then(|| "portal=second_portal()".to_owned());
+        let arguments =
+            Vec::from_iter(Some(argument).filter(|it| !it.is_empty()).into_iter().chain(portal));
+        self.say(format!("{} = Connection({})", self.transcript.name(id), arguments.join(", ")));
     }
 
     fn send(&mut self, at: usize) -> Result<()> {
@@ -365,7 +397,7 @@ impl<'a> Replay<'a> {
     }
 
     /// An `expect` that held on the way is something that the fault may rest on.
-    fn check_premises(&mut self, step: &Step, at: usize, cue: &crate::engine::Cue) {
+    fn check_premises(&mut self, step: &Step, at: usize, cue: &Cue) {
         let Step::Expect(expect) = step else { return };
         if let Ok(check) = expectation::translate(self.transcript, expect, cue, at)
             && !expect.phrase().is_empty()

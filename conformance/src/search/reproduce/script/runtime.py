@@ -11,7 +11,7 @@ import re
 import select
 import socket
 import struct
-# when: kernel_log
+# when: kernel_log disk(
 import subprocess
 # end
 import sys
@@ -87,6 +87,22 @@ def crc32c(data: bytes) -> bytes:
         for _ in range(8):
             crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
     return struct.pack("<I", crc ^ 0xFFFFFFFF)
+# end
+# when: disk(
+
+
+def disk(variable: str) -> None:
+    """Makes the target's disk hold its requests or carry them out, by the shell command in this variable."""
+    need({"DISK_HOLD", "DISK_RELEASE"} <= set(os.environ), "commands in DISK_HOLD and DISK_RELEASE, such as dmsetup suspend and resume")
+    subprocess.run(os.environ[variable], shell=True, check=True, timeout=60)
+# end
+# when: second_portal
+
+
+def second_portal() -> tuple[str, int]:
+    host, _, port = os.environ.get("SECOND_PORTAL", "").rpartition(":")
+    need(host, "another portal of the same group in SECOND_PORTAL, as HOST:PORT")
+    return host.strip("[]"), int(port)
 # end
 # when: kernel_log
 
@@ -250,8 +266,8 @@ class Task:
 
 
 class Connection:
-    def __init__(self, joins: Connection | None = None, cmd_sn: int = 1) -> None:
-        self.socket = socket.create_connection(PORTAL, PATIENCE)
+    def __init__(self, joins: Connection | None = None, cmd_sn: int = 1, portal: tuple[str, int] | None = None) -> None:
+        self.socket = socket.create_connection(portal or PORTAL, PATIENCE)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.session: Connection = joins.session if joins else self
         self.cmd_sn, self.max_cmd_sn, self.exp_stat_sn, self.tsih = cmd_sn, cmd_sn, 0, 0
@@ -496,6 +512,9 @@ def main() -> int:
         except CannotTell as why:
             doubt = why
         finally:
+            # when: disk(
+            disk("DISK_RELEASE")
+            # end
             hang_up()
             # when: UNDOING
             serves(PATIENCE)
