@@ -47,7 +47,7 @@ fn every_model_and_every_claimed_fix_verifies() {
     let (status, report) = report("");
     assert_eq!(status, 0, "{report:#}");
     assert_eq!(report["findings"], json!([]));
-    assert_eq!(report["summary"]["passed"], 23);
+    assert_eq!(report["summary"]["passed"], 43);
     let fixes = strings(&report["searches"], "fix");
     assert!(fixes.contains(&"never-sleep-in-poller") && fixes.contains(&"cred-req"), "{fixes:?}");
     let titles = strings(&report["cases"], "title");
@@ -71,10 +71,10 @@ fn the_fixes_that_only_look_right_still_hang() {
 #[test]
 fn linux_as_it_is_has_the_faults_of_the_findings_page_and_no_others() {
     for release in ["6.1", "6.12"] {
-        let (status, report) = report(&format!("iser-target --linux {release}"));
+        let (status, report) = report(&format!("--linux {release}"));
         let findings = report["findings"].as_array().unwrap();
         let found = findings.iter().map(|it| it["cause"].as_str().unwrap_or("one with no name"));
-        let listed = findings_page::faults_of(release);
+        let listed = findings_page::all_faults_of(release);
         assert_eq!(BTreeSet::from_iter(found), BTreeSet::from_iter(listed), "{release}");
         assert_eq!(status, 1);
     }
@@ -82,7 +82,7 @@ fn linux_as_it_is_has_the_faults_of_the_findings_page_and_no_others() {
 
 /// A fault's model, the rule that it breaks first, the steps that it takes, and where the cause waits.
 #[rustfmt::skip]
-const FAULTS: [(&str, &str, &str, usize, Option<&str>); 20] = [
+const FAULTS: [(&str, &str, &str, usize, Option<&str>); 43] = [
     ("dead-adapter-no-flush", "device-removal", "progress-removal", 2, None),
     ("check-before-post", "device-removal", "progress-removal", 3, None),
     ("abort-leaks-reference", "iser-target", "progress-close", 40, Some("target_wait_for_cmds")),
@@ -103,6 +103,29 @@ const FAULTS: [(&str, &str, &str, usize, Option<&str>); 20] = [
     ("send-queue-only-drain", "iser-initiator", "model-use-after-unbind", 8, None),
     ("drain-gives-up", "iser-initiator", "model-use-after-unbind", 7, None),
     ("credit-starvation", "srp-credits", "progress-credit", 15, None),
+    ("srp-half-open-kept", "srp-target", "progress-administrator", 11, None),
+    ("srp-early-disconnect-lost", "srp-target", "progress-administrator", 12, None),
+    ("srp-relogin-overtakes-write", "srp-target", "data-fence", 7, None),
+    ("aborted-write-awaits-data", "lio-tasks", "progress-command", 9, Some("target_put_cmd_and_wait")),
+    ("reset-awaits-unstarted-abort", "lio-tasks", "progress-command", 6, Some("target_put_cmd_and_wait")),
+    ("resets-wait-for-each-other", "lio-tasks", "progress-command", 10, Some("target_put_cmd_and_wait")),
+    ("aborted-status-left-unsent", "lio-tasks", "progress-command", 12, Some("target_wait_for_cmds")),
+    ("last-command-keeps-lun", "lio-tasks", "progress-administrator", 5, Some("transport_clear_lun_ref")),
+    ("acknowledged-status-kept", "lio-tasks", "progress-command", 9, Some("target_put_cmd_and_wait")),
+    ("second-abort-misses-task", "lio-tasks", "data-fence", 10, None),
+    ("reset-passes-closing-write", "lio-tasks", "data-fence", 13, None),
+    ("preempt-waits-for-reset", "lio-tasks", "progress-command", 11, Some("core_tmr_lun_reset")),
+    ("aborted-write-completed-twice", "lio-tasks", "model-use-after-free", 12, None),
+    ("closer-frees-in-turn", "lio-tasks", "progress-command", 14, Some("core_tmr_lun_reset")),
+    ("session-ended-twice", "lio-sessions", "progress-administrator", 21, Some("iscsit_stop_session")),
+    ("failed-session-kept", "lio-sessions", "progress-administrator", 20, Some("core_tpg_del_initiator_node_acl")),
+    ("close-overtakes-logout", "lio-sessions", "progress-administrator", 17, Some("core_tpg_del_initiator_node_acl")),
+    ("logout-answered-early", "lio-sessions", "data-fence", 3, None),
+    ("login-overtakes-close", "lio-sessions", "data-fence", 9, None),
+    ("group-freed-under-session", "lio-sessions", "model-use-after-free", 20, None),
+    ("login-timer-cancelled", "lio-portal", "progress-isolation", 10, Some("iscsit_access_np")),
+    ("rebind-without-stop", "iscsi-initiator", "progress-recovery", 14, None),
+    ("blocked-disk-cancelled", "srp-initiator", "progress-removal", 16, Some("sd_sync_cache")),
 ];
 
 #[test]

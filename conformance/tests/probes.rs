@@ -58,7 +58,7 @@ fn lost_events_are_inconclusive_and_a_bad_file_is_refused() {
     for (from, to, expected, message) in [
         ("lost: 0", "lost: 1", 3, "lost 1 of the probes' events"),
         ("# fabricheck", "# other", 2, "its first line is not"),
-        ("transport: srp", "transport: tcp", 2, "none for tcp"),
+        ("transport: srp", "transport: fc", 2, "no model of the target for fc"),
         ("kernel: 6.1", "kernel: 5.10", 2, "begin at Linux 6.1"),
         ("# lost: 0", "# fix: magic\n# lost: 0", 2, "know nothing of magic"),
         ("# quiet: true\n", "", 2, "its head has no `quiet`"),
@@ -74,8 +74,6 @@ fn lost_events_are_inconclusive_and_a_bad_file_is_refused() {
 #[test]
 fn probes_are_refused_where_there_is_no_model() {
     for (args, message) in [
-        ("pair --transport tcp --probes", "none for tcp"),
-        ("run lab:tcp --probes", "none for tcp"),
         ("run lab:tgt-iser --probes", "for Linux's target in the lab"),
         ("check --events relogin.txt --commands 2", "cannot be used with"),
     ] {

@@ -65,6 +65,6 @@ mod tests {
         second.add_case(vec!["a", "b", "c"], &["a", "b"].into());
         first.merge(second);
         assert_eq!(serde_json::json!(first), serde_json::json!({"a": 2, "b": 1, "c": 0}));
-        assert!(first.to_string().ends_with("3 kinds of move (66%).\n  seen: a, b\n  not seen: c"));
+        assert!(first.to_string().ends_with("3 kinds of move (66%).\n  seen: a; b\n  not seen: c"));
     }
 }

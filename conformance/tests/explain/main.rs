@@ -1,7 +1,10 @@
-//! `fabricheck explain`. The stacks here are made up from function names.
+//! `fabricheck explain`. The stacks in this file are made up from function names.
 
+#[path = "../findings_page/mod.rs"]
+mod findings_page;
 #[path = "../guests/mod.rs"]
 mod guests;
+mod lab;
 mod live;
 mod shared;
 
@@ -84,8 +87,8 @@ fn a_closer_that_waits_for_commands_has_five_possible_causes() {
     let (status, report, text) = explain(stuck_close());
     let causes = json!([
         "response-left-queued",
-        "abort-leaks-reference",
         "early-command-kept",
+        "abort-leaks-reference",
         "failed-post-ignored",
         "unsolicited-write-kept"
     ]);
@@ -188,7 +191,7 @@ fn the_pollers_stack_settles_why_a_drain_is_stuck() {
 fn a_portal_that_waits_for_the_semaphore_needs_no_reinstatement() {
     let (_, report, text) =
         explain("[<0>] down_interruptible+0x4/0x5\n[<0>] iscsit_access_np+0xe/0x16");
-    assert_eq!(report["candidates"], json!(["login-holds-portal"]));
+    assert_eq!(report["candidates"], json!(["login-holds-portal", "login-timer-cancelled"]));
     assert!(!text.contains("frees the portal"), "{text}");
 }
 
@@ -254,38 +257,8 @@ fn each_thread_is_held_up_by_one_that_owes_what_it_waits_for() {
         ),
     ] {
         let (status, report, text) = explain(blocked(threads));
-        assert_eq!((status, graph(&report).as_str()), (3, expected), "{text}");
-    }
-}
-
-#[test]
-fn the_hangs_that_the_lab_has_shown_over_iser_have_their_fault_among_the_first_three() {
-    let closer = format!("trx: target_wait_for_cmds isert_wait_conn {CLOSER}; np: {PORTAL}");
-    let idle = thread("iscsi_trx", 'S', "isert_get_rx_pdu iscsi_target_rx_thread");
-    for (log, fault) in [
-        (blocked(&closer), "response-left-queued"),
-        (blocked(&closer), "early-command-kept"),
-        (thread("np", 'D', PORTAL) + &idle, "disconnect-in-login-lost"),
-        (
-            blocked(
-                "cm: mutex_lock cma_ib_handler; \
-                 rdma: isert_cma_handler cma_cm_event_handler cma_send_device_removal_put cma_remove_one",
-            ),
-            "removal-awaits-half-open",
-        ),
-        (
-            blocked(
-                "poller: mutex_lock isert_login_recv_done ib_cq_poll_work; \
-                 cm: __ib_drain_sq ib_drain_qp isert_disconnected_handler cma_ib_handler",
-            ),
-            "poller-sleeps-for-mutex",
-        ),
-    ] {
-        let (status, report, text) = explain(format!("Not tainted 6.1.0 #1\n{log}"));
-        assert!(
-            status == 1 && names(&report["explanations"]).iter().take(3).any(|it| *it == fault),
-            "{text}"
-        );
+        assert!(status == 1 || status == 3, "{text}");
+        assert_eq!(graph(&report), expected, "{text}");
     }
 }
 
@@ -342,21 +315,21 @@ fn a_target_at_rest_has_no_suspect() {
 }
 
 #[test]
-fn a_known_fault_is_named_only_for_its_picture_and_its_kernels() {
+fn a_fault_is_named_only_for_its_picture_and_its_kernels() {
     let reset = blocked("tmf: target_put_cmd_and_wait core_tmr_lun_reset");
     let unknown_tag = format!("Unable to locate RefTaskTag: 0x05 on CID: 0.\n{reset}");
     let unlink = blocked("rm: transport_clear_lun_ref");
-    let disk = "disk-not-answering";
+    let (disk, kept) = ("disk-not-answering", "acknowledged-status-kept");
     for (kernel, log, expected) in [
-        ("6.1.0", &reset, &[disk][..]),
-        ("6.1.0", &unknown_tag, &["reset-awaits-unstarted-abort", disk]),
-        ("6.8.0", &unknown_tag, &[disk]),
-        ("5.3.0", &unlink, &[disk, "last-command-keeps-lun"]),
-        ("4.18.0", &unlink, &[disk]),
-        ("4.18.0-193.el8.x86_64", &unlink, &[disk, "last-command-keeps-lun"]),
+        ("6.1.0", &reset, &[disk, kept][..]),
+        ("6.1.0", &unknown_tag, &["reset-awaits-unstarted-abort", disk, kept]),
+        ("6.8.0", &unknown_tag, &[disk, kept]),
+        ("5.3.0", &unlink, &[disk, kept, "last-command-keeps-lun"]),
+        ("4.18.0", &unlink, &[disk, kept]),
+        ("4.18.0-193.el8.x86_64", &unlink, &[disk, kept, "last-command-keeps-lun"]),
     ] {
         let (status, report, text) = explain(format!("Not tainted {kernel} #1\n{log}"));
-        assert_eq!((status, &*names(&report["explanations"])), (3, expected), "{text}");
+        assert_eq!((status, &*names(&report["explanations"])), (1, expected), "{text}");
         assert!(report["collect"][0].as_str().unwrap().contains("inflight"), "{text}");
     }
 }

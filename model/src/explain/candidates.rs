@@ -75,9 +75,8 @@ impl Candidate {
 }
 
 pub(super) fn causes(threads: &[Thread], evidence: &Evidence) -> Causes {
-    let mut fits = fits(threads, evidence.messages, evidence.areas);
+    let mut fits = fits(threads, evidence);
     fits.retain(|fit| !(evidence.blames_disk && fit.awaits_commands()));
-    fits.retain(|fit| evidence.suggests(fit.fault.about()));
     // What needs a D-state thread that the log lacks rests on a guess, down to the transport.
     let (fits, unlikely): (Vec<_>, _) = fits.into_iter().partition(|it| it.missing().count() == 0);
     let modelled = fits.into_iter().map(|fit| (fit.fault.about(), Source::Model(Box::new(fit))));
@@ -102,14 +101,17 @@ pub(super) fn causes(threads: &[Thread], evidence: &Evidence) -> Causes {
     if !causes.candidates.iter().any(|it| it.fit().is_some() && is_plausible(it)) {
         causes.candidates.retain(is_plausible);
     }
-    causes.candidates.sort_by_key(|it| {
-        (
-            !is_plausible(it),
-            it.message.is_none(),
-            it.signs.is_empty(),
-            !matches!(it.source, Source::Outside),
-        )
-    });
+    // A slow disk or target is commoner than any fault that leaves the same wait. Among those, a log that gives
+    // no version is taken to be of a current kernel.
+    let rank = |it: &Candidate| match &it.source {
+        Source::Model(fit) if !fit.awaits_commands() => 0,
+        Source::Outside => 1,
+        _ if evidence.release.is_none() && it.about.history != History::Current => 3,
+        _ => 2,
+    };
+    causes
+        .candidates
+        .sort_by_key(|it| (!is_plausible(it), it.message.is_none(), it.signs.is_empty(), rank(it)));
     causes
 }
 
@@ -134,7 +136,7 @@ impl Evidence<'_> {
             && self.suggests(&known.about)
     }
 
-    fn suggests(&self, about: &About) -> bool {
+    pub(super) fn suggests(&self, about: &About) -> bool {
         (!about.needs_message || self.messages.find(about.messages).is_some())
             && self.messages.find(about.unless_logged).is_none()
             && about.area.is_none_or(|area| self.shown.contains(&area))

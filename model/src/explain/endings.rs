@@ -19,12 +19,12 @@ pub(super) fn endings(model: &'static Entry, fault: Fault) -> Vec<Counterexample
 }
 
 fn search(setup: &Setup) -> Vec<Counterexample> {
-    let mut endings = setup.endings(&mut Search::default());
-    // Its further endings would be those of the fault that it rests on.
-    if setup.fault().and_then(Fault::rests_on).is_some() {
-        endings.truncate(1);
+    let search = &mut Search::default();
+    match setup.fault().and_then(Fault::rests_on) {
+        // Its further endings would be those of the fault that it rests on.
+        Some(_) => setup.check(search).counterexamples().take(1).cloned().collect(),
+        None => setup.endings(search),
     }
-    endings
 }
 
 fn setups(model: &'static Entry, fault: Fault) -> Vec<Setup> {

@@ -2,7 +2,9 @@
 //!
 //! Each says which waits it leaves. One that gets a model moves to [`super::Fault`] with its [`About`].
 
-use super::fault::{ABORT_LEAKS_REFERENCE, LOGIN_HOLDS_PORTAL};
+use super::fault::{
+    ABORT_LEAKS_REFERENCE, ABORTED_WRITE_AWAITS_DATA, LOGIN_HOLDS_PORTAL, SESSION_ENDED_TWICE,
+};
 use super::waits::need::*;
 use super::waits::{Area, Functions};
 use super::{About, History, Sign};
@@ -114,7 +116,18 @@ pub static KNOWN: &[Known] = &[
         waiters: &[waiter(&[&ROOM_TO_SEND, &LOGIN_REQUEST], &[])],
         ..OUTSIDE
     },
-    // The faults of these two have their models over iSER, and these are their pictures elsewhere.
+    // These four have models. Here are the pictures that they leave in an excerpt, an older kernel or another transport.
+    Known {
+        about: About { needs_message: true, ..ABORTED_WRITE_AWAITS_DATA },
+        areas: &[Area::IscsiTarget],
+        waiters: &[waiter(&[&COMMANDS], &[])],
+        ..FAULT
+    },
+    Known {
+        about: SESSION_ENDED_TWICE,
+        waiters: &[waiter(&[&CLOSE], &["configfs_*", "iscsit_logout_post_handler*"])],
+        ..FAULT
+    },
     Known {
         about: About { needs_message: true, ..ABORT_LEAKS_REFERENCE },
         waiters: &[waiter(&[&COMMANDS], &[])],

@@ -231,8 +231,9 @@ pub(super) trait Runnable {
     fn retrace(&self, claim: &str, moves: &[String]) -> Option<Counterexample>;
     fn explore(self: Box<Self>, address: SocketAddr);
     /// The number of states that stateright's own search finds, if it finds the properties to hold.
+    /// It searches no model that claims only progress.
     #[cfg(test)]
-    fn second_opinion(self: Box<Self>) -> usize;
+    fn second_opinion(self: Box<Self>) -> Option<usize>;
 }
 
 impl<M> Runnable for M
@@ -266,10 +267,11 @@ where
     }
 
     #[cfg(test)]
-    fn second_opinion(self: Box<Self>) -> usize {
+    fn second_opinion(self: Box<Self>) -> Option<usize> {
         use stateright::Checker;
+        self.properties().first()?;
         let checker = self.checker().spawn_bfs().join();
         checker.assert_properties();
-        checker.unique_state_count()
+        Some(checker.unique_state_count())
     }
 }

@@ -6,10 +6,12 @@ use crate::iscsi::spec::{ConnectionEvent, ConnectionState, SessionState, Spec};
 use crate::judge::Rule;
 use crate::linux::{Fault, Fix};
 
-/// The model with two connections and one failure, which is enough for every fault.
+/// The iSCSI and iSER models with two connections and one failure, which is enough for their faults.
 fn small(setup: Setup) -> Setup {
+    let has_one_failure = setup.entry().uses_spec || setup.entry().name.starts_with("iser");
     [(Bound::Connections, 2), (Bound::Failures, 1)]
         .into_iter()
+        .filter(|_| has_one_failure)
         .fold(setup, |setup, (bound, value)| {
             setup.clone().with_bound(bound, value).unwrap_or(setup)
         })
@@ -35,10 +37,14 @@ fn stateright_finds_as_many_states_and_the_same_safety_verdicts() {
         };
         let outcome = setup.check(&mut Search::default());
         assert!(outcome.is_verified(), "{}: {outcome:?}", entry.name);
-        assert_eq!(outcome.status.states, setup.build().second_opinion(), "{}", entry.name);
+        let second = setup.build().second_opinion();
+        assert!(second.is_none_or(|it| it == outcome.status.states), "{}: {second:?}", entry.name);
         counts.push(outcome.status.states);
     }
-    assert_eq!(counts, [140711, 76, 3749, 7102, 193, 325583, 266, 500, 21378]);
+    assert_eq!(
+        counts,
+        [140711, 76, 3749, 7102, 193, 325583, 266, 500, 173023, 141059, 34914, 2806, 1210, 156377]
+    );
 }
 
 #[test]
@@ -105,4 +111,17 @@ fn a_larger_pool_delays_the_stalled_poller_but_does_not_cure_it() {
     };
     // Each tag costs one more command, of three steps.
     assert_eq!(steps(3), steps(2) + 3);
+}
+
+#[test]
+#[ignore = "searches lio-tasks twice for each fault"]
+fn making_some_moves_at_once_breaks_what_all_orders_do() {
+    for &fault in Entry::find("lio-tasks").unwrap().faults {
+        let searches = crate::linux::lio::tasks::both_searches(&Setup::of_fault(fault).kernel());
+        let [all, reduced] = searches.map(|it| crate::check::check(&it, &mut Search::default()));
+        assert!(reduced.status.states < all.status.states);
+        let [all, reduced] =
+            [all, reduced].map(|it| Vec::from_iter(it.counterexamples().map(|it| it.property)));
+        assert_eq!(reduced, all, "{fault:?}");
+    }
 }

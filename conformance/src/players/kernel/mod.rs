@@ -13,11 +13,13 @@ mod witness;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use fabricheck_model::Party;
 
 pub(crate) use disk::written_bytes;
 
 use crate::analysis::check::Prediction;
-use crate::case::{Case, Instance};
+use crate::case::fault::Fault;
+use crate::case::{Case, Instance, Step};
 use crate::engine::{Deadlines, Driver, Outcome, Scribe, Stop};
 use crate::report::{Moves, Verdict};
 use crate::stands::prober::Prober;
@@ -59,7 +61,12 @@ impl PairDriver {
             outcome.stop = (!reasons.is_empty()).then(|| Stop::unjudged(&reasons));
         }
         self.prediction.iter().for_each(|prediction| prediction.judge(&run.id, &mut outcome));
-        for prober in self.rig.probers() {
+        // An initiator that loses power loses its probes too.
+        let loses_power =
+            Step::walk(&run.case.steps).any(|it| matches!(it, Step::Fault(Fault::PowerOff(_))));
+        for prober in
+            self.rig.probers().iter().filter(|it| it.end() == Party::Target || !loses_power)
+        {
             prober.judge(&*bench.host(prober.end()), &mut outcome);
         }
         Ok(outcome)

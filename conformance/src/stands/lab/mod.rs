@@ -16,6 +16,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use fabricheck_lab::{Config, Host, Kernel, Lab, MOUNT_UNCACHED, Program, Side};
+use fabricheck_model::Party;
 
 pub(crate) use guests::Edited;
 pub(crate) use rdma::serve_verbs;
@@ -305,4 +306,11 @@ fn verbs_provider() -> Vec<PathBuf> {
         .filter(|file| file.file_name().to_string_lossy().contains("rxe"))
         .map(|file| file.path())
         .collect()
+}
+
+pub(super) fn side(party: Party) -> Side {
+    match party {
+        Party::Initiator => Side::Initiator,
+        Party::Target => Side::Target,
+    }
 }

@@ -7,13 +7,13 @@ use fabricheck_lab::{Problem, Side};
 use fabricheck_model::Party;
 use fabricheck_model::linux::probed::Subject;
 
+use super::side;
 use super::{Edited, LinuxLab};
 use crate::analysis::check::Prediction;
 use crate::case::{Case, Instance, Need};
 use crate::engine::health::{self, HealthWatch, stacks};
 use crate::engine::{Deadlines, Driver, Outcome, Scribe, Stop};
 use crate::report::{Moves, Verdict};
-use crate::stands::lab_rig::side;
 use crate::stands::prober::Prober;
 
 /// Holds a kernel warning or a crash against the case that it follows, and restores the lab after one.

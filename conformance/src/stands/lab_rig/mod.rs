@@ -18,6 +18,7 @@ use crate::case::fault::Fault;
 use crate::case::{Step, Transport};
 use crate::engine::Controls;
 use crate::interrupt::interrupted;
+use crate::stands::lab::side;
 use crate::stands::lab::{Destination, Edited, LabPlan, LinuxLab, MAX_LABS};
 use crate::stands::prober::Prober;
 use crate::stands::rig::{Bench, Rig, Status};
@@ -312,13 +313,6 @@ fn deal_blows(lab: &LinuxLab, shared: &Mutex<Shared>) {
 
 fn seconds(time: Duration) -> String {
     format!("{:.2} s", time.as_secs_f64())
-}
-
-pub(super) fn side(party: Party) -> Side {
-    match party {
-        Party::Initiator => Side::Initiator,
-        Party::Target => Side::Target,
-    }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -3,21 +3,30 @@
 use super::Fault;
 use crate::linux::{About, History, Sign};
 
+pub(crate) const ABORTED_WRITE_AWAITS_DATA: About = About {
+    name: "aborted-write-awaits-data",
+    summary: "a write that is aborted while it awaits its data is never completed when its connection closes",
+    evidence: "in a capture, an abort or a reset of a write whose Data-Out never arrived",
+    messages: &["DataOut timeout"],
+    signs: &[Sign::MissingData, Sign::TaskManagement],
+    history: History::GoneBy(6, 4),
+    fixed_by: &["ea87981a0ee8"],
+    case: Some("run lab:tcp --inject aborted-write-awaits-data"),
+    ..About::PLAIN
+};
+
+pub(crate) const SESSION_ENDED_TWICE: About = About {
+    name: "session-ended-twice",
+    summary: "two threads end one session at once, and only one of them is woken",
+    evidence: "whether the session was logging out while it was dropped or disabled",
+    history: History::GoneBy(5, 7),
+    fixed_by: &["57c46e9f33da"],
+    case: Some("run lab:tcp --inject session-ended-twice"),
+    ..About::PLAIN
+};
+
 pub(super) static FAULTS: &[(Fault, About)] = &[
-    (
-        Fault::AbortedWriteAwaitsData,
-        About {
-            name: "aborted-write-awaits-data",
-            summary: "a write that is aborted while it awaits its data is never completed when its connection closes",
-            evidence: "in a capture, an abort or a reset of a write whose Data-Out never arrived",
-            messages: &["DataOut timeout"],
-            signs: &[Sign::MissingData, Sign::TaskManagement],
-            history: History::GoneBy(6, 4),
-            fixed_by: &["ea87981a0ee8"],
-            case: Some("run lab:tcp --inject aborted-write-awaits-data"),
-            ..About::PLAIN
-        },
-    ),
+    (Fault::AbortedWriteAwaitsData, ABORTED_WRITE_AWAITS_DATA),
     (
         Fault::ResetAwaitsUnstartedAbort,
         About {
@@ -141,18 +150,7 @@ pub(super) static FAULTS: &[(Fault, About)] = &[
             ..About::PLAIN
         },
     ),
-    (
-        Fault::SessionEndedTwice,
-        About {
-            name: "session-ended-twice",
-            summary: "two threads end one session at once, and only one of them is woken",
-            evidence: "whether the session was logging out while it was dropped or disabled",
-            history: History::GoneBy(5, 7),
-            fixed_by: &["57c46e9f33da"],
-            case: Some("run lab:tcp --inject session-ended-twice"),
-            ..About::PLAIN
-        },
-    ),
+    (Fault::SessionEndedTwice, SESSION_ENDED_TWICE),
     (
         Fault::FailedSessionKept,
         About {

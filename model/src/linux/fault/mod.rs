@@ -5,6 +5,7 @@ mod lio;
 mod rdma;
 mod srp_target;
 
+pub(super) use self::lio::{ABORTED_WRITE_AWAITS_DATA, SESSION_ENDED_TWICE};
 pub(super) use self::rdma::{ABORT_LEAKS_REFERENCE, LOGIN_HOLDS_PORTAL};
 use super::About;
 

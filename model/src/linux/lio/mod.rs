@@ -6,6 +6,8 @@ mod places;
 pub(crate) mod portal;
 pub(crate) mod sessions;
 pub(crate) mod tasks;
+#[cfg(test)]
+mod tests;
 
 use super::probed::Kernel;
 use crate::check::{Fitting, Probe, ProbeEvent};

@@ -8,28 +8,35 @@ const fn under(site: Site, callers: Functions) -> Place {
     site.place(callers, &[], Stay::Blocked)
 }
 
-/// Which of these a closer sleeps in has changed from release to release, so each stands for the others.
-const fn in_closer(functions: Functions) -> Place {
-    Place {
-        functions,
-        ..target::SESSION_COMMANDS.place(CLOSER, &["iscsit_close_connection"], Stay::Blocked)
-    }
+/// Which of these a closer sleeps in depends on the release and the compiler, so each stands for the others.
+macro_rules! closer_in {
+    ($function:literal) => {
+        Place {
+            functions: &[
+                $function,
+                "target_wait_for_cmds",
+                "target_wait_for_sess_cmds",
+                "__transport_wait_for_tasks",
+                "transport_generic_free_cmd",
+                "iscsit_free_cmd",
+            ],
+            ..target::SESSION_COMMANDS.place(CLOSER, &["iscsit_close_connection"], Stay::Blocked)
+        }
+    };
 }
 
-const ALL: &str = "target_wait_for_cmds";
-const STOP: &str = "__transport_wait_for_tasks";
-const FREE: &str = "transport_generic_free_cmd";
-
-pub(super) static ALL_COMMANDS: Place = in_closer(&[ALL, STOP, FREE, "target_wait_for_sess_cmds"]);
-pub(super) static STOPPED_COMMAND: Place =
-    in_closer(&[STOP, FREE, ALL, "target_wait_for_sess_cmds"]);
-pub(super) static FREED_COMMAND: Place = in_closer(&[FREE, STOP, ALL, "target_wait_for_sess_cmds"]);
+pub(super) static ALL_COMMANDS: Place = closer_in!("target_wait_for_cmds");
+pub(super) static STOPPED_COMMAND: Place = closer_in!("__transport_wait_for_tasks");
+pub(super) static FREED_COMMAND: Place = closer_in!("transport_generic_free_cmd");
 pub(super) static SIBLING: Place = under(target::SIBLING_THREAD, &[]);
-pub(super) static USERS: Place = under(target::OTHER_USERS, CLOSER);
+pub(super) static USERS: Place =
+    target::OTHER_USERS.place(CLOSER, &["iscsit_close_connection"], Stay::Blocked);
 
 pub(super) static ABORT: Place = under(target::ONE_COMMAND, &["core_tmr_abort_task"]);
 pub(super) static RESET: Place = under(target::ONE_COMMAND, LUN_RESET);
 pub(super) static RESET_MUTEX: Place = target::EARLIER_RESET.place(&[], &[], Stay::Locked);
+pub(super) static PREEMPT_MUTEX: Place =
+    target::EARLIER_RESET.place(&["core_scsi3_*"], &[], Stay::Locked);
 
 const LOGIN: Functions = &["iscsi_check_for_session_reinstatement"];
 const ADMINISTRATOR: Functions = &["configfs_*"];

@@ -19,6 +19,8 @@ fn each_property_is_broken_by_the_lack_of_some_mechanism() {
         (WaitForHandler, "no thread is inside a channel whose queue pair is destroyed"),
         (WaitForMutex, "no thread is inside a channel whose queue pair is destroyed"),
         (WaitOfCloser, "the close of a session ends only once the session is gone"),
+        (WaitOfRelogin, "no login is answered while the channel that it replaces runs a command"),
+        (CloseAtLateRtu, "the close of a session ends"),
         (WaitOfRemover, "a device that is removed leaves no channel behind"),
         (CloseAfterTimewait, "a channel that has lost its connection is freed"),
         (WakeOfCloser, "the close of a session ends"),
@@ -91,10 +93,13 @@ fn a_model_that_lacks_a_wait_or_a_wake_up_does_not_fit_a_stock_kernel() {
         (WakeOfRemover, "wake-remover"),
         (QueueingOfRelease, "release"),
     ] {
-        assert_eq!(departure(&[CloseOfHalfOpen, mechanism]).as_deref(), Some(probe));
+        assert_eq!(
+            departure(&[CloseOfHalfOpen, CloseAtLateRtu, WaitOfRelogin, mechanism]).as_deref(),
+            Some(probe)
+        );
     }
     // No probe shows the mutex.
-    assert_eq!(departure(&[CloseOfHalfOpen, WaitForMutex]), None);
+    assert_eq!(departure(&[CloseOfHalfOpen, CloseAtLateRtu, WaitOfRelogin, WaitForMutex]), None);
     // The model that is better than Linux does not fit.
     assert!(departure(&[]).is_some());
 }

@@ -30,11 +30,7 @@ pub(super) fn for_kernel(found: &Counterexample, transport: Transport) -> Case {
     deeds.dedup();
     let steps = deeds.into_iter().flat_map(|deed| match deed {
         Deed::LinkFails => &["cut: {only: connection}", "write: {blocks: 8}"][..],
-        Deed::TargetRefuses => &[
-            "admin: {action: disable}",
-            "write: {blocks: 8, background: true}",
-            "pause: {milliseconds: 1000}",
-        ],
+        Deed::TargetRefuses => &["admin: {action: disable}", "pause: {milliseconds: 1000}"],
         Deed::LogsOut { .. } => &["logout: {}"],
         _ => &[],
     });

@@ -69,7 +69,11 @@ pub(super) fn threads(kernel: &Kernel) -> Vec<Thread<State>> {
             .awaits("the session's other users to let go", |it| it.users == 0)
             .asleep_in(&places::USERS)
             .held_by_whoever(|it| {
-                Some(if it.logout.is_some() { "iscsi_ttx" } else { "administrator" }.into())
+                Some(String::from(match it.marker.filter(|_| !it.has_marker_let_go) {
+                    Some(Stopper::Login) => "new login",
+                    Some(_) => "administrator",
+                    None => "iscsi_ttx",
+                }))
             })
             .needs("takes the session off its portal group", |it| !it.is_group_freed)
             .at("transport_deregister_session")

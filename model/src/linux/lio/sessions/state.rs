@@ -56,6 +56,7 @@ pub(crate) struct State {
     /// Who has set the last three, and whether it had no connection left by then.
     pub(super) marker: Option<Stopper>,
     pub(super) is_marked_late: bool,
+    pub(super) has_marker_let_go: bool,
     pub(super) users: u8,
     /// `session_wait_comp`.
     pub(super) end: Completion,

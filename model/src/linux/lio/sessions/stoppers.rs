@@ -45,7 +45,10 @@ pub(super) fn stop(thread: Thread<State>, by: Stopper, kernel: &Kernel) -> Threa
         .only_if(move |it| is_its(it) && !it.is_connection_freed)
         .asleep_in(for_session)
         .held_by_whoever(|it| (!it.is_closing).then(|| "closer".into()))
-        .does("lets go of the session", |it| it.users -= 1)
+        .does("lets go of the session", move |it| {
+            it.users -= 1;
+            it.has_marker_let_go |= it.marker == Some(by);
+        })
         .only_if(is_its)
         .shown_as("stopped")
         .faulty_if(move |it| it.is_marked_late && !closes_orphan)

@@ -2,7 +2,7 @@
 
 use super::super::places;
 use super::state::{Kind, Stage, State, Task};
-use crate::check::{Thread, Wait};
+use crate::check::{Place, Thread, Wait};
 use crate::linux::Fault;
 use crate::linux::probed::Kernel;
 
@@ -24,7 +24,7 @@ pub(super) fn threads(slot: usize, kernel: &Kernel) -> Vec<Thread<State>> {
         .shown_as("start");
     let threads = [
         answer(take_target(abort, slot), slot, kernel),
-        answer(reset_lun(reset, slot, kernel), slot, kernel),
+        answer(reset_lun(reset, slot, &places::RESET_MUTEX, kernel), slot, kernel),
         preempt(Thread::when("iscsi_trx", is_queued(&[Kind::Preempt])), slot, kernel),
     ];
     let threads = threads.map(|thread| thread.called(move |it| it.worker(slot)));
@@ -51,7 +51,12 @@ fn take_target(thread: Thread<State>, slot: usize) -> Thread<State> {
 }
 
 /// Its lines are skipped if the function has itself been aborted before it began.
-fn reset_lun(thread: Thread<State>, slot: usize, kernel: &Kernel) -> Thread<State> {
+fn reset_lun(
+    thread: Thread<State>,
+    slot: usize,
+    at_mutex: &'static Place,
+    kernel: &Kernel,
+) -> Thread<State> {
     let takes_resets = kernel.has(Fault::ResetsWaitForEachOther);
     let passes_others = kernel.has(Fault::ResetPassesClosingWrite);
     let is_preempt = move |it: &State| it.tasks[slot].kind == Kind::Preempt;
@@ -99,7 +104,7 @@ fn reset_lun(thread: Thread<State>, slot: usize, kernel: &Kernel) -> Thread<Stat
             },
         )
         .only_if(move |it| is_preempt(it) || !it.tasks[slot].is_aborted)
-        .asleep_in(&places::RESET_MUTEX)
+        .asleep_in(at_mutex)
         .held_by_whoever(move |it| holder(it).map(|holder| it.worker(holder)))
         .does("marks the device's other functions as aborted", take_all(Kind::is_function))
         .only_if(is_in)
@@ -180,7 +185,9 @@ fn preempt(thread: Thread<State>, slot: usize, kernel: &Kernel) -> Thread<State>
         note_early_answer(it, slot);
         it.tasks[slot].complete();
     };
-    reset_lun(thread, slot, kernel).does("completes the preempt", end).shown_as("complete")
+    reset_lun(thread, slot, &places::PREEMPT_MUTEX, kernel)
+        .does("completes the preempt", end)
+        .shown_as("complete")
 }
 
 /// A function waits for the tasks that it has taken, one at a time.

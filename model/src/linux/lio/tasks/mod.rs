@@ -18,9 +18,9 @@ use crate::linux::budget::{has_left, spend};
 use crate::linux::probed::Kernel;
 
 pub(crate) const MAX_COMMANDS: u8 = 4;
-pub(crate) const MAX_MISHAPS: u8 = 3;
+pub(crate) const MAX_MISHAPS: u8 = 9;
 
-pub(crate) static PLACES: [&Place; 9] = [
+pub(crate) static PLACES: [&Place; 10] = [
     &places::ALL_COMMANDS,
     &places::STOPPED_COMMAND,
     &places::FREED_COMMAND,
@@ -28,6 +28,7 @@ pub(crate) static PLACES: [&Place; 9] = [
     &places::ABORT,
     &places::RESET,
     &places::RESET_MUTEX,
+    &places::PREEMPT_MUTEX,
     &places::LUN,
     &places::LOGIN_STOPS[1],
 ];
@@ -78,6 +79,15 @@ pub(crate) fn model(writes: u8, mishaps: u8, kernel: Kernel) -> Threads<State> {
         };
         vec![form(1).prompt(), form(4).prompt(), form(4), form(5).prompt()]
     })
+}
+
+/// The model at its default bounds, searched in all orders and in fewer.
+#[cfg(test)]
+pub(crate) fn both_searches(kernel: &Kernel) -> [Threads<State>; 2] {
+    let (writes, mishaps, requests) = (Some(1), Some(2), &ALL_REQUESTS);
+    let shape =
+        Shape { connections: 2, luns: 1, tasks: 3, writes, mishaps, requests, has_crossings: true };
+    [build(shape, kernel), build(shape, kernel).reduced()]
 }
 
 fn build(shape: Shape, kernel: &Kernel) -> Threads<State> {
