@@ -102,10 +102,11 @@ pub(super) fn causes(threads: &[Thread], evidence: &Evidence) -> Causes {
         causes.candidates.retain(is_plausible);
     }
     // A slow disk or target is commoner than any fault that leaves the same wait. Among those, a log that gives
-    // no version is taken to be of a current kernel.
+    // no version, and no message of an older fault, is taken to be of a current kernel.
     let rank = |it: &Candidate| match &it.source {
         Source::Model(fit) if !fit.awaits_commands() => 0,
         Source::Outside => 1,
+        _ if it.message.is_some() => 2,
         _ if evidence.release.is_none() && it.about.history != History::Current => 3,
         _ => 2,
     };

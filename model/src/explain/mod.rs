@@ -37,6 +37,7 @@ pub use self::messages::Release;
 pub use self::placing::{Awaited, Link, Part, Thread};
 pub use self::reader::CENSUS;
 pub use self::stack::{Condition, Stack};
+use crate::Party;
 use crate::linux::known::DISK_TROUBLE;
 use crate::linux::waits::Area;
 use crate::linux::waits::need::{COMMANDS, DISK};
@@ -63,6 +64,8 @@ pub enum Conclusion {
     Fits,
     /// The target waits for commands, and the log shows that a disk is in trouble.
     Disk,
+    /// A fault of the initiator fits, but a target that does not answer is likelier, so neither is blamed.
+    Target,
     /// Threads are in storage transport code, but no fault of the models leaves them there.
     NoModelFits,
     /// Threads are in the target core or the RDMA stack, and the log shows only other users of those.
@@ -134,8 +137,14 @@ fn diagnose_boot(text: &str, capture: &Capture) -> Diagnosis {
     };
     let causes = candidates::causes(&threads, &evidence);
 
-    let conclusion = if causes.candidates.iter().any(|it| it.fit().is_some()) {
-        Conclusion::Fits
+    let is_outside_first =
+        causes.candidates.first().is_some_and(|it| matches!(it.source, Source::Outside));
+    let conclusion = if let Some(fit) = causes.candidates.iter().find_map(Candidate::fit) {
+        if is_outside_first && fit.model.subject == Some(Party::Initiator) {
+            Conclusion::Target
+        } else {
+            Conclusion::Fits
+        }
     } else if blames_disk {
         Conclusion::Disk
     } else if threads.iter().any(Thread::is_placed) {

@@ -48,15 +48,9 @@ impl Explanation {
     pub(crate) fn headline(&self) -> String {
         match self.0.conclusion {
             Conclusion::Fits => {
-                let outside = self
-                    .0
-                    .causes
-                    .candidates
-                    .iter()
-                    .filter(|it| matches!(it.source, Source::Outside));
-                let names = Vec::from_iter(
-                    self.faults().into_iter().chain(outside.map(|it| it.about.name)),
-                );
+                let candidates = self.0.causes.candidates.iter();
+                let named = candidates.filter(|it| !matches!(it.source, Source::Report));
+                let names = Vec::from_iter(named.map(|it| it.about.name));
                 format!("the stacks fit {}", names.join(", or "))
             }
             Conclusion::NoModelFits => {
@@ -70,6 +64,10 @@ impl Explanation {
                 };
                 format!("the target's disk may be stuck, as {sign}")
             }
+            Conclusion::Target => format!(
+                "the initiator may only be waiting for others, though {} fits too",
+                self.faults().join(" or ")
+            ),
             Conclusion::OtherTransport => {
                 "threads are stuck in code that iSCSI, iSER and SRP share with others, and the log \
                  shows only those others"
@@ -88,7 +86,8 @@ impl Explanation {
 
     /// The hang or crash, with the likeliest fault's trace, if a model fits.
     pub(crate) fn finding(&self) -> Option<Finding> {
-        let Fit { ending, model, .. } = self.fits().next()?;
+        let Fit { ending, model, .. } =
+            self.fits().next().filter(|_| self.0.conclusion == Conclusion::Fits)?;
         let extra = [("trace", json!(ending.steps)), ("waits", json!(ending.waits))];
         let rule = if ending.is_hang { "host-hung-task" } else { "host-kernel-warning" };
         Some(Finding {
