@@ -37,7 +37,7 @@ pub use self::messages::Release;
 pub use self::placing::{Awaited, Link, Part, Thread};
 pub use self::reader::CENSUS;
 pub use self::stack::{Condition, Stack};
-use crate::Party;
+use crate::judge::Party;
 use crate::linux::known::DISK_TROUBLE;
 use crate::linux::waits::Area;
 use crate::linux::waits::need::{COMMANDS, DISK};

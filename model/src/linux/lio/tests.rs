@@ -56,7 +56,7 @@ fn a_wait_that_ends_before_its_cause_departs() {
         (RECORDINGS[3], "all-released", "free-connection"),
         (RECORDINGS[9], "restarted", "portal-reset"),
         (RECORDINGS[7], "bind", "start"),
-        (RECORDINGS[8], "host-removed", "removed"),
+        (RECORDINGS[8], "removed-host", "removed"),
     ] {
         let lines =
             Vec::from_iter(text.lines().filter(|line| line.split(' ').nth(2) != Some(cause)));

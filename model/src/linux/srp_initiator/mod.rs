@@ -283,7 +283,7 @@ fn error_handler() -> Thread<State> {
         .slowly();
     reconnect(thread, HANDLER)
         .does("gives the commands back", State::end_sent_commands)
-        .shown_as("host-reset")
+        .shown_as("reset-host")
 }
 
 fn remove(kernel: &Kernel) -> Thread<State> {
@@ -304,7 +304,7 @@ fn remove(kernel: &Kernel) -> Thread<State> {
         .faulty_if(move |it| cancels_blocked && it.disk == Disk::Blocked)
         .awaits("the end of that flush", |it| it.flush == Flush::Absent)
         .asleep_in(&FLUSH)
-        .shown_as("host-removed")
+        .shown_as("removed-host")
         .slowly();
     locked(thread, REMOVER, "gives the port up", |it| {
         (it.port, it.is_cancelling) = (Port::Lost, true)

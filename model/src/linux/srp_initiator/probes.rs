@@ -13,10 +13,10 @@ pub(crate) const PROBES: &[Probe] = &[
     Probe::entry("reconnect", "srp_reconnect_work"),
     Probe::exit("reconnected", "srp_reconnect_work"),
     Probe::entry("reset-host", "srp_reset_host"),
-    Probe::exit("host-reset", "srp_reset_host"),
+    Probe::exit("reset-host", "srp_reset_host"),
     Probe::entry("connect", "srp_rport_reconnect"),
     Probe::entry("remove", "srp_remove_work"),
-    Probe::exit("host-removed", "scsi_remove_host").from(&["srp_remove_work", "srp_remove_target"]),
+    Probe::exit("removed-host", "scsi_remove_host").from(&["srp_remove_work", "srp_remove_target"]),
     Probe::exit("removed", "srp_stop_rport_timers"),
 ];
 
