@@ -25,7 +25,7 @@ fn each_log_gets_only_what_it_supports() {
         ("public/isert-sq-overflow", 1, "failed-post-ignored", "iscsi_trx! iscsi_np>iscsi_trx:4149"),
         ("public/lio-abort-out-of-order-crash-bt", 1, "disk-not-answering", "kworker/7:3! iscsi_trx!"),
         ("public/lio-acl-delete", 1, "close-overtakes-logout", "targetcli!"),
-        ("public/lio-esxi-write-pending", 1, "aborted-write-awaits-data", "iscsi_trx! iscsi_np>iscsi_trx:588744"),
+        ("public/lio-esxi-write-pending", 3, "aborted-write-awaits-data", "iscsi_trx! iscsi_np>iscsi_trx:588744"),
         ("public/lio-lun-delete", 1, "disk-not-answering", "core_tpg_remove_lun! iscsicmd!"),
         ("public/lio-lun-reset-close", 1, "disk-not-answering", "kworker/0:2! iscsi_ttx! kworker/4:1>iscsi_ttx:10910"),
         ("public/lio-portal-delete-ref", 3, "login-holds-portal", "targetcli! targetcli>targetcli:6489"),

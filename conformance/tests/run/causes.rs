@@ -96,12 +96,13 @@ fn reproducers_tell_on_linux(selectors: &[&str]) {
     assert!(!list(&report["causes"]).is_empty() && notes.is_empty(), "{notes:#?}");
 }
 
-/// These need the lab's target with CHAP, the size of a block, and the T bit of a response.
+/// These need the lab's target with CHAP, digests that it offers itself, the size of a block, and the T bit of a response.
 #[test]
 #[ignore = "takes half a minute in the lab"]
 fn a_sample_of_reproducers_on_linux() {
     reproducers_tell_on_linux(&[
         "chap/late-transit",
+        "login/names-only@route=full",
         "write/failure-waits-for-data",
         "keys/first-burst-above-max@by-default",
     ]);

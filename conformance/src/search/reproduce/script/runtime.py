@@ -77,7 +77,6 @@ def listen(seconds: float, done: Callable[[], object] = lambda: False) -> bool:
 def binary(value: str) -> bytes:
     return base64.b64decode(value[2:] + "==") if value[1] in "bB" else bytes.fromhex("0" * (len(value) % 2) + value[2:])
 # end
-# when: CRC32C
 
 
 def crc32c(data: bytes) -> bytes:
@@ -87,7 +86,6 @@ def crc32c(data: bytes) -> bytes:
         for _ in range(8):
             crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
     return struct.pack("<I", crc ^ 0xFFFFFFFF)
-# end
 # when: disk(
 
 
@@ -334,10 +332,8 @@ class Connection:
             bits ^= value % 2**width << 384 - first - width
         pdu = Pdu(bits.to_bytes(48, "big"), data)
         head, tail = pdu.header + ahs, data + fields.get("padding", b"\0") * (-len(data) % 4)
-        # when: CRC32C
         head += crc32c(head + fields.get("spoil_header_digest", b"")) if self.header_digest else b""
         tail += crc32c(tail + fields.get("spoil_data_digest", b"")) if self.data_digest and data else b""
-        # end
         if opcode == LOGIN_REQUEST:
             self.ours += data
         elif "cmd_sn" in layout and not pdu.immediate and "spoil_header_digest" not in fields:
@@ -403,8 +399,10 @@ class Connection:
             pdu.text, self.exp_stat_sn = self.theirs, pdu.stat_sn + 1
             if pdu.transit and pdu.nsg == 3 and not pdu.status:
                 self.tsih = pdu.tsih
-                self.header_digest = b"HeaderDigest=CRC32C\0" in self.theirs
-                self.data_digest = b"DataDigest=CRC32C\0" in self.theirs
+                # Either side may have made the offer.
+                said = [dict(keys_in(keys)) for keys in (self.ours, self.theirs)]
+                self.header_digest = all("CRC32C" in keys.get("HeaderDigest", "") for keys in said)
+                self.data_digest = all("CRC32C" in keys.get("DataDigest", "") for keys in said)
         elif pdu.has_status or pdu.opcode not in (DATA_IN, R2T) and (pdu.opcode, pdu.itt) != (NOP_IN, NO_TAG):
             self.exp_stat_sn += max(0, ahead(pdu.stat_sn + 1, self.exp_stat_sn))
         session.max_cmd_sn += max(0, ahead(pdu.max_cmd_sn, session.max_cmd_sn))
