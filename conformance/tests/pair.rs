@@ -61,9 +61,20 @@ fn iser_survives_a_cable_pull_a_reinstatement_and_a_logout_under_load() {
     survives(&[&["--transport", "iser"], &CORE[..]].concat(), 4);
 }
 
+/// After a reinstatement, the closing logout sometimes hangs Linux's initiator. `docs/findings.md` has that.
 #[test]
-fn srp_survives_the_same() {
-    survives(&[&["--transport", "srp"], &CORE[..]].concat(), 4);
+fn srp_survives_the_same_but_for_a_removal_that_meets_a_reconnect() {
+    let (_, report) =
+        pair(&TempDir::new().unwrap(), &[&["--transport", "srp"], &CORE[..]].concat());
+    for failure in
+        report["findings"].as_array().unwrap().iter().filter(|it| it["verdict"] == "failed")
+    {
+        let stacks = failure["details"].as_str().unwrap_or_default();
+        let is_known = ["srp_remove_work", "sd_sync_cache"].iter().all(|it| stacks.contains(it));
+        assert!(failure["case"] == "pair/reinstatement" && is_known, "{failure:#}");
+    }
+    let ended = ["passed", "warned", "failed"].map(|it| report["summary"][it].as_u64().unwrap());
+    assert!(ended.iter().sum::<u64>() == 4 && ended[2] <= 1, "{:#}", report["summary"]);
 }
 
 #[test]
