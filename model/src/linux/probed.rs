@@ -235,3 +235,22 @@ impl Recording {
         fitting
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::SUBJECTS;
+
+    /// Probes of one name are alternatives, so a model could not tell the two apart.
+    #[test]
+    fn no_call_and_return_share_a_name() {
+        for subject in SUBJECTS {
+            let probes = (subject.probes)();
+            for exit in probes.iter().filter(|it| it.on_return) {
+                let is_twin = probes.iter().any(|it| {
+                    !it.on_return && (it.name, it.function) == (exit.name, exit.function)
+                });
+                assert!(!is_twin, "{} of {}", exit.name, subject.model);
+            }
+        }
+    }
+}

@@ -283,7 +283,7 @@ fn error_handler() -> Thread<State> {
         .slowly();
     reconnect(thread, HANDLER)
         .does("gives the commands back", State::end_sent_commands)
-        .shown_as("reset-host")
+        .shown_as("reset-over")
 }
 
 fn remove(kernel: &Kernel) -> Thread<State> {

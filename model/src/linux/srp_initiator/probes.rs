@@ -13,7 +13,7 @@ pub(crate) const PROBES: &[Probe] = &[
     Probe::entry("reconnect", "srp_reconnect_work"),
     Probe::exit("reconnected", "srp_reconnect_work"),
     Probe::entry("reset-host", "srp_reset_host"),
-    Probe::exit("reset-host", "srp_reset_host"),
+    Probe::exit("reset-over", "srp_reset_host"),
     Probe::entry("connect", "srp_rport_reconnect"),
     Probe::entry("remove", "srp_remove_work"),
     Probe::exit("removed-host", "scsi_remove_host").from(&["srp_remove_work", "srp_remove_target"]),
