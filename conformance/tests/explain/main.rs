@@ -223,42 +223,47 @@ fn where_no_model_fits_none_of_its_faults_is_named() {
 
 #[test]
 fn each_thread_is_held_up_by_one_that_owes_what_it_waits_for() {
-    for (threads, expected) in [
+    for (threads, expected, expected_status) in [
         // A reset and a closer wait side by side, and neither for the other.
         (
             "np: iscsit_stop_session; tmf: target_put_cmd_and_wait core_tmr_lun_reset; \
              trx: transport_generic_free_cmd iscsit_close_connection; second: mutex_lock core_tmr_lun_reset",
             "tmf! trx! np>trx:7 second>tmf:7",
+            1,
         ),
         (
             "np: iscsit_stop_session; tmf: target_put_cmd_and_wait core_tmr_abort_task",
             "tmf! np>unseen",
+            3,
         ),
         (
             "ttx: kthread_stop iscsit_close_connection iscsi_target_tx_thread; \
              trx: cv_wait_common zvol_request iblock_submit_bios iscsi_target_rx_thread",
             "trx! ttx>trx:7",
+            3,
         ),
         (
             "ls: down_read configfs_readdir; rm: core_tpg_del_initiator_node_acl target_fabric_nacl_base_release; \
              release: target_wait_for_sess_cmds srpt_release_channel_work",
             "release! ls>rm:7 rm>release:7",
+            3,
         ),
         (
             "iscsid: __flush_work iscsi_remove_session iscsi_if_rx; \
              unbind: mutex_lock scsi_remove_device __iscsi_unbind_session worker_thread; \
              scan: blk_execute_rq scsi_probe_and_add_lun",
             "scan! iscsid>unbind:7 unbind>scan:7",
+            3,
         ),
         (
             "dd: io_schedule blkdev_direct_IO; eh: mutex_lock srp_reconnect_rport scsi_error_handler; \
              again: handle_drain_completion mlx5_ib_drain_sq srp_destroy_qp srp_reconnect_rport; nfs: rpc_wait",
             "again! dd>again:7 eh>again:7 nfs?",
+            3,
         ),
     ] {
         let (status, report, text) = explain(blocked(threads));
-        assert!(status == 1 || status == 3, "{text}");
-        assert_eq!(graph(&report), expected, "{text}");
+        assert_eq!((status, graph(&report).as_str()), (expected_status, expected), "{text}");
     }
 }
 
