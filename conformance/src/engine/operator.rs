@@ -8,7 +8,7 @@ use std::sync::mpsc::Receiver;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use fabricheck_lab::{Disk, Hold, WriteEvent};
+use fabricheck_lab::{Disk, Health, Hold, WriteEvent};
 use fabricheck_model::{Party, Rule};
 
 use super::health::stacks_in_drivers;
@@ -16,7 +16,6 @@ use super::writes::{Mismatch, Writes};
 use super::{Acted, Controls, Deadlines, Halt, Played, Waiter};
 use crate::case::{Admin, DiskStep, Held, Step, spelling};
 use crate::report::{Finding, nothing_within};
-use fabricheck_lab::Health;
 
 /// Hosts that have been idle for this long are at rest. It outlasts a delayed TCP acknowledgement.
 const IDLE_REST: Duration = Duration::from_millis(60);

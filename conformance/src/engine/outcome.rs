@@ -1,11 +1,13 @@
 //! What a driver says of one run, and the verdict that follows.
 
+use std::collections::BTreeMap;
+
+use fabricheck_model::Party;
+
 use super::Cues;
 use crate::case::Case;
 use crate::report::{CaseResult, Exchange, Finding, Output, Verdict};
 use crate::wire::capture::Recording;
-use fabricheck_model::Party;
-use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Outcome {

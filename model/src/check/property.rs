@@ -36,6 +36,15 @@ impl<M: System> Liveness<M> {
     ) -> Self {
         Self { rule, claim, instances, open }
     }
+
+    /// For what a run has only one of at a time.
+    pub fn single(
+        rule: &'static str,
+        claim: &'static str,
+        open: fn(&M, &M::State, usize) -> bool,
+    ) -> Self {
+        Self::new(rule, claim, 1, open)
+    }
 }
 
 /// The invariants and their twins, for stateright's own checkers and its Explorer.

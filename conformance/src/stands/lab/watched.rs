@@ -7,8 +7,7 @@ use fabricheck_lab::{Problem, Side};
 use fabricheck_model::Party;
 use fabricheck_model::linux::probed::Subject;
 
-use super::side;
-use super::{Edited, LinuxLab};
+use super::{Edited, LinuxLab, side};
 use crate::analysis::check::Prediction;
 use crate::case::{Case, Instance, Need};
 use crate::engine::health::{self, HealthWatch, stacks};

@@ -161,6 +161,10 @@ impl<S: Shared> Threads<S> {
         (0..self.threads.len()).filter_map(|thread| self.turn_of(state, thread))
     }
 
+    fn runnable<'a>(&'a self, state: &'a Progress<S>) -> impl Iterator<Item = Turn> + 'a {
+        self.turns(state).filter(|&turn| !self.is_asleep(&state.shared, turn))
+    }
+
     fn is_owed(&self, turn: Turn) -> bool {
         turn.line > 0 || !self.threads[turn.thread].is_optional
     }
@@ -197,7 +201,7 @@ impl<S: Shared> Model for Threads<S> {
     }
 
     fn actions(&self, state: &Progress<S>, actions: &mut Vec<Turn>) {
-        actions.extend(self.turns(state).filter(|&turn| !self.is_asleep(&state.shared, turn)));
+        actions.extend(self.runnable(state));
         let independent =
             actions.iter().copied().find(|&turn| self.is_reduced && self.line(turn).is_independent);
         if let Some(only) = independent {
@@ -280,7 +284,7 @@ impl<S: Shared> System for Threads<S> {
     }
 
     fn unreduced_actions(&self, state: &Progress<S>) -> Vec<Turn> {
-        self.turns(state).filter(|&turn| !self.is_asleep(&state.shared, turn)).collect()
+        self.runnable(state).collect()
     }
 
     fn simpler(&self) -> Vec<Self> {

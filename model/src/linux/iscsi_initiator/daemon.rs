@@ -36,7 +36,7 @@ pub(super) fn threads(kernel: &Kernel) -> Vec<Thread<State>> {
         |it: &State| matches!(it.daemon, Stage::Watching | Stage::LoggingIn) && it.has_event;
     let may_stop =
         |it: &State| it.is_recorded() && matches!(it.daemon, Stage::Watching | Stage::LoggingIn);
-    let is_binding = move |it: &State| is_at(Stage::Binding)(it);
+    let is_binding = is_at(Stage::Binding);
     let begin_stop = |it: &mut State| (it.daemon, it.has_event) = (Stage::Stopping, false);
     vec![
         Thread::when(DAEMON, must_stop).does("learns of the error", begin_stop).slowly(),

@@ -112,20 +112,23 @@ fn build(start: State, kernel: Kernel) -> Model {
     if !start.is_recorded() {
         threads.extend(command());
     }
-    let ends = |rule, claim, open| Liveness::<Model>::new(rule, claim, 1, open);
     let is_flag_stuck = |it: &State| it.is_cleanup_flagged && it.daemon.is_reconnecting();
     Threads::new(start, threads.into_iter().map(Thread::repeating).collect())
-        .eventually(ends(
+        .eventually(Liveness::<Model>::single(
             "progress-recovery",
             "a session that has lost its connection logs in again",
             |_, it, _| !matches!(it.shared.session, Session::LoggedIn | Session::Terminated),
         ))
-        .eventually(ends("progress-recovery", "every command ends", |_, it, _| {
-            !matches!(it.shared.command, Command::Unsent | Command::Over)
-        }))
-        .eventually(ends("progress-logout", "the removal of a session ends", |_, it, _| {
-            it.shared.daemon == daemon::Stage::Removing
-        }))
+        .eventually(Liveness::<Model>::single(
+            "progress-recovery",
+            "every command ends",
+            |_, it, _| !matches!(it.shared.command, Command::Unsent | Command::Over),
+        ))
+        .eventually(Liveness::<Model>::single(
+            "progress-logout",
+            "the removal of a session ends",
+            |_, it, _| it.shared.daemon == daemon::Stage::Removing,
+        ))
         .with_causes(move |it| {
             kernel.names_of(is_flag_stuck(it).then_some(Fault::RebindWithoutStop))
         })

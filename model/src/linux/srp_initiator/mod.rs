@@ -118,15 +118,16 @@ fn build(failures: Option<u8>, kernel: &Kernel) -> Model {
     let mut threads = fabric();
     threads.extend(timers());
     threads.extend([reconnect_work(), error_handler(), remove(kernel)]);
-    let ends = |rule, claim, open| Liveness::<Model>::new(rule, claim, 1, open);
     Threads::new(
         State { failures_left: failures, ..State::default() },
         threads.into_iter().map(Thread::repeating).collect(),
     )
-    .eventually(ends("progress-removal", "the removal of a host ends", |_, it, _| {
-        it.shared.has_remove_work && !it.shared.is_removed
-    }))
-    .eventually(ends(
+    .eventually(Liveness::<Model>::single(
+        "progress-removal",
+        "the removal of a host ends",
+        |_, it, _| it.shared.has_remove_work && !it.shared.is_removed,
+    ))
+    .eventually(Liveness::<Model>::single(
         "progress-recovery",
         "a blocked port comes back, or fails its I/O",
         |_, it, _| it.shared.port == Port::Blocked && !it.shared.has_remove_work,

@@ -68,20 +68,19 @@ fn build(groups: usize, acts: Option<u8>, kernel: Kernel) -> Model {
         ];
         threads.extend(own.into_iter().flatten().map(|thread| thread.about(group)));
     }
-    let ends = |rule, claim, open| Liveness::<Model>::new(rule, claim, 1, open);
     let is_paused = |it: &State| it.groups.iter().any(|group| group.is_paused);
     Threads::new(start, threads.into_iter().map(Thread::repeating).collect())
-        .eventually(ends(
+        .eventually(Liveness::<Model>::single(
             "progress-isolation",
             "the portal's thread comes back to accept",
             |_, it, _| it.shared.thread != Stage::Accepting,
         ))
-        .eventually(ends(
+        .eventually(Liveness::<Model>::single(
             "progress-administrator",
             "every act of an administrator ends",
             |model, it, _| model.is_running(it, ADMINISTRATOR),
         ))
-        .eventually(ends(
+        .eventually(Liveness::<Model>::single(
             "progress-isolation",
             "a silent login gives the semaphore back",
             |_, it, _| it.shared.groups.iter().any(|group| group.is_paused),

@@ -47,7 +47,6 @@ fn build(mishaps: Option<u8>, has_logouts: bool, kernel: Kernel) -> Model {
         stoppers::end_of_acl()
     });
     threads.extend(stoppers::threads(&kernel));
-    let ends = |rule, claim, open| Liveness::<Model>::new(rule, claim, 1, open);
     Threads::new(start, threads)
         .always(Invariant {
             rule: "data-fence",
@@ -56,15 +55,17 @@ fn build(mishaps: Option<u8>, has_logouts: bool, kernel: Kernel) -> Model {
             twin: "a session is ending with a write at the disk",
             at_risk: |_, it| it.shared.has_write_at_disk && it.shared.is_marked(),
         })
-        .eventually(ends(
+        .eventually(Liveness::<Model>::single(
             "progress-administrator",
             "every act of the administrator ends",
             |model, it, _| model.is_running(it, "administrator"),
         ))
-        .eventually(ends("progress-login", "every login is answered", |model, it, _| {
-            model.is_running(it, "new login")
-        }))
-        .eventually(ends(
+        .eventually(Liveness::<Model>::single(
+            "progress-login",
+            "every login is answered",
+            |model, it, _| model.is_running(it, "new login"),
+        ))
+        .eventually(Liveness::<Model>::single(
             "progress-close",
             "a session whose connection has ended is freed",
             |_, it, _| it.shared.has_closer && !it.shared.is_freed,

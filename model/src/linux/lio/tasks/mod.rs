@@ -51,6 +51,18 @@ struct Shape {
 }
 
 impl Shape {
+    fn bounded(writes: u8, mishaps: u8) -> Self {
+        Self {
+            connections: 2,
+            luns: 1,
+            tasks: (writes + mishaps).into(),
+            writes: Some(writes),
+            mishaps: Some(mishaps),
+            requests: &ALL_REQUESTS,
+            has_crossings: true,
+        }
+    }
+
     /// Whether anything may come at any time, as it may in a recording.
     fn is_open(self) -> bool {
         self.mishaps.is_none()
@@ -59,16 +71,7 @@ impl Shape {
 
 /// Two initiators send so many writes. A function, a lost connection and a removal are each a mishap.
 pub(crate) fn model(writes: u8, mishaps: u8, kernel: Kernel) -> Threads<State> {
-    let (tasks, writes, mishaps) = ((writes + mishaps).into(), Some(writes), Some(mishaps));
-    let shape = Shape {
-        connections: 2,
-        luns: 1,
-        tasks,
-        writes,
-        mishaps,
-        requests: &ALL_REQUESTS,
-        has_crossings: true,
-    };
+    let shape = Shape::bounded(writes, mishaps);
     build(shape, &kernel).reduced().with_simpler(move || {
         let form = |kinds: usize| {
             build(
@@ -84,9 +87,7 @@ pub(crate) fn model(writes: u8, mishaps: u8, kernel: Kernel) -> Threads<State> {
 /// The model at its default bounds, searched in all orders and in fewer.
 #[cfg(test)]
 pub(crate) fn both_searches(kernel: &Kernel) -> [Threads<State>; 2] {
-    let (writes, mishaps, requests) = (Some(1), Some(2), &ALL_REQUESTS);
-    let shape =
-        Shape { connections: 2, luns: 1, tasks: 3, writes, mishaps, requests, has_crossings: true };
+    let shape = Shape::bounded(1, 2);
     [build(shape, kernel), build(shape, kernel).reduced()]
 }
 
@@ -167,10 +168,9 @@ fn claims(model: Threads<State>, shape: Shape) -> Threads<State> {
             shape.connections,
             is_closing,
         ))
-        .eventually(Liveness::new(
+        .eventually(Liveness::single(
             "progress-administrator",
             "the removal of a LUN ends",
-            1,
             |model: &Threads<State>, it, _| model.is_running(it, "administrator"),
         ))
 }
