@@ -1,5 +1,5 @@
 /*
- * The twin of model/src/linux/credits.rs, without its fixes. Each d_step is one of its moves, so the two
+ * The twin of model/src/linux/credits/mod.rs, without its fixes. Each d_step is one of its moves, so the two
  * have the same states. -DLIMIT=n sets the request limit, and -DSTARVATION puts the fault in.
  *
  * Spin is spared the search for fair cycles. It checks the invariants, and that no dead end leaves

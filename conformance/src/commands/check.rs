@@ -1,6 +1,7 @@
 //! `fabricheck check`.
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
@@ -51,6 +52,9 @@ pub(super) struct Args {
     /// The Explorer's port: any free one, if left out
     #[arg(long, requires = "explore")]
     port: Option<u16>,
+    /// Threads of each search: one for each processor, if left out
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroU16>,
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
@@ -117,7 +121,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
         return crate::analysis::events::check_files(&args.events, &args.output);
     }
     let saved = args.replay.as_deref().map(Saved::read).transpose()?;
-    let jobs = args.jobs(saved).context(BadInput("cannot check that".into()))?;
+    let jobs = args.searches(saved).context(BadInput("cannot check that".into()))?;
     if args.explore {
         return explore(&jobs, args.port.unwrap_or(0));
     }
@@ -126,8 +130,10 @@ pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
     args.output.retire_old_reports()?;
     let mut report = Report { command: "check".into(), ..Report::default() };
     let (mut searches, mut made) = (Vec::new(), Vec::new());
+    let threads = args.jobs.map_or(0, |it| it.get().into());
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
     for job in &jobs {
-        let (result, figures) = job.run(args.limits, &args.output, &mut made)?;
+        let (result, figures) = pool.install(|| job.run(args.limits, &args.output, &mut made))?;
         report.cases.push(result);
         searches.push(figures);
     }
@@ -136,7 +142,7 @@ pub(super) fn main(args: Args) -> anyhow::Result<Exit> {
 }
 
 impl Args {
-    fn jobs(&self, saved: Option<Saved>) -> anyhow::Result<Vec<Job>> {
+    fn searches(&self, saved: Option<Saved>) -> anyhow::Result<Vec<Job>> {
         let mut jobs = match saved {
             Some(saved) => vec![self.replay_job(saved)?],
             None => self.fresh_jobs(),

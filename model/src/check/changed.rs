@@ -35,7 +35,7 @@ pub(crate) fn assert_each_property_can_fail<M: System>(model: &M, effects: &[(&s
 
 /// Stands in for the model's `next_state`. A move that leads nowhere is not made.
 type ChangedMove<'a, M> =
-    &'a dyn Fn(&<M as Model>::State, <M as Model>::Action) -> Option<<M as Model>::State>;
+    &'a (dyn Fn(&<M as Model>::State, <M as Model>::Action) -> Option<<M as Model>::State> + Sync);
 
 /// Whether the model with such moves breaks the property of this number. The invariants count first.
 pub(crate) fn breaks<M: System>(model: &M, property: usize, changed_move: ChangedMove<M>) -> bool {

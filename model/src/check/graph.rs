@@ -1,20 +1,16 @@
-//! Breadth-first exploration, and the graph that it leaves behind.
+//! The graph that a search leaves behind.
 //!
-//! Only the frontier holds whole states. The graph holds numbers, given in the order of discovery,
-//! so a lower number is never further from the start. A state is rebuilt by replaying its path.
+//! It holds no states, but numbers, given in breadth-first order: a lower number is never further from the
+//! start. A state is rebuilt by replaying its path.
 
 use std::collections::VecDeque;
-use std::hash::Hash;
 
-use super::seen::{Fingerprint, Seen};
-use super::{Invariant, Limit, Search, Status, System};
+use super::{Limit, Status, System};
 
 const ACTOR_BITS: u32 = 5;
 const OPTIONAL: u32 = (1 << ACTOR_BITS) - 1;
-/// What the progress pass may need for each state, on top of the graph.
-const PROGRESS_BYTES: usize = 20;
-const BATCH: usize = 64;
-const STATES_BETWEEN_REPORTS: usize = 1 << 12;
+/// What one progress pass may need for each state, on top of the graph.
+pub(super) const PROGRESS_BYTES: usize = 20;
 
 /// The most states that one search can hold.
 pub const MAX_STATES: usize = (1 << (32 - ACTOR_BITS)) - (1 << 16);
@@ -24,7 +20,8 @@ pub const MAX_STATES: usize = (1 << (32 - ACTOR_BITS)) - (1 << 16);
 pub(super) struct Edge(u32);
 
 impl Edge {
-    fn new(to: u32, owed_by: Option<u8>) -> Self {
+    #[inline]
+    pub(super) fn new(to: u32, owed_by: Option<u8>) -> Self {
         assert!(owed_by.is_none_or(|actor| u32::from(actor) < OPTIONAL), "at most 31 actors");
         Self(to << ACTOR_BITS | owed_by.map_or(OPTIONAL, u32::from))
     }
@@ -47,44 +44,15 @@ pub(super) struct Route {
     pub(super) turns: Vec<usize>,
 }
 
-/// The states that are still to be expanded.
-struct Frontier<S> {
-    seen: Seen,
-    queue: VecDeque<S>,
-    /// The ends of the latest moves, not yet looked up.
-    batch: Vec<(Fingerprint, Option<u8>, S)>,
-}
-
-impl<S: Hash> Frontier<S> {
-    #[inline]
-    fn offer(&mut self, state: S, owed_by: Option<u8>) {
-        self.batch.push((Fingerprint::of(&state), owed_by, state));
-    }
-
-    fn admit(&mut self, edges: &mut Vec<Edge>) {
-        self.seen.warm(self.batch.iter().map(|(fingerprint, ..)| *fingerprint));
-        for (fingerprint, owed_by, state) in self.batch.drain(..) {
-            let (to, is_new) = self.seen.insert(fingerprint);
-            edges.push(Edge::new(to, owed_by));
-            if is_new {
-                self.queue.push_back(state);
-            }
-        }
-    }
-
-    fn bytes(&self) -> usize {
-        self.seen.bytes() + self.queue.capacity() * size_of::<S>()
-    }
-}
-
 pub(super) struct Graph {
-    edges: Vec<Edge>,
+    /// The first ones come from nowhere, and lead to the starts.
+    pub(super) edges: Vec<Edge>,
     /// Where each expanded state's edges begin, and where the last one's end.
-    offsets: Vec<u32>,
+    pub(super) offsets: Vec<u32>,
     /// For each state, its open obligations. None are recorded for a state that was not expanded.
-    open: Vec<u32>,
+    pub(super) open: Vec<u32>,
     /// The first state at each depth.
-    levels: Vec<u32>,
+    pub(super) levels: Vec<u32>,
     /// For each invariant, the nearest state that breaks it.
     pub(super) broken: Vec<Option<u32>>,
     /// For each invariant, whether its twin was reached.
@@ -93,91 +61,12 @@ pub(super) struct Graph {
 }
 
 impl Graph {
-    /// The `starts` must differ from each other.
-    pub(super) fn explore<M: System>(model: &M, starts: &[M::State], search: &mut Search) -> Self {
-        let invariants = model.invariants();
-        let obligations = model.liveness();
-        let instances: Vec<_> =
-            obligations.iter().flat_map(|it| (0..it.instances).map(|n| (it.open, n))).collect();
-        assert!(instances.len() <= 32, "at most 32 obligations");
-
-        let mut graph = Self {
-            edges: Vec::new(),
-            offsets: vec![0],
-            open: Vec::new(),
-            levels: vec![0],
-            broken: vec![None; invariants.len()],
-            exercised: vec![false; invariants.len()],
-            limit: None,
-        };
-        let mut frontier =
-            Frontier { seen: Seen::new(), queue: VecDeque::new(), batch: Vec::new() };
-        starts.iter().for_each(|state| frontier.offer(state.clone(), None));
-        frontier.admit(&mut Vec::new());
-        let mut level_end = frontier.queue.len();
-        let mut actions = Vec::new();
-
-        for id in 0_usize.. {
-            if id == level_end || frontier.batch.len() >= BATCH {
-                frontier.admit(&mut graph.edges);
-            }
-            let found = id + frontier.queue.len();
-            if found > search.max_states.min(MAX_STATES) {
-                graph.limit = Some(Limit::States);
-            } else if id.is_multiple_of(STATES_BETWEEN_REPORTS) {
-                graph.limit = search.report(graph.status(found, frontier.bytes()));
-            }
-            if graph.limit.is_some() {
-                frontier.admit(&mut graph.edges);
-                graph.open.resize(id + frontier.queue.len(), 0);
-                break;
-            }
-            let Some(state) = frontier.queue.pop_front() else { break };
-            if id == level_end {
-                graph.levels.push(id as u32);
-                level_end = found;
-            }
-
-            let mut open = 0;
-            // Nothing that follows a broken invariant means anything.
-            if graph.judge(model, &invariants, &state) {
-                for (bit, (is_open, instance)) in instances.iter().enumerate() {
-                    open |= u32::from(is_open(model, &state, *instance)) << bit;
-                }
-                model.actions(&state, &mut actions);
-            }
-            for action in actions.drain(..) {
-                let owed_by = model.owed_by(&action);
-                if let Some(next) = model.next_state(&state, action) {
-                    frontier.offer(next, owed_by);
-                }
-            }
-            let edges = graph.edges.len() + frontier.batch.len();
-            graph.offsets.push(u32::try_from(edges).expect("under 32 edges a state"));
-            graph.open.push(open);
-        }
-        graph
-    }
-
-    /// Whether all invariants hold in the state that is being expanded.
-    fn judge<M: System>(&mut self, model: &M, all: &[Invariant<M>], state: &M::State) -> bool {
-        let mut safe = true;
-        for (n, invariant) in all.iter().enumerate() {
-            self.exercised[n] = self.exercised[n] || (invariant.at_risk)(model, state);
-            if !(invariant.holds)(model, state) {
-                self.broken[n].get_or_insert(self.open.len() as u32);
-                safe = false;
-            }
-        }
-        safe
-    }
-
     pub(super) fn status(&self, states: usize, other_bytes: usize) -> Status {
         let words = self.edges.len() + self.offsets.len() + self.open.len();
         Status {
             states,
-            transitions: self.edges.len(),
-            depth: self.levels.len() - 1,
+            transitions: self.edges.len() - self.offsets[0] as usize,
+            depth: self.levels.len().saturating_sub(1),
             bytes: 4 * words + other_bytes + states * PROGRESS_BYTES,
         }
     }

@@ -5,6 +5,8 @@
 //! [`stateright::Model`] its obligations and who owes each move, and [`check`] searches the explored
 //! graph for a fair run that leaves an obligation open.
 //!
+//! A search uses all threads of the `rayon` pool that it is called in, and gives the same answer on any number.
+//!
 //! For threads that are lists of steps and waits, [`Threads`] is a ready-made system.
 //!
 //! **Fairness.** An actor that stays able to make a move that it owes makes one in the end. Nobody owes
@@ -52,7 +54,9 @@ mod causes;
 #[cfg(test)]
 pub(crate) mod changed;
 mod diagram;
+mod explore;
 mod fifo;
+mod fingerprint;
 mod fit;
 mod graph;
 #[cfg(test)]
@@ -86,7 +90,9 @@ pub use trace::{Counterexample, Place, Stay, Step, Wait};
 pub use verdict::{Checked, Replay, Verdict, Verification, check, endings, replay, retrace};
 
 /// A stateright model that also says what must happen, and how to tell its story.
-pub trait System: stateright::Model<State: Clone + Hash, Action: Clone + Debug> {
+pub trait System:
+    stateright::Model<State: Clone + Hash + Send, Action: Clone + Debug> + Sync
+{
     /// What must hold in every state. [`properties`] turns these into stateright's.
     fn invariants(&self) -> Vec<Invariant<Self>> {
         Vec::new()
@@ -115,6 +121,12 @@ pub trait System: stateright::Model<State: Clone + Hash, Action: Clone + Debug> 
     /// A counterexample from one of them is quicker to find, and easier to bring about.
     fn simpler(&self) -> Vec<Self> {
         Vec::new()
+    }
+
+    /// A form of the model that does not tell interchangeable things apart. Each fair run of the model must be a
+    /// fair run of it, so that its being verified verifies the model. If it is not, the model itself is searched.
+    fn symmetric(&self) -> Option<Self> {
+        None
     }
 
     /// The known faults whose mark this state bears. At most 32 in all. See [`diagnose`].

@@ -68,6 +68,18 @@ pub(super) fn traps(graph: &Graph, obligation: usize, mut found: impl FnMut(&[u3
     }
 }
 
+/// The trap with the state that is nearest to the start, and that state.
+pub(super) fn nearest_trap(graph: &Graph, obligation: usize) -> Option<(u32, Vec<u32>)> {
+    let mut nearest: Option<(u32, Vec<u32>)> = None;
+    traps(graph, obligation, |trap| {
+        let entry = *trap.iter().min().expect("a trap has a state");
+        if nearest.as_ref().is_none_or(|(best, _)| entry < *best) {
+            nearest = Some((entry, trap.to_vec()));
+        }
+    });
+    nearest
+}
+
 /// Every edge that leaves a finished component ends in a state that is done.
 fn is_fair(graph: &Graph, component: &[u32], low: &[u32]) -> bool {
     let (mut never_blocked, mut moved) = (u32::MAX, 0);

@@ -13,6 +13,8 @@ pub struct Search<'a> {
     pub max_states: usize,
     /// Stop before the search's own tables pass this size.
     pub max_bytes: usize,
+    /// Whether to try a model's [`symmetric`](super::System::symmetric) form first.
+    pub uses_symmetry: bool,
     /// Called every few thousand states. It breaks when time is up.
     pub watcher: Box<dyn FnMut(Status) -> ControlFlow<()> + 'a>,
 }
@@ -20,7 +22,7 @@ pub struct Search<'a> {
 impl Default for Search<'_> {
     fn default() -> Self {
         let watcher = Box::new(|_| ControlFlow::Continue(()));
-        Self { max_states: MAX_STATES, max_bytes: usize::MAX, watcher }
+        Self { max_states: MAX_STATES, max_bytes: usize::MAX, uses_symmetry: true, watcher }
     }
 }
 

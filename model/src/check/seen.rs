@@ -1,17 +1,23 @@
-//! The set of states seen so far, kept as 64-bit fingerprints as stateright keeps it.
+//! The set of states seen so far.
 
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 
-const SHARD_BITS: u32 = 8;
+use rayon::prelude::*;
+
+use super::fingerprint::Fingerprint;
+
+const SHARD_BITS: u32 = 5;
+const SHARDS: usize = 1 << SHARD_BITS;
 const FIRST_SLOTS: usize = 16;
+/// Fewer look-ups than this are not worth another thread.
+const WORTH_SHARING: usize = 2048;
 
-/// Numbers states in the order in which they are first offered.
+/// For each state, the number of the first edge that led to it. Unlike the state's own number, a shard knows
+/// that without asking the others.
 ///
 /// Each shard grows alone and by half, so the table never needs twice its size at once.
 pub(super) struct Seen {
     shards: Vec<Shard>,
-    len: u32,
-    bytes: usize,
 }
 
 struct Shard {
@@ -19,158 +25,122 @@ struct Shard {
     len: usize,
 }
 
-/// Stands for a state. It is in halves so that a slot has twelve bytes, not sixteen.
-#[derive(Clone, Copy, Eq, PartialEq)]
-pub(super) struct Fingerprint([u32; 2]);
-
-impl Fingerprint {
-    #[inline]
-    pub(super) fn of(state: &impl Hash) -> Self {
-        let mut hasher = Fingerprinter::default();
-        state.hash(&mut hasher);
-        let hash = hasher.finish();
-        Self([hash as u32, (hash >> 32) as u32])
-    }
-
-    #[inline]
-    fn shard(self) -> usize {
-        (self.0[1] >> (32 - SHARD_BITS)) as usize
-    }
-
-    #[inline]
-    fn home(self, slots: usize) -> usize {
-        ((u64::from(self.0[0]) * slots as u64) >> 32) as usize
-    }
-}
-
 #[derive(Clone, Copy)]
 struct Slot {
     fingerprint: Fingerprint,
-    id: u32,
+    edge: u32,
 }
 
-const VACANT: Slot = Slot { fingerprint: Fingerprint([0; 2]), id: u32::MAX };
+const VACANT: Slot = Slot { fingerprint: Fingerprint([0; 2]), edge: u32::MAX };
+
+/// The ends of some edges in a row, sorted for the shards. The edges are numbered from 0.
+pub(super) struct Batch {
+    by_shard: [Vec<Slot>; SHARDS],
+    shard_of_each: Vec<u8>,
+}
+
+/// What each shard has found, in the order in which it was asked.
+pub(super) struct Answers(Vec<std::vec::IntoIter<u32>>);
+
+impl Batch {
+    pub(super) fn with_capacity(edges: usize) -> Self {
+        let by_shard = std::array::from_fn(|_| Vec::with_capacity(edges / SHARDS));
+        Self { by_shard, shard_of_each: Vec::with_capacity(edges) }
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, state: &impl Hash) {
+        let fingerprint = Fingerprint::of(state);
+        let shard = fingerprint.0[1] >> (32 - SHARD_BITS);
+        self.by_shard[shard as usize].push(Slot { fingerprint, edge: self.len() as u32 });
+        self.shard_of_each.push(shard as u8);
+    }
+
+    #[inline]
+    fn len(&self) -> usize {
+        self.shard_of_each.len()
+    }
+}
+
+impl Answers {
+    /// For each edge of the batch, the first edge with the same end. Take the batches in their order.
+    pub(super) fn of(&mut self, batch: &Batch) -> impl Iterator<Item = u32> {
+        batch.shard_of_each.iter().map_while(|&shard| self.0[usize::from(shard)].next())
+    }
+}
 
 impl Seen {
     pub(super) fn new() -> Self {
         let shard = |_| Shard { slots: vec![VACANT; FIRST_SLOTS], len: 0 };
-        Self { shards: (0..1 << SHARD_BITS).map(shard).collect(), len: 0, bytes: 0 }
+        Self { shards: (0..SHARDS).map(shard).collect() }
     }
 
-    /// Reads where these would be. In one tight loop the cache misses overlap.
-    pub(super) fn warm(&self, fingerprints: impl Iterator<Item = Fingerprint>) {
-        let home = |fingerprint: Fingerprint| {
-            let shard = &self.shards[fingerprint.shard()];
-            shard.slots[fingerprint.home(shard.slots.len())].id
-        };
-        std::hint::black_box(fingerprints.map(home).fold(0, u32::wrapping_add));
-    }
-
-    /// The state's number, and whether it is new.
-    #[inline]
-    pub(super) fn insert(&mut self, fingerprint: Fingerprint) -> (u32, bool) {
-        let shard = &mut self.shards[fingerprint.shard()];
-        let slot = shard.slot_for(fingerprint);
-        if slot.id != VACANT.id {
-            return (slot.id, false);
-        }
-        *slot = Slot { fingerprint, id: self.len };
-        shard.len += 1;
-        if shard.len * 5 > shard.slots.len() * 4 {
-            self.bytes += shard.grow();
-        }
-        self.len += 1;
-        (self.len - 1, true)
+    /// Adds the ends of these edges, which come after so many `earlier` ones.
+    pub(super) fn first_edges(&mut self, earlier: usize, batches: &[&Batch]) -> Answers {
+        let count: usize = batches.iter().map(|it| it.len()).sum();
+        assert!(earlier + count < VACANT.edge as usize, "under 32 edges a state");
+        let shards = self.shards.par_iter_mut().enumerate();
+        let shards = shards.with_min_len(if count < WORTH_SHARING { SHARDS } else { 1 });
+        let answers = shards.map(|(number, shard)| {
+            let (mut answers, mut first) = (Vec::with_capacity(2 * count / SHARDS), earlier as u32);
+            for batch in batches {
+                let ends = &batch.by_shard[number];
+                shard.warm(ends);
+                answers.extend(ends.iter().map(|it| shard.insert(it.fingerprint, first + it.edge)));
+                first += batch.len() as u32;
+            }
+            answers.into_iter()
+        });
+        Answers(answers.collect())
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.bytes
+        self.shards.iter().map(|shard| size_of_val(&*shard.slots)).sum()
     }
 }
 
 impl Shard {
+    /// Reads where these would be. In one tight loop the cache misses overlap.
+    fn warm(&self, ends: &[Slot]) {
+        let edges = ends.iter().map(|it| self.slots[self.home(it.fingerprint)].edge);
+        std::hint::black_box(edges.fold(0, u32::wrapping_add));
+    }
+
+    /// Returns the first edge that has led there.
+    #[inline]
+    fn insert(&mut self, fingerprint: Fingerprint, edge: u32) -> u32 {
+        let slot = self.slot_for(fingerprint);
+        if slot.edge != VACANT.edge {
+            return slot.edge;
+        }
+        *slot = Slot { fingerprint, edge };
+        self.len += 1;
+        if self.len * 5 > self.slots.len() * 4 {
+            self.grow();
+        }
+        edge
+    }
+
+    #[inline]
+    fn home(&self, fingerprint: Fingerprint) -> usize {
+        ((u64::from(fingerprint.0[0]) * self.slots.len() as u64) >> 32) as usize
+    }
+
     #[inline]
     fn slot_for(&mut self, fingerprint: Fingerprint) -> &mut Slot {
-        let size = self.slots.len();
-        let mut at = fingerprint.home(size);
-        while self.slots[at].id != VACANT.id && self.slots[at].fingerprint != fingerprint {
-            at = if at + 1 == size { 0 } else { at + 1 };
+        let mut at = self.home(fingerprint);
+        while self.slots[at].edge != VACANT.edge && self.slots[at].fingerprint != fingerprint {
+            at = if at + 1 == self.slots.len() { 0 } else { at + 1 };
         }
         &mut self.slots[at]
     }
 
-    /// Returns the bytes added.
-    fn grow(&mut self) -> usize {
+    fn grow(&mut self) {
         let size = self.slots.len();
         let old = std::mem::replace(&mut self.slots, vec![VACANT; size + size / 2]);
-        for slot in old.into_iter().filter(|slot| slot.id != VACANT.id) {
+        for slot in old.into_iter().filter(|slot| slot.edge != VACANT.edge) {
             *self.slot_for(slot.fingerprint) = slot;
         }
-        size / 2 * size_of::<Slot>()
-    }
-}
-
-/// States are dozens of one-byte fields. This packs them into words and mixes each word fully,
-/// which a hash made for tables does not: here two equal hashes lose a state.
-#[derive(Default)]
-struct Fingerprinter {
-    hash: u64,
-    word: u64,
-    filled: u32,
-}
-
-/// The finaliser of SplitMix64, a bijection.
-#[inline]
-fn mix(word: u64) -> u64 {
-    let word = word.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let word = (word ^ (word >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let word = (word ^ (word >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    word ^ (word >> 31)
-}
-
-impl Fingerprinter {
-    #[inline(always)]
-    fn push(&mut self, value: u32, bits: u32) {
-        if self.filled + bits > u64::BITS {
-            *self = Self { hash: mix(self.hash ^ self.word), word: 0, filled: 0 };
-        }
-        self.word = self.word << bits | u64::from(value);
-        self.filled += bits;
-    }
-}
-
-impl Hasher for Fingerprinter {
-    #[inline(always)]
-    fn write_u8(&mut self, value: u8) {
-        self.push(value.into(), u8::BITS);
-    }
-
-    #[inline(always)]
-    fn write_u32(&mut self, value: u32) {
-        self.push(value, u32::BITS);
-    }
-
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) {
-        for &byte in bytes {
-            self.write_u8(byte);
-        }
-    }
-
-    /// Lengths and discriminants arrive here, and nearly all fit a byte.
-    #[inline(always)]
-    fn write_usize(&mut self, value: usize) {
-        if value < 0xff {
-            self.write_u8(value as u8);
-        } else {
-            self.write_u8(0xff);
-            self.write(&value.to_le_bytes());
-        }
-    }
-
-    #[inline]
-    fn finish(&self) -> u64 {
-        mix(mix(self.hash ^ self.word) ^ u64::from(self.filled))
     }
 }
 
@@ -179,13 +149,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn states_that_differ_in_one_field_keep_their_own_numbers_as_the_table_grows() {
+    fn states_that_differ_in_one_field_keep_their_own_edges_as_the_table_grows() {
+        const COUNT: u32 = 200_000;
         let state = |n: u32| (n as u8, [0u8; 9], (n >> 8) as usize, n.is_multiple_of(2));
-        let mut seen = Seen::new();
-        for is_new in [true, false] {
-            for n in 0..200_000 {
-                assert_eq!(seen.insert(Fingerprint::of(&state(n))), (n, is_new));
-            }
+        let mut batch = Batch::with_capacity(0);
+        (0..COUNT).for_each(|n| batch.push(&state(n)));
+        let mut answers = Seen::new().first_edges(7, &[&batch, &batch]);
+        for _ in 0..2 {
+            assert!(answers.of(&batch).eq(7..7 + COUNT));
         }
     }
 }

@@ -1,8 +1,10 @@
 //! From a model to a verdict on each of its properties.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::graph::{Graph, Route};
+use super::explore::explore;
+use super::graph::{Graph, PROGRESS_BYTES, Route};
 use super::{Counterexample, Invariant, Limit, Search, Status, Step, System, Wait, progress};
 
 /// So many states take no time worth saving.
@@ -69,9 +71,11 @@ pub struct Replay {
 ///
 /// If one of its [`System::simpler`] forms breaks, that is the answer, and what holds there is undecided.
 pub fn check<M: System>(model: &M, search: &mut Search) -> Verification {
+    let whole = |form: &M, search: &mut Search| {
+        Explored::new(form, form.init_states(), Vec::new(), search).verification(search)
+    };
     for simpler in model.simpler() {
-        let mut verification =
-            Explored::new(&simpler, simpler.init_states(), Vec::new(), search).verification(search);
+        let mut verification = whole(&simpler, search);
         if verification.counterexamples().next().is_some() || verification.limit.is_some() {
             let others = verification.properties.iter_mut().map(|it| &mut it.verdict);
             let others = others.filter(|it| !matches!(it, Verdict::Broken(_)));
@@ -79,7 +83,9 @@ pub fn check<M: System>(model: &M, search: &mut Search) -> Verification {
             return verification;
         }
     }
-    Explored::new(model, model.init_states(), Vec::new(), search).verification(search)
+    let symmetric = model.symmetric().filter(|_| search.uses_symmetry);
+    let verified = symmetric.map(|form| whole(&form, search)).filter(Verification::is_verified);
+    verified.unwrap_or_else(|| whole(model, search))
 }
 
 /// Follows moves, named as in [`Step::name`], for as long as the model allows, and checks from there.
@@ -221,7 +227,7 @@ impl<'a, M: System> Explored<'a, M> {
         prologue: Vec<Step>,
         search: &mut Search,
     ) -> Self {
-        let graph = Graph::explore(model, &starts, search);
+        let graph = explore(model, &starts, search);
         Self { model, starts, prologue, graph }
     }
 
@@ -244,33 +250,48 @@ impl<'a, M: System> Explored<'a, M> {
             properties.push(Checked { claim: invariant.claim, verdict });
         }
 
-        let mut next_bit = 0;
-        for obligation in self.model.liveness() {
-            let bits = next_bit..next_bit + obligation.instances;
-            next_bit = bits.end;
-            let mut nearest: Option<(u32, Vec<u32>)> = None;
-            for bit in bits.clone() {
-                limit = limit.or_else(|| search.report(status));
-                if limit == Some(Limit::Time) {
-                    break;
-                }
-                progress::traps(graph, bit, |trap| {
-                    let entry = *trap.iter().min().expect("a trap has a state");
-                    if nearest.as_ref().is_none_or(|(best, _)| entry < *best) {
-                        nearest = Some((entry, trap.to_vec()));
-                    }
-                });
-            }
+        let obligations = self.model.liveness();
+        let instances = obligations.iter().map(|it| it.instances).sum();
+        let mut traps = self.nearest_traps(instances, search, &mut limit).into_iter();
+        let mut begun = graph.open.iter().fold(0, |all, &open| all | u64::from(open));
+        for obligation in obligations {
+            let nearest = traps.by_ref().take(obligation.instances).flatten().min_by_key(|it| it.0);
             let found = nearest.map(|(entry, trap)| {
                 let cycle = progress::fair_cycle(graph, &trap, entry);
                 self.hang(obligation.rule, obligation.claim, entry, &cycle)
             });
-            let begins = (0..graph.len() as u32)
-                .any(|state| bits.clone().any(|bit| graph.is_open(state, bit)));
+            let begins = begun.trailing_zeros() < obligation.instances as u32;
+            begun >>= obligation.instances;
             let verdict = judge(found, limit, (!begins).then_some("the obligation begins"));
             properties.push(Checked { claim: obligation.claim, verdict });
         }
         Verification { status, limit, properties }
+    }
+
+    /// For each instance of an obligation, its nearest trap. As many are searched at once as memory allows.
+    fn nearest_traps(
+        &self,
+        instances: usize,
+        search: &mut Search,
+        limit: &mut Option<Limit>,
+    ) -> Vec<Option<(u32, Vec<u32>)>> {
+        let graph = &self.graph;
+        let status = graph.status(graph.len(), 0);
+        let further =
+            search.max_bytes.saturating_sub(status.bytes) / (graph.len() * PROGRESS_BYTES).max(1);
+        // Several for each thread even out their lengths, and still let the watcher look at its clock.
+        let threads = rayon::current_num_threads();
+        let at_once = if further + 1 >= threads { 4 * threads } else { further + 1 };
+        let mut traps = Vec::new();
+        for first in (0..instances).step_by(at_once) {
+            *limit = limit.or_else(|| search.report(status));
+            if *limit == Some(Limit::Time) {
+                break;
+            }
+            let bits = (first..instances.min(first + at_once)).into_par_iter().with_max_len(1);
+            traps.par_extend(bits.map(|bit| progress::nearest_trap(graph, bit)));
+        }
+        traps
     }
 
     /// For each invariant, its shortest counterexample.

@@ -26,7 +26,7 @@ impl Demand {
 }
 
 /// A move that one end owes for as long as a situation lasts.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub(crate) struct Duty<Situation> {
     pub situation: Situation,
     pub party: Party,
@@ -36,7 +36,7 @@ pub(crate) struct Duty<Situation> {
 }
 
 /// All the duties of one specification.
-#[derive(Clone, Debug, Eq, PartialEq)]
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(crate) struct Duties<Situation>(pub Vec<Duty<Situation>>);
 
 impl<Situation: Copy + Eq> Duties<Situation> {

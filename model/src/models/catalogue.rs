@@ -219,6 +219,7 @@ static ENTRIES: [Entry; 14] = [
                 limit: setup.bound(Bound::Credits),
                 fault: setup.fault(),
                 fix: setup.fix(),
+                is_symmetric: false,
             })
         },
     },

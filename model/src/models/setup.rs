@@ -217,7 +217,15 @@ impl Setup {
         self.build().explore((Ipv4Addr::LOCALHOST, port).into());
     }
 
-    pub(super) fn build(&self) -> Box<dyn Runnable> {
+    /// The number of states that stateright's own search finds. It searches no model that claims only progress.
+    ///
+    /// # Panics
+    /// If it finds an invariant broken, or never put to the test.
+    pub fn second_opinion(&self) -> Option<usize> {
+        self.build().second_opinion()
+    }
+
+    fn build(&self) -> Box<dyn Runnable> {
         (self.entry.build)(self)
     }
 }
@@ -230,9 +238,6 @@ pub(super) trait Runnable {
     fn endings(&self, search: &mut Search) -> Vec<Counterexample>;
     fn retrace(&self, claim: &str, moves: &[String]) -> Option<Counterexample>;
     fn explore(self: Box<Self>, address: SocketAddr);
-    /// The number of states that stateright's own search finds, if it finds the properties to hold.
-    /// It searches no model that claims only progress.
-    #[cfg(test)]
     fn second_opinion(self: Box<Self>) -> Option<usize>;
 }
 
@@ -266,11 +271,10 @@ where
         self.checker().serve(address);
     }
 
-    #[cfg(test)]
     fn second_opinion(self: Box<Self>) -> Option<usize> {
         use stateright::Checker;
         self.properties().first()?;
-        let checker = self.checker().spawn_bfs().join();
+        let checker = self.checker().threads(rayon::current_num_threads()).spawn_bfs().join();
         checker.assert_properties();
         Some(checker.unique_state_count())
     }

@@ -35,9 +35,9 @@ fn stateright_finds_as_many_states_and_the_same_safety_verdicts() {
             Some(_) => setup.with_bound(Bound::Tags, 1).unwrap(),
             None => setup,
         };
-        let outcome = setup.check(&mut Search::default());
+        let outcome = setup.check(&mut Search { uses_symmetry: false, ..Search::default() });
         assert!(outcome.is_verified(), "{}: {outcome:?}", entry.name);
-        let second = setup.build().second_opinion();
+        let second = setup.second_opinion();
         assert!(second.is_none_or(|it| it == outcome.status.states), "{}: {second:?}", entry.name);
         counts.push(outcome.status.states);
     }
@@ -45,6 +45,21 @@ fn stateright_finds_as_many_states_and_the_same_safety_verdicts() {
         counts,
         [140711, 76, 3749, 7102, 193, 325583, 266, 500, 173023, 141059, 34914, 2806, 1210, 156377]
     );
+}
+
+#[test]
+fn any_number_of_threads_gives_the_same_traces() {
+    let credits = Setup::of_fault(Fault::CreditStarvation).with_bound(Bound::Credits, 5).unwrap();
+    let lifecycle = named("iscsi-lifecycle").with_spec(Spec::rfc7143().without("T13"));
+    let iser = small(Setup::of_fault(Fault::PollerSleepsForTag));
+    for (setup, max_states) in [(credits, usize::MAX), (lifecycle, 30_000), (iser, usize::MAX)] {
+        let [one, several] = [1, 5].map(|threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| setup.check(&mut Search { max_states, ..Search::default() }))
+        });
+        assert!(one.counterexamples().next().is_some(), "{}", setup.entry().name);
+        assert_eq!(one, several);
+    }
 }
 
 #[test]

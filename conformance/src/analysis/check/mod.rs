@@ -93,7 +93,7 @@ impl Limits {
             }
         });
         let max_bytes = self.max_memory.saturating_mul(1 << 20);
-        Search { max_states: self.max_states, max_bytes, watcher }
+        Search { max_states: self.max_states, max_bytes, watcher, ..Search::default() }
     }
 }
 

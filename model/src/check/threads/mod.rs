@@ -17,8 +17,8 @@ use self::thread::{Line, Look};
 use super::{Invariant, Liveness, Step, System, Wait};
 
 /// What the threads of a model can share.
-pub trait Shared: Clone + Debug + Eq + Hash + 'static {}
-impl<S: Clone + Debug + Eq + Hash + 'static> Shared for S {}
+pub trait Shared: Clone + Debug + Eq + Hash + Send + Sync + 'static {}
+impl<S: Clone + Debug + Eq + Hash + Send + Sync + 'static> Shared for S {}
 
 /// Threads that may run in any order. It claims that each [`Thread::needs`] is met, and, unless it is given
 /// claims of progress of its own, that each thread ends once it has begun.

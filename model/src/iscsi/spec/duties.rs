@@ -4,7 +4,7 @@ use super::{Cause, ConnectionState, TaskState};
 use crate::judge::Party::{self, Initiator, Target};
 use crate::judge::{Demand, Due, Duties};
 
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub(crate) enum Situation {
     /// A connection is in this state of the initiator's table.
     Connection(ConnectionState),

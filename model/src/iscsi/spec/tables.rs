@@ -131,7 +131,7 @@ impl fmt::Display for Row {
 }
 
 /// The tables of transitions and duties. They are plain data, so that a test or an experiment can alter them.
-#[derive(Clone, Debug, Eq, PartialEq)]
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub struct Spec {
     pub initiator_connection: Vec<Transition<ConnectionState, ConnectionEvent>>,
     pub target_connection: Vec<Transition<ConnectionState, ConnectionEvent>>,

@@ -2,42 +2,50 @@
 //!
 //! Many states of the model have the same nexus, and the specification's step is most of the cost of a move.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 use std::ops::Deref;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use crate::iscsi::spec::{Move, Nexus, Seen, Spec};
 use crate::judge::Demand;
 
-/// Past this many steps all are forgotten, which keeps their memory to some tens of MiB.
+/// Past this many steps a thread forgets all, which keeps their memory to some tens of MiB.
 const MAX_STEPS: usize = 100_000;
 
 #[derive(Clone)]
-pub(super) struct SharedNexus {
-    now: Arc<Hashed>,
-    memory: Arc<Memory>,
-}
+pub(super) struct SharedNexus(Arc<Hashed>);
 
 /// The checker tells states apart by a hash of this size too.
 struct Hashed {
+    /// Of the nexus and the specification, since the steps of several are remembered together.
     hash: u64,
     nexus: Nexus,
+    spec: Arc<HashedSpec>,
 }
 
-type Outcomes = Result<Vec<Arc<Hashed>>, Demand>;
-
-struct Memory {
+struct HashedSpec {
+    hash: u64,
     spec: Spec,
-    steps: Mutex<FxHashMap<(u64, Move), Outcomes>>,
+}
+
+type Outcomes = Result<Vec<SharedNexus>, Demand>;
+
+thread_local! {
+    /// Each thread has its own, since waiting for a shared one would cost more than it saves.
+    static STEPS: RefCell<FxHashMap<(u64, Move), Outcomes>> = RefCell::default();
 }
 
 impl SharedNexus {
     pub fn new(spec: Spec) -> Self {
-        let memory = Arc::new(Memory { spec, steps: Mutex::default() });
-        Self { now: hashed(Nexus::default()), memory }
+        Self::of(Nexus::default(), &Arc::new(HashedSpec { hash: hash_of(&spec), spec }))
+    }
+
+    fn of(nexus: Nexus, spec: &Arc<HashedSpec>) -> Self {
+        Self(Arc::new(Hashed { hash: hash_of((&nexus, spec.hash)), nexus, spec: spec.clone() }))
     }
 
     /// How many states the step can lead to.
@@ -46,7 +54,7 @@ impl SharedNexus {
     }
 
     pub fn take(&mut self, step: Move, outcome: u8) -> Result<(), Demand> {
-        self.now = self.recall(step, |outcomes| outcomes[usize::from(outcome)].clone())?;
+        *self = self.recall(step, |outcomes| outcomes[usize::from(outcome)].clone())?;
         Ok(())
     }
 
@@ -54,34 +62,35 @@ impl SharedNexus {
         self.take(Move::Seen(seen), 0)
     }
 
-    fn recall<T>(&self, step: Move, read: impl Fn(&[Arc<Hashed>]) -> T) -> Result<T, Demand> {
-        let mut steps = self.memory.steps.lock().expect("no panic while it is held");
-        if steps.len() >= MAX_STEPS {
-            steps.clear();
-        }
-        let outcomes = steps.entry((self.now.hash, step)).or_insert_with(|| {
-            Ok(self.memory.spec.step(self, step)?.into_iter().map(hashed).collect())
-        });
-        outcomes.as_deref().map(read).map_err(|demand| *demand)
+    fn recall<T>(&self, step: Move, read: impl Fn(&[Self]) -> T) -> Result<T, Demand> {
+        let Hashed { hash, nexus, spec } = &*self.0;
+        STEPS.with_borrow_mut(|steps| {
+            if steps.len() >= MAX_STEPS {
+                steps.clear();
+            }
+            let outcomes = steps.entry((*hash, step)).or_insert_with(|| {
+                Ok(spec.spec.step(nexus, step)?.into_iter().map(|it| Self::of(it, spec)).collect())
+            });
+            outcomes.as_deref().map(read).map_err(|demand| *demand)
+        })
     }
 }
 
-fn hashed(nexus: Nexus) -> Arc<Hashed> {
-    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&nexus);
-    Arc::new(Hashed { hash, nexus })
+fn hash_of(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 impl Deref for SharedNexus {
     type Target = Nexus;
 
     fn deref(&self) -> &Nexus {
-        &self.now.nexus
+        &self.0.nexus
     }
 }
 
 impl Hash for SharedNexus {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.now.hash.hash(hasher);
+        self.0.hash.hash(hasher);
     }
 }
 

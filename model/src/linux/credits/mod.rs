@@ -10,7 +10,12 @@
 //! The fix `credit-with-response` lends that credit ahead of time, so a request may come before its buffer
 //! is free and has to wait, as on the wait list of `ib_srpt`.
 //!
+//! Commands differ only in their tags. So the symmetric form watches one, which stands for each in turn, and
+//! names the others by how far they have got.
+//!
 //! `bench/credits.pml` is this model without its fixes in Promela, and must change with it.
+
+use std::iter::{repeat, repeat_n};
 
 use stateright::{Model, Property};
 
@@ -23,16 +28,21 @@ pub(crate) const MAX_CREDITS: u8 = 10;
 const SLOTS: usize = MAX_CREDITS as usize;
 /// The tag of the one task management request. Commands have the others.
 const MANAGEMENT: u8 = 0;
+/// The command whose end the symmetric form claims.
+const WATCHED: u8 = 1;
+const FIRST_OTHER: u8 = WATCHED + 1;
 /// Stands in for a tag in SRP_CRED_REQ and SRP_CRED_RSP.
 const CREDIT: u8 = u8::MAX;
 /// The last credit is kept for task management.
 const NEEDED: u8 = Channel::CREDITS_FOR_A_COMMAND as u8;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Credits {
     /// The request limit that the login grants.
     pub limit: u8,
     pub fault: Option<Fault>,
     pub fix: Option<Fix>,
+    pub is_symmetric: bool,
 }
 
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
@@ -71,6 +81,8 @@ enum Task {
 pub(crate) enum Action {
     InitiatorSends(u8),
     TargetReceives,
+    /// In the symmetric form: it takes the abort, which hits another command than the watched one.
+    TargetAbortsAnother,
     TargetResponds(u8),
     TargetHandlesSendCompletion,
     TargetOffersCredit,
@@ -91,7 +103,30 @@ impl State {
     }
 
     fn first_command(&self, stage: Task) -> Option<u8> {
-        (1..MAX_CREDITS).find(|&tag| self.tasks[usize::from(tag)] == stage)
+        self.first_from(WATCHED, stage)
+    }
+
+    fn first_from(&self, first: u8, stage: Task) -> Option<u8> {
+        (first..MAX_CREDITS).find(|&tag| self.tasks[usize::from(tag)] == stage)
+    }
+
+    /// Gives the commands that are not watched their tags afresh: in the order of the queues, then by stage.
+    fn rename_others(&mut self) {
+        let (executing, aborted) = [Task::Executing, Task::Aborted]
+            .map(|stage| {
+                self.tasks[usize::from(FIRST_OTHER)..].iter().filter(|&&it| it == stage).count()
+            })
+            .into();
+        let is_other = |tag: &&mut u8| (FIRST_OTHER..CREDIT).contains(&**tag);
+        let sent = self.requests.iter_mut().filter(is_other).map(|tag| (Some(tag), Task::Sent));
+        let answered = self.replies.iter_mut().map(|(tag, _)| tag).filter(is_other);
+        let unqueued = repeat_n(Task::Executing, executing).chain(repeat_n(Task::Aborted, aborted));
+        let others = (sent.chain(answered.map(|tag| (Some(tag), Task::Answered))))
+            .chain(unqueued.chain(repeat(Task::Idle)).map(|stage| (None, stage)));
+        for (name, (tag, stage)) in (FIRST_OTHER..MAX_CREDITS).zip(others) {
+            self.tasks[usize::from(name)] = stage;
+            tag.into_iter().for_each(|tag| *tag = name);
+        }
     }
 
     fn show(&mut self, step: srp::Step) {
@@ -153,10 +188,17 @@ impl Model for Credits {
     fn actions(&self, state: &State, actions: &mut Vec<Action>) {
         if state.credits >= NEEDED {
             let tag = state.first_command(Task::Idle).filter(|&tag| tag < self.limit);
+            let may_be_another = self.is_symmetric && tag == Some(WATCHED);
+            let other = may_be_another.then(|| state.first_from(FIRST_OTHER, Task::Idle)).flatten();
             actions.extend(tag.map(InitiatorSends));
+            actions.extend(other.filter(|&tag| tag < self.limit).map(InitiatorSends));
         }
         if !state.requests.is_empty() && self.has_buffer(state) {
             actions.push(TargetReceives);
+            let is_abort = self.is_symmetric && state.requests[0] == MANAGEMENT;
+            if is_abort && state.first_from(FIRST_OTHER, Task::Executing).is_some() {
+                actions.push(TargetAbortsAnother);
+            }
         }
         if !self.holds_response(state) {
             let executing = |&tag: &u8| state.tasks[usize::from(tag)] == Task::Executing;
@@ -186,12 +228,13 @@ impl Model for Credits {
                 next.requests.push(tag);
                 next.show(srp::Step::Request);
             }
-            TargetReceives => match next.requests.pop() {
+            TargetReceives | TargetAbortsAnother => match next.requests.pop() {
                 CREDIT => next.offering = false,
                 tag => {
                     next.tasks[usize::from(tag)] = Task::Executing;
+                    let first = if action == TargetReceives { WATCHED } else { FIRST_OTHER };
                     if tag == MANAGEMENT
-                        && let Some(victim) = state.first_command(Task::Executing)
+                        && let Some(victim) = state.first_from(first, Task::Executing)
                     {
                         next.tasks[usize::from(victim)] = Task::Aborted;
                         next.owed += 1;
@@ -241,6 +284,9 @@ impl Model for Credits {
                 }
             },
         }
+        if self.is_symmetric {
+            next.rename_others();
+        }
         Some(next)
     }
 
@@ -283,7 +329,7 @@ impl System for Credits {
             Liveness::<Self>::new(
                 "progress-command",
                 "every request ends",
-                self.limit.into(),
+                if self.is_symmetric { FIRST_OTHER } else { self.limit }.into(),
                 |_, state, tag| state.tasks[tag] != Task::Idle,
             ),
         ]
@@ -293,11 +339,18 @@ impl System for Credits {
         match *action {
             InitiatorSends(_) => None,
             InitiatorReceives => Some(0),
-            TargetReceives => Some(1),
+            TargetReceives | TargetAbortsAnother => Some(1),
+            // Their tags change, so they are no actors of their own. That leaves out no fair run:
+            // without any of these moves, all others soon run out.
+            TargetResponds(FIRST_OTHER..) if self.is_symmetric => Some(1),
             TargetHandlesSendCompletion => Some(2),
             TargetOffersCredit => Some(3),
             TargetResponds(tag) => Some(4 + tag),
         }
+    }
+
+    fn symmetric(&self) -> Option<Self> {
+        Some(Self { is_symmetric: true, ..*self })
     }
 
     fn describe(&self, state: &State, action: &Action) -> Step {
@@ -318,7 +371,9 @@ impl System for Credits {
                     _ => Outside::Write { unsolicited: false },
                 }),
             TargetReceives if state.requests[0] == CREDIT => target("receives SRP_CRED_RSP".into()),
-            TargetReceives => target(format!("receives {}", request(state.requests[0]))),
+            TargetReceives | TargetAbortsAnother => {
+                target(format!("receives {}", request(state.requests[0])))
+            }
             TargetResponds(tag) => {
                 let (_, delta) = next.replies[next.replies.len() - 1];
                 let step = target(format!("answers {} with a delta of {delta}", request(tag)));
@@ -363,59 +418,4 @@ impl System for Credits {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::check::Search;
-    use crate::check::changed::assert_each_property_can_fail;
-
-    const LENDING: Credits = Credits {
-        limit: 3,
-        fault: Some(Fault::CreditStarvation),
-        fix: Some(Fix::CreditWithResponse),
-    };
-
-    #[test]
-    fn each_property_can_fail_with_credit_that_is_lent() {
-        assert_each_property_can_fail(
-            &LENDING,
-            &[
-                // A send completion returns a credit that was lent already.
-                ("credits are conserved", |_, action, after| {
-                    after.owed += u8::from(*action == TargetHandlesSendCompletion);
-                    true
-                }),
-                // An aborted command's credit is forgotten.
-                ("credits are conserved", |before, action, after| {
-                    if *action == TargetReceives {
-                        after.owed = before.owed;
-                    }
-                    true
-                }),
-                // An abort does not stop its command, which is answered after all.
-                ("the lifecycle specification accepts every message", |_, _, after| {
-                    if let Some(victim) = after.first_command(Task::Aborted) {
-                        after.tasks[usize::from(victim)] = Task::Executing;
-                    }
-                    true
-                }),
-                // The initiator takes no credit from the response to an abort.
-                ("credit for a command returns", |before, action, after| {
-                    if *action == InitiatorReceives && before.replies[0].0 == MANAGEMENT {
-                        after.credits = before.credits;
-                    }
-                    true
-                }),
-                // The target handles send completions only while no request waits for a buffer.
-                ("every request ends", |before, action, _| {
-                    *action != TargetHandlesSendCompletion || before.requests.is_empty()
-                }),
-            ],
-        );
-    }
-
-    #[test]
-    fn lending_keeps_the_late_send_completions_of_its_fault() {
-        let states = |model| check::check(&model, &mut Search::default()).status.states;
-        assert!(states(LENDING) > states(Credits { fault: None, fix: None, ..LENDING }));
-    }
-}
+mod tests;
