@@ -1,6 +1,6 @@
 //! Debian packages, fetched and unpacked but never installed.
 
-use std::{fs, path::Path, process::Command};
+use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
 use crate::{Error, Result, cache, error::Doing, tool};
 
@@ -42,16 +42,35 @@ pub(crate) fn with_libraries(package: &str) -> Result<cache::Entry> {
     })
 }
 
-/// Follows a kernel metapackage, such as `linux-image-amd64`, to the package that holds the kernel.
-pub(crate) fn kernel_package(name: &str) -> Result<String> {
-    // Only a name with a patch level, as in 6.1.0-50, is that of a real kernel.
-    if name.matches('.').count() >= 2 {
-        return Ok(name.to_owned());
-    }
-    cache::note((name, cache::stamp(Path::new("/var/lib/apt/lists")).ok()), || {
-        let image = dependencies(name)?.into_iter().find(|name| name.starts_with("linux-image-"));
-        Ok(image.unwrap_or(name.to_owned()))
-    })
+/// The packages that hold a kernel, from any of its names such as `linux-image-amd64`.
+pub(crate) fn kernel_packages(name: &str) -> Result<Vec<String>> {
+    let list =
+        cache::note(("parts", name, cache::stamp(Path::new("/var/lib/apt/lists")).ok()), || {
+            let mut names = vec![name.to_owned()];
+            // A metapackage leads to the image's, and that to the parts into which newer kernels are split.
+            for _ in 0..2 {
+                for name in names.clone() {
+                    // A kernel that has left the mirrors may still be in our cache.
+                    let needed = dependencies(&name)
+                        .or_else(|it| has_release(&name).then(Vec::new).ok_or(it))?;
+                    names.extend(needed.into_iter().filter(|it| is_part_of_kernel(it)));
+                }
+            }
+            let parts =
+                BTreeSet::from_iter(names.iter().map(String::as_str).filter(|it| has_release(it)));
+            Ok(if parts.is_empty() { name.to_owned() } else { Vec::from_iter(parts).join(" ") })
+        })?;
+    Ok(list.split(' ').map(String::from).collect())
+}
+
+/// Only a name with a patch level, as in 6.1.0-50, is that of a real kernel.
+fn has_release(name: &str) -> bool {
+    name.matches('.').count() >= 2
+}
+
+fn is_part_of_kernel(name: &str) -> bool {
+    let kinds = ["linux-image-", "linux-binary-", "linux-modules-", "linux-base-"];
+    kinds.iter().any(|kind| name.starts_with(kind))
 }
 
 /// The packages that a package directly depends on.
@@ -80,7 +99,7 @@ fn apt(program: &str, args: &[&str], folder: &Path, wanted: &str) -> Result<Stri
     let Some(program) = tool::find(program) else {
         return Err(missing(if wanted.starts_with("linux-") {
             format!(
-                "this system has no {program}; name a .deb file or a kernel build folder instead"
+                "this system has no {program}; name /lib/modules/RELEASE, package files or a kernel build folder instead"
             )
         } else {
             format!(

@@ -22,16 +22,14 @@ do_unused() {
 
 # The session notices a dead link within seconds, and keeps trying for as long as a case may last.
 do_login() {
-    local options="id_ext=$target,ioc_guid=$target,dest=$portal,tl_retry_count=2,ch_count=1" source hca remote
+    local options="id_ext=$id_ext,ioc_guid=$target,tl_retry_count=2,ch_count=1" path hca remote
     begin_login
     # A second path is another port of the initiator's, or its login would end the first.
     ! has_other_path || options=$options,initiator_ext=1
-    source=$(ip route get "$address")
-    source=${source##* src } source=${source%% *}
-    case $source in *:*) source="[$source]" ;; esac
+    path=${infiniband_path:-$(path_over_ip)}
     # Only the port that reaches the target takes the login.
     for hca in /sys/class/infiniband_srp/*; do
-        echo "$options,src=$source" >"$hca/add_target" && break
+        echo "$options,$path" >"$hca/add_target" && break
     done
     claim_or_leave
     find_session || fail "ib_srp did not log in"
@@ -45,6 +43,14 @@ do_login() {
     echo 2 >"$disk/device/timeout"
 }
 
+path_over_ip() {
+    local source
+    source=$(ip route get "$address") || exit
+    source=${source##* src } source=${source%% *}
+    case $source in *:*) source="[$source]" ;; esac
+    echo "dest=$portal,src=$source"
+}
+
 do_logout() {
     if login_is_unfinished; then claim_session; fi
     end_our_session
@@ -55,7 +61,7 @@ has_target() {
 }
 
 is_as_asked() {
-    holds "$entry/id_ext" "0x$target"
+    holds "$entry/id_ext" "0x$id_ext"
 }
 
 end_session() {

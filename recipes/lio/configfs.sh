@@ -5,6 +5,8 @@ root=/sys/kernel/config/target
 stores=$root/core/iblock_0
 first_names="$initiator $kernel_initiator"
 usual_depth=64
+# A guest has one RDMA device at most.
+for adapter in /sys/class/infiniband/*; do :; done
 
 bring_up() {
     add_store "$lun" "$disk"
@@ -15,7 +17,7 @@ bring_up() {
 
 arrange_all() {
     [ ! -d /sys/module/iscsi_target_mod ] || arrange_iscsi
-    [ ! -d /sys/module/ib_srpt ] || [ ! -d /sys/class/infiniband/rxe0 ] || arrange_srp
+    [ ! -d /sys/module/ib_srpt ] || [ ! -d "$adapter" ] || arrange_srp
 }
 
 remove_all() {
@@ -90,8 +92,10 @@ add_iscsi_group() {
 arrange_portal() {
     local folder="$group/np/$1" has_iser
     if is_on "portal-${1%:*}"; then
+        # Soft-iWARP takes its port from TCP, so LIO's own listener is put out of the way, in an empty network.
+        [ -d "$folder" ] || [ ! -d /sys/module/siw ] || unshare -n mkdir "$folder"
         [ -d "$folder" ] || mkdir "$folder"
-        [ -d /sys/module/ib_isert ] && [ -d /sys/class/infiniband/rxe0 ] || return 0
+        [ -d /sys/module/ib_isert ] && [ -d "$adapter" ] || return 0
         read -r has_iser <"$folder/iser"
         [ "$has_iser" = 1 ] || echo 1 >"$folder/iser"
     elif [ -d "$folder" ]; then
@@ -106,7 +110,7 @@ set_depth() {
 
 use_srp() {
     local gid
-    read -r gid </sys/class/infiniband/rxe0/ports/1/gids/0
+    read -r gid <"$adapter"/ports/1/gids/0
     group=$root/srpt/${gid#*:*:*:*:}/tpgt_1
 }
 

@@ -3,6 +3,7 @@
 mod code;
 mod debug;
 mod edit;
+mod location;
 mod parts;
 mod patch;
 mod rebuild;
@@ -23,7 +24,8 @@ pub use patch::{Change, Changed, Patch};
 pub use rebuild::Rebuilt;
 pub use source::Source;
 
-use crate::{Error, Result, cache, debian, error::Doing, tool};
+use self::location::{Location, Origin, no_kernel};
+use crate::{Error, Result, cache, error::Doing, tool};
 
 /// An x86-64 Linux kernel with its modules, as files. Nothing is installed.
 #[derive(Clone, Debug)]
@@ -32,51 +34,41 @@ pub struct Kernel {
     image: PathBuf,
     modules: BTreeMap<String, PathBuf>,
     built_in: BTreeSet<String>,
-    /// Where `modules.order` is: the build folder itself, or a folder of the unpacked package.
+    /// Where `modules.order` is: the build folder itself, or `lib/modules/RELEASE`.
     folder: PathBuf,
-    /// `None` for a build folder.
-    unpacked: Option<Arc<cache::Entry>>,
+    origin: Origin,
     rebuilt: Option<(Rebuilt, Arc<cache::Entry>)>,
+    /// Holds the modules that it was built without.
+    added: Vec<Arc<cache::Entry>>,
 }
 
 impl Kernel {
-    /// Takes a kernel build folder, a `.deb` file, or the name of a Debian package, which is downloaded once.
+    /// Takes a kernel build folder, the modules folder of an installed kernel, or one or more packages with commas
+    /// between them. A package is a `.deb` or `.rpm` file, or the name of a Debian package, which is downloaded once.
     pub fn find(name: &str) -> Result<Self> {
-        let path = Path::new(name);
-        if path.is_dir() {
-            let folder = path.canonicalize().doing(format_args!("open {name}"))?;
-            return Self::load(folder.join("arch/x86/boot/bzImage"), &folder, None).map_err(
-                |error| Error::Missing {
-                    what: format!("{name} holds no built x86-64 kernel ({error})"),
-                    advice: "run `make bzImage modules` there".into(),
-                },
-            );
-        }
-        let entry = if path.is_file() {
-            cache::KERNELS.entry((path.file_name(), cache::stamp(path)?), |folder| {
-                debian::unpack(path, folder)
-            })?
-        } else if debian::is_package_name(name) && !name.ends_with(".deb") {
-            let package = debian::kernel_package(name)?;
-            cache::KERNELS.entry(&package, |folder| debian::fetch(&[&package], folder))?
-        } else {
-            return Err(no_kernel(format!("there is no file or folder {name}")));
-        };
-
-        let mut boot = fs::read_dir(entry.path.join("boot")).into_iter().flatten().flatten();
-        let release = boot
-            .find_map(|file| Some(file.file_name().to_str()?.strip_prefix("vmlinuz-")?.to_owned()));
-        let release = release.ok_or_else(|| no_kernel(format!("{name} holds no kernel image")))?;
-        let mut folders = ["lib/modules", "usr/lib/modules"]
-            .map(|at| entry.path.join(at).join(&release))
-            .into_iter();
-        let modules = folders.find(|folder| folder.is_dir());
-        let modules = modules.ok_or_else(|| no_kernel(format!("{name} holds no modules")))?;
-        Self::load(
-            entry.path.join(format!("boot/vmlinuz-{release}")),
-            &modules,
-            Some(Arc::new(entry)),
-        )
+        let Location { image, folder, origin } = Location::find(name)?;
+        let bytes = fs::read(&image).map_err(|error| origin.no_image(&image, &error))?;
+        let version = version(&bytes)
+            .ok_or_else(|| no_kernel(format!("{} is no x86 kernel", image.display())))?;
+        // A kernel without module support has none of these lists.
+        let list = |name| fs::read_to_string(folder.join(name)).unwrap_or_default();
+        // `depmod` has the last word, since an installed kernel may have drivers that replace its own.
+        let (built, installed) = (list("modules.order"), list("modules.dep"));
+        let files = built.lines().chain(installed.lines().filter_map(|it| it.split(':').next()));
+        let modules =
+            files.filter_map(|file| Some((module_name(file), module_file(&folder, file)?)));
+        let modules = modules.collect();
+        let built_in = list("modules.builtin").lines().map(module_name).collect();
+        Ok(Self {
+            version,
+            image,
+            modules,
+            built_in,
+            folder,
+            origin,
+            rebuilt: None,
+            added: Vec::new(),
+        })
     }
 
     /// The release and build as the image states them, such as `6.1.0-50-amd64 (Debian 6.1.176-1)`.
@@ -96,10 +88,10 @@ impl Kernel {
 
     /// Its source. That of a Debian kernel is downloaded once.
     pub fn source(&self) -> Result<Source> {
-        match (&self.unpacked, self.version.trim_end_matches(')').split_once(" (Debian ")) {
-            (None, _) => Ok(Source::of_build_folder(&self.folder)),
-            (Some(_), Some((release, version))) => Source::of_debian(release, version),
-            (Some(_), None) => Err(Error::Missing {
+        match (&self.origin, self.version.trim_end_matches(')').split_once(" (Debian ")) {
+            (Origin::Build, _) => Ok(Source::of_build_folder(&self.folder)),
+            (_, Some((release, version))) => Source::of_debian(release, version),
+            (_, None) => Err(Error::Missing {
                 what: format!("the source of {} is unknown, as it is not Debian's", self.version),
                 advice: "name its build folder instead".into(),
             }),
@@ -120,7 +112,7 @@ impl Kernel {
                     let file = file
                         .strip_prefix("kernel")
                         .ok()
-                        .filter(|_| self.unpacked.is_some())
+                        .filter(|_| !matches!(self.origin, Origin::Build))
                         .unwrap_or(file);
                     let object = file.with_extension("").with_extension("o");
                     rebuild::Module { name, object, dependencies: dependencies(&code) }
@@ -138,6 +130,21 @@ impl Kernel {
         Ok(())
     }
 
+    /// Builds a module that the kernel was built without, from the `folder` of its source that has it alone.
+    /// `option` is its setting, such as `CONFIG_RDMA_SIW`.
+    pub fn add_module(&mut self, name: &str, folder: &str, option: &str) -> Result<()> {
+        if self.has(name) {
+            return Ok(());
+        }
+        let entry = cache::MODULES
+            .entry((&self.image, cache::stamp(&self.image)?, name), |into| {
+                self.source()?.make_disabled(Path::new(folder), option, into)
+            })?;
+        self.modules.insert(name.to_owned(), entry.path.join(format!("{name}.ko")));
+        self.added.push(Arc::new(entry));
+        Ok(())
+    }
+
     /// What [`rebuild`](Self::rebuild) has done.
     pub fn rebuilt(&self) -> Option<&Rebuilt> {
         self.rebuilt.as_ref().map(|(rebuilt, _)| rebuilt)
@@ -146,32 +153,6 @@ impl Kernel {
     /// The loadable ones among `wanted`, and all that they depend on.
     pub fn with_dependencies(&self, wanted: &[String]) -> Result<Vec<String>> {
         Ok(self.load_order(wanted)?.into_iter().map(|(name, _)| name).collect())
-    }
-
-    fn load(image: PathBuf, folder: &Path, unpacked: Option<Arc<cache::Entry>>) -> Result<Self> {
-        let bytes = fs::read(&image).doing(format_args!("read {}", image.display()))?;
-        let version = version(&bytes)
-            .ok_or_else(|| no_kernel(format!("{} is no x86 kernel", image.display())))?;
-        // A kernel without module support has neither list.
-        let list = |name| fs::read_to_string(folder.join(name)).unwrap_or_default();
-        let modules = list("modules.order")
-            .lines()
-            .filter_map(|line| {
-                let files = ["ko", "ko.xz", "ko.zst"]
-                    .map(|ending| folder.join(line).with_extension(ending));
-                Some((module_name(line), files.into_iter().find(|file| file.exists())?))
-            })
-            .collect();
-        let built_in = list("modules.builtin").lines().map(module_name).collect();
-        Ok(Self {
-            version,
-            image,
-            modules,
-            built_in,
-            folder: folder.to_owned(),
-            unpacked,
-            rebuilt: None,
-        })
     }
 
     pub(crate) fn image(&self) -> &Path {
@@ -209,14 +190,14 @@ impl Kernel {
     }
 
     fn read_module(&self, file: &Path) -> Result<Vec<u8>> {
+        let unpack = |program, package| {
+            tool::bytes(Command::new(tool::require(program, package)?).arg("-dc").arg(file))
+        };
         match file.extension().and_then(|ending| ending.to_str()) {
-            Some("xz") => {
-                tool::bytes(Command::new(tool::require("xz", "xz-utils")?).arg("-dc").arg(file))
-            }
-            Some("zst") => {
-                tool::bytes(Command::new(tool::require("zstd", "zstd")?).arg("-dc").arg(file))
-            }
-            _ if self.unpacked.is_some() => {
+            Some("gz") => unpack("gzip", "gzip"),
+            Some("xz") => unpack("xz", "xz-utils"),
+            Some("zst") => unpack("zstd", "zstd"),
+            _ if !matches!(self.origin, Origin::Build) => {
                 fs::read(file).doing(format_args!("read {}", file.display()))
             }
             // Debug information would fill the guest's memory.
@@ -239,14 +220,16 @@ fn is_set(build: &Path, option: &str) -> bool {
         .is_ok_and(|config| config.lines().any(|it| it == option))
 }
 
-fn no_kernel(what: String) -> Error {
-    let advice =
-        "name a Debian package such as linux-image-amd64, a .deb file, or a kernel build folder";
-    Error::Missing { what, advice: advice.into() }
+fn module_name(path: &str) -> String {
+    let file = path.rsplit('/').next().unwrap_or(path);
+    file.split('.').next().unwrap_or(file).replace('-', "_")
 }
 
-fn module_name(path: &str) -> String {
-    Path::new(path).file_stem().unwrap_or_default().to_string_lossy().replace('-', "_")
+/// The lists name a module's object, or its file with or without compression.
+fn module_file(folder: &Path, listed: &str) -> Option<PathBuf> {
+    let plain = folder.join(listed).with_extension("").with_extension("ko");
+    let files = ["ko", "ko.xz", "ko.zst", "ko.gz"].map(|ending| plain.with_extension(ending));
+    files.into_iter().find(|file| file.exists())
 }
 
 /// Reads the version string that the x86 boot header points to.
@@ -273,46 +256,4 @@ fn dependencies(module: &[u8]) -> Vec<String> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn image(version: &str) -> Vec<u8> {
-        let mut image = vec![0; 0x300];
-        image[0x202..0x206].copy_from_slice(b"HdrS");
-        image[0x20f] = 1;
-        [&image, version.as_bytes(), b"\0"].concat()
-    }
-
-    #[test]
-    fn a_build_folder_gives_its_version_and_modules() {
-        let folder = tempfile::tempdir().unwrap();
-        let write = |name: &str, content: &[u8]| {
-            fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
-            fs::write(folder.path().join(name), content).unwrap();
-        };
-        write("arch/x86/boot/bzImage", &image("6.13.0-rc1 (me@box) #1 SMP"));
-        write("modules.order", b"drivers/md/dm-delay.o\ndrivers/never-built.o\n");
-        write("modules.builtin", b"kernel/drivers/scsi/sd_mod.ko\n");
-        write("drivers/md/dm-delay.ko", b"");
-
-        let kernel = Kernel::find(folder.path().to_str().unwrap()).unwrap();
-        assert_eq!(kernel.version(), "6.13.0-rc1");
-        assert!(kernel.has("dm_delay") && kernel.has("sd_mod") && !kernel.has("never_built"));
-    }
-
-    #[test]
-    fn a_debian_build_is_named_with_its_package_version() {
-        let image = image("6.1.0-50-amd64 (k@lists) #1 SMP Debian 6.1.176-1 (2026-01-01)");
-        assert_eq!(version(&image).unwrap(), "6.1.0-50-amd64 (Debian 6.1.176-1)");
-        assert_eq!(version(b"not a kernel"), None);
-    }
-
-    #[test]
-    fn dependencies_are_read_from_the_module() {
-        assert_eq!(
-            dependencies(b"\x7fELF\0license=GPL\0depends=ib_core,dm-mod\0"),
-            ["ib_core", "dm_mod"]
-        );
-        assert!(dependencies(b"\0depends=\0").is_empty());
-    }
-}
+mod tests;

@@ -58,6 +58,18 @@ impl Source {
         Ok(Self { tree: kit.path.join("source"), build, make_args, _unpacked: Some(kit) })
     }
 
+    /// Builds a copy of one of its folders in `into`, as if `option` had been set to `m`.
+    pub(super) fn make_disabled(&self, folder: &Path, option: &str, into: &Path) -> Result<()> {
+        let copying = format!("copy the kernel's {}", folder.display());
+        for file in fs::read_dir(self.tree.join(folder)).doing(&copying)?.flatten() {
+            fs::copy(file.path(), into.join(file.file_name())).doing(&copying)?;
+        }
+        fs::write(into.join("Kbuild"), format!("{option} := m\ninclude $(src)/Makefile\n"))
+            .doing(&copying)?;
+        tool::require("gcc", "gcc")?;
+        self.make_modules(into)
+    }
+
     /// Builds the modules that the `Kbuild` file of `folder` names.
     pub(super) fn make_modules(&self, folder: &Path) -> Result<()> {
         let mut make = make()?;

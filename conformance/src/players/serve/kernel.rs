@@ -22,7 +22,9 @@ use crate::case::Transport;
 use crate::engine::health::HealthWatch;
 use crate::net::{Pipe, StreamPipe};
 use crate::report::{Finding, complain};
-use crate::stands::lab::{Destination, KernelSession, LabOptions, LabTarget, LinuxLab, Relayed};
+use crate::stands::lab::{
+    Destination, KernelSession, LabOptions, LabTarget, LinuxLab, Portal, Relayed,
+};
 use crate::stands::recipe::Recipe;
 
 /// The case's own deadlines end the work sooner, by restoring the lab.
@@ -43,7 +45,7 @@ impl KernelInitiator {
         Ok(Self { watch: HealthWatch::start(Party::Initiator, guest.clone())?, lab, peer })
     }
 
-    /// The target guest's soft-RoCE device.
+    /// The target guest's RDMA device.
     pub(crate) fn rdma(&self) -> Arc<dyn crate::net::verbs::Fabric> {
         self.lab.rdma(Side::Target)
     }
@@ -71,10 +73,11 @@ impl Launcher for KernelInitiator {
     }
 
     fn start(&self, directions: &Directions, work: Work) -> Result<Box<dyn Job>> {
-        let Directions { transport, address: portal, setup, .. } = *directions;
+        let Directions { transport, address, setup, .. } = *directions;
         let guest = self.lab.guest(Side::Initiator).clone();
+        let (portal, target) = (Portal::Ip(address), setup.name.clone());
         let destination =
-            Destination { transport, portal, target: setup.name.clone(), lun: setup.lun.into() };
+            Destination { transport, portal, target, id_ext: None, lun: setup.lun.into() };
         let session = KernelSession { host: Arc::new(guest), destination };
         let accounts = [setup.initiator_account.clone(), setup.target_account.clone()];
         let (sender, receiver) = mpsc::channel();

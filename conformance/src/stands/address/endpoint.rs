@@ -73,7 +73,8 @@ impl Endpoint {
     /// Boots the lab for one of its iSCSI targets.
     pub fn in_lab(options: &LabOptions, lab_target: LabTarget) -> Result<Self> {
         let lab = options.start_by_url(lab_target)?;
-        let Destination { transport, portal, target, lun } = lab_target.destination();
+        let Destination { transport, target, lun, .. } = lab_target.destination();
+        let portal = lab_target.first_portal();
         let relay = (transport == Transport::Tcp).then(|| RelayConnector::new(lab.clone(), portal));
         let connector_to = |portal| -> Arc<dyn Connector> {
             match &relay {

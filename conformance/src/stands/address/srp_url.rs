@@ -40,7 +40,7 @@ impl Url {
     pub fn in_lab(target: LabTarget) -> Result<Self> {
         let destination = target.destination();
         let target_port = parse_port(&destination.target)?;
-        Ok(Self { address: destination.portal, target_port, lun: target.target.lun })
+        Ok(Self { address: target.first_portal(), target_port, lun: target.target.lun })
     }
 
     /// A target port whose identifier extension is its GUID, as with Linux's target.

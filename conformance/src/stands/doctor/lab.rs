@@ -72,7 +72,7 @@ fn kernels() -> Check {
         (Some(_), true) => {
             "run `apt-get update`, or give --kernel a .deb file or a kernel build folder"
         }
-        (None, true) => "give --kernel a kernel build folder",
+        (None, true) => "give --kernel /lib/modules/$(uname -r), or a kernel's .rpm files",
     };
     Check::new("lab kernels", ["apt offers no x86-64 kernel package here"], Some(advice))
 }

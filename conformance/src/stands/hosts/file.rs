@@ -1,15 +1,16 @@
 //! The hosts file: two machines, a disk, and the user's commands for the link between them.
 
-use std::net::SocketAddr;
+use std::fmt;
+use std::net::{Ipv6Addr, SocketAddr};
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::case::fault::End;
 use crate::case::{Scalar, Transport, parse_yaml, read_text};
-use crate::stands::lab::Destination;
+use crate::stands::lab::{Destination, Portal};
 use crate::stands::machine::{Machine, plain};
 
 const MAX_WORDS: usize = 256;
@@ -35,12 +36,32 @@ pub(crate) struct HostsFile {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Disk {
     /// The target's address and port, as the initiator host reaches it.
-    #[schemars(with = "String")]
-    portal: SocketAddr,
+    #[schemars(with = "Option<String>")]
+    portal: Option<SocketAddr>,
+    /// In its place, for an SRP target that listens on the InfiniBand CM.
+    infiniband: Option<InfiniBand>,
     /// The target's iSCSI name, or for SRP its I/O controller GUID in 16 hex digits.
     name: TargetName,
+    /// For SRP, the other half of the target port's name. It is that GUID again, if left out.
+    id_ext: Option<Hex<16>>,
     lun: u16,
 }
+
+/// As `ibsrpdm -c` prints them.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct InfiniBand {
+    dgid: Hex<32>,
+    /// ffff if left out.
+    pkey: Option<Hex<4>>,
+    service_id: Hex<16>,
+}
+
+/// A number of so many hex digits. It may have `0x` before them, and colons between them.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String", inline)]
+struct Hex<const DIGITS: usize>(u128);
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -80,12 +101,7 @@ struct Version;
 impl HostsFile {
     pub(super) fn read(path: &Path, transport: Transport) -> Result<Self> {
         let mut file: Self = parse_yaml(&path.display().to_string(), &read_text(path)?)?;
-        let name = &mut file.disk.name.0;
-        if transport == Transport::Srp {
-            *name = name.trim_start_matches("0x").to_ascii_lowercase();
-            let is_guid = name.len() == 16 && name.chars().all(|digit| digit.is_ascii_hexdigit());
-            ensure!(is_guid, "{}: for SRP, disk.name is a GUID in 16 hex digits", path.display());
-        }
+        file.disk.suit(transport).with_context(|| path.display().to_string())?;
 
         let folder = path.parent().unwrap_or(path);
         file.initiator.start_paths_at(folder);
@@ -94,8 +110,54 @@ impl HostsFile {
     }
 
     pub(super) fn destination(&self, transport: Transport) -> Destination {
-        let Disk { portal, name: TargetName(target), lun } = self.disk.clone();
-        Destination { transport, portal, target, lun }
+        let Disk { name: TargetName(target), id_ext, lun, .. } = self.disk.clone();
+        let portal = self.disk.portal().expect("it was checked on reading");
+        Destination { transport, portal, target, id_ext: id_ext.map(|it| it.to_string()), lun }
+    }
+}
+
+impl Disk {
+    /// Checks it against the transport, and gives a GUID the form that Linux shows.
+    fn suit(&mut self, transport: Transport) -> Result<()> {
+        ensure!(self.portal().is_some(), "disk needs either `portal` or `infiniband`");
+        if transport == Transport::Srp {
+            let guid = Hex::<16>::try_from(self.name.0.clone()).ok();
+            self.name.0 =
+                guid.context("for SRP, disk.name is a GUID in 16 hex digits")?.to_string();
+        } else {
+            let is_plain = self.infiniband.is_none() && self.id_ext.is_none();
+            ensure!(
+                is_plain,
+                "disk.infiniband and disk.id_ext are for SRP, and this is {transport}"
+            );
+        }
+        Ok(())
+    }
+
+    fn portal(&self) -> Option<Portal> {
+        let on_infiniband = |InfiniBand { dgid, pkey, service_id }| Portal::InfiniBand {
+            gid: Ipv6Addr::from_bits(dgid.0),
+            pkey: pkey.map_or(u16::MAX, |it| it.0 as u16),
+            service_id: service_id.0 as u64,
+        };
+        self.portal.map(Portal::Ip).xor(self.infiniband.map(on_infiniband))
+    }
+}
+
+impl<const DIGITS: usize> TryFrom<String> for Hex<DIGITS> {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let digits = text.trim_start_matches("0x").replace(':', "");
+        let fits = digits.len() == DIGITS && digits.chars().all(|it| it.is_ascii_hexdigit());
+        let number = u128::from_str_radix(&digits, 16).ok().filter(|_| fits);
+        number.map(Self).ok_or_else(|| format!("expected {DIGITS} hex digits"))
+    }
+}
+
+impl<const DIGITS: usize> fmt::Display for Hex<DIGITS> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:0DIGITS$x}", self.0)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The flags that shape the lab's guests: their size, their kernel's arguments, and a patch or edits.
+//! The flags that shape the lab's guests: their size and adapter, their kernel's arguments, and a patch or edits.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -10,6 +10,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::value_parser;
 use fabricheck_lab::{Change, Config, Edit, Edits, Error, Patch};
 
+use super::adapter::Adapter;
 use crate::input;
 use crate::report::{BadInput, Progress, complain};
 
@@ -25,6 +26,9 @@ pub(crate) struct GuestOptions {
     /// The memory of each guest [default: 384, or more where the target or the kernel needs it]
     #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(256..=65536))]
     pub memory: Option<u32>,
+    /// The guests' RDMA device [default: rxe]
+    #[arg(long, value_enum)]
+    pub(super) adapter: Option<Adapter>,
     /// More arguments for the guests' kernel
     #[arg(long, value_name = "TEXT", value_parser = kernel_args, allow_hyphen_values = true)]
     kernel_args: Option<String>,
@@ -106,6 +110,7 @@ impl GuestOptions {
         let flags = [
             ("--cpus", self.cpus.map(|cpus| cpus.to_string())),
             ("--memory", self.memory.map(|memory| memory.to_string())),
+            ("--adapter", self.adapter.map(|it| it.name().to_owned())),
             ("--kernel-args", self.kernel_args.clone()),
             ("--patch", self.patch.as_ref().map(|patch| patch.file().to_owned())),
             ("--inject", self.edited.as_ref().and_then(|it| it.injected).map(String::from)),
@@ -132,6 +137,7 @@ impl GuestOptions {
             ("kernel", Some(config.kernel.version().to_owned())),
             ("cpus", Some(config.cpus.to_string())),
             ("memory", Some(format!("{} MiB", config.memory_mib))),
+            ("adapter", self.adapter.map(|it| it.name().to_owned())),
             ("kernel arguments", self.kernel_args.clone()),
             ("patch", self.patch.as_ref().map(with_checksum)),
             ("injected", edited.and_then(|it| it.injected).map(String::from)),

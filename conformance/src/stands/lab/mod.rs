@@ -1,5 +1,6 @@
 //! The lab as the commands use it: one recipe's target in one guest, and the recipes' initiators in the other.
 
+mod adapter;
 mod guests;
 mod rdma;
 mod relay;
@@ -9,7 +10,6 @@ mod watched;
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,10 +21,11 @@ use fabricheck_model::Party;
 pub(crate) use guests::Edited;
 pub(crate) use rdma::serve_verbs;
 pub(crate) use relay::{RelayConnector, Relayed};
-pub(crate) use session::{Destination, KernelSession};
+pub(crate) use session::{Destination, KernelSession, Portal};
 pub(crate) use target::{INITIATOR_NAME, LabTarget};
 pub(crate) use watched::Watched;
 
+use self::adapter::Adapter;
 use self::guests::GuestOptions;
 use self::target::{ADDRESSES, DISKS, NOTES};
 use crate::case::{Admin, AdminAction, Transport};
@@ -54,13 +55,11 @@ const OPTIONAL_MODULES: [&str; 8] = [
 /// Only a few cases of `pair` need these. Each comes with its Debian package.
 const OPTIONAL_PROGRAMS: [(&str, &str); 2] = [("dmsetup", "dmsetup"), ("sg_raw", "sg3-utils")];
 
-const ADD_RDMA_DEVICE: &str =
-    "[ ! -d /sys/module/rdma_rxe ] || rdma link add rxe0 type rxe netdev eth0";
-
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Lab")]
 pub(crate) struct LabOptions {
-    /// The lab's kernel: a Debian package name, a .deb file, or a kernel build folder
+    /// The lab's kernel: a Debian package name, .deb or .rpm files with commas between them,
+    /// /lib/modules/RELEASE, or a kernel build folder
     #[arg(long, env = "FABRICHECK_KERNEL", value_name = "KERNEL", default_value = DEFAULT_KERNEL)]
     pub kernel: String,
     /// Emulate the lab's guests, even where KVM works
@@ -84,6 +83,7 @@ pub(crate) struct LinuxLab {
     about: BTreeMap<String, String>,
     target: LabTarget,
     running: Arc<RunningTarget>,
+    adapter: Adapter,
     /// How many like it the machine can carry, this one included.
     pub labs_at_once: usize,
 }
@@ -96,8 +96,13 @@ impl LabOptions {
         progress.set(format!("getting the kernel {}", self.kernel));
         let kernel = Kernel::find(&self.kernel).map_err(BadInput::wrap)?;
         let transport = target.url.transport;
-        let mut lacking = modules(target, transport);
-        lacking.retain(|module| !kernel.has(module));
+        let adapter = self.guests.adapter.unwrap_or_default();
+        if self.guests.adapter.is_some() && transport == Transport::Tcp {
+            bail!(BadInput("--adapter is for iSER and SRP".into()));
+        }
+        let modules = |transport| modules(target, transport, adapter);
+        let mut lacking = modules(transport);
+        lacking.retain(|&module| !kernel.has(module) && module != Adapter::Siw.module());
         if !lacking.is_empty() {
             bail!(BadInput(format!(
                 "the kernel {} was built without {}, which the lab needs for {transport}",
@@ -111,7 +116,7 @@ impl LabOptions {
         let mut config = Config::new(kernel, agent, &["agent"]);
         config.allow_kvm = !self.emulate;
         // The same guests serve all transports, so that they share one snapshot.
-        let all = Transport::value_variants().iter().flat_map(|&it| modules(target, it));
+        let all = Transport::value_variants().iter().flat_map(|&it| modules(it));
         config.modules = OPTIONAL_MODULES.into_iter().chain(all).map(String::from).collect();
         config.programs = Side::BOTH
             .into_iter()
@@ -123,14 +128,15 @@ impl LabOptions {
                 OPTIONAL_PROGRAMS.map(|(name, package)| Program::new(name, package).if_possible()),
             )
             .collect();
-        config.files = [verbs_provider(), target.recipe.files.clone()].concat();
-        [config.initiator_setup, config.target_setup] =
-            Side::BOTH.map(|side| preparation(target, side) + &script(target, side, Action::Setup));
+        config.files = [adapter.verbs_provider(), target.recipe.files.clone()].concat();
+        [config.initiator_setup, config.target_setup] = Side::BOTH
+            .map(|side| preparation(target, side, adapter) + &script(target, side, Action::Setup));
         drop(progress);
         let mut idle =
-            Vec::from_iter(Transport::value_variants().iter().flat_map(|&it| modules(target, it)));
-        idle.retain(|module| !modules(target, transport).contains(module));
+            Vec::from_iter(Transport::value_variants().iter().flat_map(|&it| modules(it)));
+        idle.retain(|module| !modules(transport).contains(module));
         self.guests.shape(&mut config, &idle)?;
+        adapter.build_for(&mut config.kernel).map_err(BadInput::wrap)?;
         Ok(LabPlan { config, guests: self.guests.clone(), target })
     }
 
@@ -187,7 +193,8 @@ impl LabPlan {
         }
         let running = Arc::new(self.target.running_in(lab.guest(Side::Target)));
         let labs_at_once = self.config.labs_at_once(lab.uses_kvm());
-        Ok(LinuxLab { lab, about, target: self.target, running, labs_at_once })
+        let adapter = self.guests.adapter.unwrap_or_default();
+        Ok(LinuxLab { lab, about, target: self.target, running, adapter, labs_at_once })
     }
 }
 
@@ -231,7 +238,7 @@ impl LinuxLab {
     /// Removes a guest's RDMA device, and gives it a new one.
     pub fn replace_device(&self, side: Side, limit: Duration) -> fabricheck_lab::Result<()> {
         let serve_again = script(self.target, side, Action::NewDevice);
-        let script = format!("rdma link delete rxe0\n{ADD_RDMA_DEVICE}\n{serve_again}");
+        let script = [self.adapter.removal(), self.adapter.addition(), serve_again].concat();
         self.guest(side).script("replacing the RDMA device", &script, &[], limit).map(drop)
     }
 
@@ -260,9 +267,9 @@ fn recipes(target: LabTarget, side: Side) -> Vec<&'static Recipe> {
 }
 
 /// The modules without which a transport cannot run.
-fn modules(target: LabTarget, transport: Transport) -> Vec<&'static str> {
+fn modules(target: LabTarget, transport: Transport, adapter: Adapter) -> Vec<&'static str> {
     let mut modules = vec!["virtio_pci", "virtio_net", "virtio_console", "virtio_blk"];
-    modules.extend((transport != Transport::Tcp).then_some("rdma_rxe"));
+    modules.extend((transport != Transport::Tcp).then_some(adapter.module()));
     modules.extend((target.target.disk == Some(DiskForm::File)).then_some("fuse"));
     let peers = [target.recipe, Recipe::of_initiator(transport).0];
     let of_peers = peers.into_iter().filter_map(|recipe| recipe.modules.get(&transport));
@@ -271,13 +278,13 @@ fn modules(target: LabTarget, transport: Transport) -> Vec<&'static str> {
 }
 
 /// A script that gives a guest what recipes take for granted.
-fn preparation(target: LabTarget, side: Side) -> String {
+fn preparation(target: LabTarget, side: Side, adapter: Adapter) -> String {
     let more_addresses = ADDRESSES.as_flattened()[1..].iter().map(|address| match side {
         Side::Initiator => format!("arp -s {address} {}\n", Side::Target.mac()),
         Side::Target => format!("ip address add {address}/24 dev eth0\n"),
     });
     let mut script =
-        format!("{}{ADD_RDMA_DEVICE}\nmkdir {NOTES}\n", String::from_iter(more_addresses));
+        format!("{}{}mkdir {NOTES}\n", String::from_iter(more_addresses), adapter.addition());
     if side == Side::Target && target.target.disk == Some(DiskForm::File) {
         script += &format!("{MOUNT_UNCACHED}\n");
         for (file, device) in target.disks().into_iter().zip(DISKS) {
@@ -295,17 +302,6 @@ fn script(target: LabTarget, side: Side, action: Action) -> String {
         shlex::try_join(words.iter().map(String::as_str)).expect("no recipe has a NUL") + "\n"
     };
     commands.map(line).collect()
-}
-
-/// What libibverbs loads at run time to drive soft-RoCE, where this machine has it.
-fn verbs_provider() -> Vec<PathBuf> {
-    let folders =
-        ["/etc/libibverbs.d", "/usr/lib/x86_64-linux-gnu/libibverbs", "/usr/lib64/libibverbs"];
-    let files = folders.into_iter().flat_map(std::fs::read_dir).flatten().flatten();
-    files
-        .filter(|file| file.file_name().to_string_lossy().contains("rxe"))
-        .map(|file| file.path())
-        .collect()
 }
 
 pub(super) fn side(party: Party) -> Side {

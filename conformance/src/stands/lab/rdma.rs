@@ -1,4 +1,4 @@
-//! The soft-RoCE device of a lab guest. Our own binary runs there and makes the verbs calls, while
+//! The RDMA device of a lab guest. Our own binary runs there and makes the verbs calls, while
 //! the case and the monitor stay on the host, where they outlive a guest that crashes.
 
 use std::fs::File;

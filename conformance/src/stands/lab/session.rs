@@ -1,6 +1,7 @@
 //! One session of Linux's own initiator, on any host. The initiator's recipe does the work.
 
-use std::net::SocketAddr;
+use std::fmt;
+use std::net::{Ipv6Addr, SocketAddr};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -18,10 +19,33 @@ static NOTES: LazyLock<String> =
 #[derive(Clone, Debug)]
 pub(crate) struct Destination {
     pub transport: Transport,
-    pub portal: SocketAddr,
+    pub portal: Portal,
     /// The target's iSCSI name, or for SRP its I/O controller GUID in 16 hex digits.
     pub target: String,
+    /// The other half of an SRP target port's name, in 16 hex digits, if it is not that GUID again.
+    pub id_ext: Option<String>,
     pub lun: u16,
+}
+
+/// Where a target listens.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Portal {
+    Ip(SocketAddr),
+    /// On the InfiniBand CM, which only SRP uses.
+    InfiniBand {
+        gid: Ipv6Addr,
+        pkey: u16,
+        service_id: u64,
+    },
+}
+
+impl fmt::Display for Portal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ip(address) => address.fmt(f),
+            Self::InfiniBand { gid, .. } => gid.fmt(f),
+        }
+    }
 }
 
 /// Touches only the session and the node record that its login made, and that one disk.
@@ -107,8 +131,16 @@ impl KernelSession {
     }
 
     fn variables(&self) -> Variables {
-        let Destination { transport, portal, target, lun } = &self.destination;
+        let Destination { transport, portal, target, id_ext, lun } = &self.destination;
+        let path = match portal {
+            Portal::Ip(_) => String::new(),
+            Portal::InfiniBand { gid, pkey, service_id } => {
+                format!("dgid={:032x},pkey={pkey:04x},service_id={service_id:016x}", gid.to_bits())
+            }
+        };
         vec![
+            ("id_ext".into(), id_ext.as_ref().unwrap_or(target).clone()),
+            ("infiniband_path".into(), path),
             ("notes".into(), format!("{}@{portal}", *NOTES)),
             ("transport".into(), transport.to_string()),
             ("portal".into(), portal.to_string()),

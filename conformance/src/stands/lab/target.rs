@@ -6,11 +6,11 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use fabricheck_lab::{Guest, Side};
 
-use super::Destination;
+use super::{Destination, Portal};
 use crate::case::Transport;
 use crate::report::BadInput;
 use crate::stands::recipe::{
-    DiskForm, LabUrl, Recipe, RunningTarget, Target, Variables, chap_variables,
+    DiskForm, LabUrl, Recipe, RunningTarget, Service, Target, Variables, chap_variables,
 };
 
 /// The scripted initiator's name. No real one has it, so our logins cannot reinstate a user's session.
@@ -77,10 +77,21 @@ impl LabTarget {
     }
 
     pub fn destination(&self) -> Destination {
-        let transport = self.url.transport;
-        let service = self.target.service(transport).expect("it was checked on loading");
-        let (portal, lun) = (portal(0, service.port), self.target.lun.into());
-        Destination { transport, portal, target: service.name.clone(), lun }
+        Destination {
+            transport: self.url.transport,
+            portal: Portal::Ip(self.first_portal()),
+            target: self.service().name.clone(),
+            id_ext: None,
+            lun: self.target.lun.into(),
+        }
+    }
+
+    fn service(&self) -> &'static Service {
+        self.target.service(self.url.transport).expect("it was checked on loading")
+    }
+
+    pub fn first_portal(&self) -> SocketAddr {
+        portal(0, self.service().port)
     }
 
     pub fn second_lun(&self) -> Option<u16> {
@@ -88,7 +99,7 @@ impl LabTarget {
     }
 
     pub fn second_portal(&self) -> Option<SocketAddr> {
-        self.target.second_portal.then(|| portal(1, self.destination().portal.port()))
+        self.target.second_portal.then(|| portal(1, self.service().port))
     }
 
     /// The portals as SRP initiators other than the first call them.
@@ -98,7 +109,7 @@ impl LabTarget {
     }
 
     fn portals(&self) -> Vec<SocketAddr> {
-        [self.destination().portal].into_iter().chain(self.second_portal()).collect()
+        [self.first_portal()].into_iter().chain(self.second_portal()).collect()
     }
 
     /// The target as it runs in `guest`.

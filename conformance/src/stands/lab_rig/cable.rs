@@ -13,7 +13,7 @@ use fabricheck_model::{Obligation, Party};
 use super::faults::{Faults, Passing, Treatment};
 use crate::case::fault::Message;
 use crate::case::{PduKind, Transport};
-use crate::stands::lab::Destination;
+use crate::stands::lab::{Destination, Portal};
 use crate::stands::rig::Status;
 use crate::wire::{Frame, Monitors, Observer, Recorder, Traffic, Unit};
 
@@ -108,7 +108,9 @@ impl Wiretap {
     fn portal(&self, packet: &SlicedPacket) -> Option<u8> {
         let Some(NetSlice::Ipv4(ip)) = &packet.net else { return None };
         let ends = [ip.header().source_addr(), ip.header().destination_addr()].map(IpAddr::from);
-        (0..).zip(&self.portals).find(|(_, it)| ends.contains(&it.portal.ip())).map(|found| found.0)
+        let is_an_end =
+            |it: &Destination| matches!(it.portal, Portal::Ip(at) if ends.contains(&at.ip()));
+        (0..).zip(&self.portals).find(|(_, it)| is_an_end(it)).map(|found| found.0)
     }
 
     /// The delayed frames whose time has come.

@@ -18,7 +18,7 @@ use crate::case::fault::Fault;
 use crate::case::{Step, Transport};
 use crate::engine::Controls;
 use crate::interrupt::interrupted;
-use crate::stands::lab::{Destination, Edited, LabPlan, LinuxLab, MAX_LABS, side};
+use crate::stands::lab::{Destination, Edited, LabPlan, LinuxLab, MAX_LABS, Portal, side};
 use crate::stands::prober::Prober;
 use crate::stands::rig::{Bench, Rig, Status};
 use crate::wire::Traffic;
@@ -102,7 +102,8 @@ impl Rig for LabRig {
 
     fn destinations(&self) -> Vec<Destination> {
         let second = self.plan.target.second_portal();
-        let second = second.map(|portal| Destination { portal, ..self.destination() });
+        let second =
+            second.map(|portal| Destination { portal: Portal::Ip(portal), ..self.destination() });
         [self.destination()].into_iter().chain(second).collect()
     }
 
