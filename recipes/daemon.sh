@@ -26,6 +26,11 @@ await() {
     done
 }
 
+# A connection that is only a probe might hold up the first login.
+await_portal() {
+    await grep -qs ":$(printf %04X "${portal##*:}") 0*:0000 0A " /proc/net/tcp /proc/net/tcp6
+}
+
 # A daemon that never ends is to be judged by the case's deadline, so this waits longer than any.
 await_exit() {
     local tries=0

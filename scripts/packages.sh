@@ -40,7 +40,7 @@ need() {
 # Installing a target would enable it as a service, so it is only unpacked.
 unpack() {
     local program=$1 package=$2
-    ! command -v "$program" >/dev/null || return 0
+    ! command -v "$program" >/dev/null && [[ ! -f $program ]] || return 0
     is_debian_12 || { echo "dev: install $package, for its $program" >&2 && exit 1; }
     echo "dev: unpacking $package into $tools" >&2
     update_lists
@@ -65,4 +65,14 @@ need_peers() {
     need cmake pkg-config python3 libclang-dev libnl-3-dev libnl-route-3-dev libibverbs-dev librdmacm-dev ibverbs-providers
     unpack tgtd tgt
     unpack istgt istgt
+}
+
+# Those that take minutes to build or to run.
+need_rare_peers() {
+    need binutils
+    export IPXE=$tools/boot/ipxe.lkrn
+    unpack "$IPXE" ipxe
+    command -v spdk-iscsi-target >/dev/null || scripts/build-peer.sh spdk
+    command -v iscsi-target-example >/dev/null || scripts/build-peer.sh iscsi-target
+    command -v iscsi-client-rs-driver >/dev/null || scripts/build-peer.sh iscsi-client-rs
 }

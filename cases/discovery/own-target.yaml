@@ -4,3 +4,4 @@ steps:
   - login: {}
   - text: {keys: {SendTargets: ""}}
   - expect: {success: true, rule: 7143-11.10-b}
+  - expect: {keys: {TargetName: "*"}, warn: true}

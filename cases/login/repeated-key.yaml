@@ -5,6 +5,7 @@ each:
   later-request: {key: MaxBurstLength, later: true}
   boolean: {key: ImmediateData, later: true}
   list: {key: HeaderDigest, later: false}
+  name: {key: InitiatorName, later: false}
 steps:
   - login: {twice: {key: $key, later: $later}}
   - expect: {}

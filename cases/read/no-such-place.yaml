@@ -6,6 +6,7 @@ each:
   wraps-around: {command: {cdb: "88 00 ff ff ff ff ff ff ff ff 00 00 00 02", read: 1024}, warn: false}
   # A target may have such a LUN.
   lun: {command: {cdb: "28 00 00 00 00 00 00 00 01", read: 512, set: {lun: 0x7ffe000000000000}}, warn: true}
+  second-level: {command: {cdb: "28 00 00 00 00 00 00 00 01", read: 512, set: {lun: 0x00fe000100000000}}, warn: true}
 steps:
   - login: {}
   - read: {}

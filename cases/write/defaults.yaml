@@ -4,5 +4,5 @@ transports: [tcp]
 steps:
   - login: {bare: true}
   - write: {blocks: 2}
-  - write: {block: 2, blocks: 600}
+  - write: {block: 2, blocks: 700}
   - load: {reads: true, blocks: 301, count: 2}

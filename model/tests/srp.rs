@@ -235,6 +235,18 @@ fn what_is_allowed_is_not_reported() {
 }
 
 #[test]
+fn a_channel_that_never_came_up_is_owed_no_disconnect() {
+    for is_up in [false, true] {
+        let mut wire = Wire::default();
+        wire.login();
+        if is_up {
+            wire.see(EventKind::Delivered { to: Initiator, through: 3 });
+        }
+        assert_eq!(wire.login().monitor.owed()[0].is_owed(), is_up);
+    }
+}
+
+#[test]
 fn the_balance_is_the_sum_of_the_deltas_less_the_requests() {
     let mut wire = Wire::default();
     wire.login().command(1).command(2).answer(1, 5).grant(-1);

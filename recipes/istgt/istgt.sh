@@ -33,8 +33,7 @@ do_setup() {
   ${second_lun:+$(storage "$second_lun" "$second_disk")}
 END
     start_daemon istgt -D -c "$notes/istgt.conf"
-    # A connection that is only a probe would hold up the first login.
-    await grep -qs ":$(printf %04X "${portal##*:}") 0*:0000 0A " /proc/net/tcp /proc/net/tcp6
+    await_portal
 }
 
 do_version() {

@@ -123,7 +123,8 @@ arrange_srp() {
         remove_group
         return
     fi
-    [ -d "$group" ] || mkdir -p "$group"
+    # A closed channel keeps its send queue for some seconds, and quick logins would fill a guest with the usual size.
+    [ -d "$group" ] || { mkdir -p "$group" && echo 512 >"$group/attrib/srp_sq_size"; }
     add_luns
     set -- $others_addresses
     for address in "$target_address" "$second_address"; do

@@ -12,8 +12,8 @@ target:
   urls:
     lab:tcp: {transport: tcp}
     lab:iser: {transport: iser}
-    # Scripted logins come so quickly that ib_srpt runs a usual guest out of memory. Its credits cannot be set.
-    lab:srp: {transport: srp, memory_mib: 2048, lacks: [queue_depth]}
+    # Its credits cannot be set.
+    lab:srp: {transport: srp, lacks: [queue_depth]}
   lun: 0
   second_lun: 1
   second_portal: true

@@ -1,6 +1,7 @@
 title: Each task attribute is answered
 transports: [srp]
 rules: [srp-cmd-a]
+needs: [disruptive]
 each:
   head-of-queue: {attribute: 1}
   ordered: {attribute: 2}

@@ -134,7 +134,7 @@ impl Workshop<'_> {
             "its case has a request that the flags do not allow"
         );
         // What has once stopped a peer is tried again only on one that can be brought back.
-        let may_try = self.may_play() && (!specimen.outcome.wedged || self.driver.owns_peer());
+        let may_try = self.may_play() && (!specimen.outcome.wedged || self.driver.can_restore());
         let written = scribe.write(specimen, may_try, &self.options.deadlines);
         if may_try && specimen.outcome.wedged {
             self.restore(0);
@@ -173,7 +173,7 @@ impl Workshop<'_> {
         let mut try_out = |case: &Case| {
             if !self.may_play()
                 || start.elapsed() > TIME_TO_SHRINK
-                || (original.outcome.wedged && !self.driver.owns_peer())
+                || (original.outcome.wedged && !self.driver.can_restore())
             {
                 return Answer::GiveUp;
             }

@@ -31,7 +31,7 @@ pub(crate) fn effect_of_header(pdu: &Pdu) -> Effect {
     let (effect, takes_data) = match pdu.body() {
         Body::ScsiCommand(it) => {
             let outgoing = it.write.then_some(it.expected_length.into());
-            (effect_of_cdb(&it.cdb, it.lun, outgoing), it.write)
+            (effect_of_cdb(&it.cdb, it.lun, outgoing).with_attribute(it.attribute), it.write)
         }
         Body::TmfRequest(it) if OWN_FUNCTIONS.contains(&it.function) => (Effect::Harmless, false),
         Body::TmfRequest(_) => (Effect::Disruption, false),

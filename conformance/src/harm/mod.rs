@@ -39,6 +39,13 @@ impl Effect {
         matches!(self, Self::Disruption | Self::Unknown)
     }
 
+    /// An ORDERED command holds up those of all other sessions, and on Linux it can do so until reboot.
+    /// iSCSI and SRP give it the same number.
+    fn with_attribute(self, attribute: u8) -> Self {
+        const ORDERED: u8 = 2;
+        if attribute == ORDERED { self.with_disruption() } else { self }
+    }
+
     /// The same request, in a form or at a time that is known to take a target down.
     pub fn with_disruption(self) -> Self {
         if self.may_write() { Self::Unknown } else { Self::Disruption }

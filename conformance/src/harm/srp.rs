@@ -11,6 +11,7 @@ pub(crate) fn effect_of_iu(message: &[u8]) -> Effect {
         Ok(Iu::Command(command)) if command.extra_cdb_length == 0 => {
             let has_data_out = command.formats >> 4 != 0;
             effect_of_cdb(&command.cdb, command.lun, has_data_out.then_some(0))
+                .with_attribute(command.attribute)
         }
         Ok(Iu::TaskManagement(request)) => match request.function {
             TaskManagement::ABORT_TASK

@@ -35,7 +35,7 @@ fn mistold(folder: &Path, url: &str, status: i32) -> Vec<String> {
         let output = command
             .arg(url)
             .envs(SECRETS)
-            .envs(["DMESG", "DISK_HOLD", "DISK_RELEASE"].map(|it| (it, "true")))
+            .envs(["DMESG", "DISK_HOLD", "DISK_RELEASE", "ADMIN"].map(|it| (it, "true")))
             .output()
             .unwrap();
         (output.status.code() != Some(status)).then(|| format!("{path}: {output:?}"))
@@ -175,6 +175,19 @@ fn a_fault_of_every_login_is_one_cause_and_still_fails_the_run() {
     for elsewhere in [target.url.replace("iqn.", "iqn.other."), String::new()] {
         assert_eq!(mistold(out.path(), &elsewhere, 2), [""; 0]);
     }
+}
+
+#[test]
+fn a_wrong_first_stat_sn_in_every_session_is_one_cause_too() {
+    let target = OwnTarget::start(false);
+    let one_too_low = |_, pdu: &mut Pdu| {
+        let number = pdu.get("stat_sn").filter(|_| pdu.get("csg").is_none());
+        number.into_iter().for_each(|it| pdu.set("stat_sn", (it as u32).wrapping_sub(1)));
+        Fate::Pass
+    };
+    let report = json(&run(&in_front_of(&target.url, Box::new(one_too_low)), &["ping/echo"]));
+    assert_eq!(report["causes"][0]["cases"], serde_json::json!(["first-login"]));
+    assert_eq!((list(&report["causes"]).len(), &report["summary"]["passed"]), (1, &12.into()));
 }
 
 /// After such a login the monitor does not know the session's limits, and must not go by made-up ones.

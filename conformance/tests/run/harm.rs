@@ -185,6 +185,7 @@ fn what_is_known_to_take_a_target_down_is_disruptive() {
         "login: {session: discovery}, command: {cdb: 12 00 00 00 24, read: 36}",
         "login: {keys: {InitiatorName: 'iqn.2001-04.com.example:real'}}",
         "connect: {}",
+        "login: {}, command: {set: {attribute: 2}}",
         "login: {as: a}, login: {join: a, cid: 0}",
         "login: {as: a}, login: {isid_of: a, tsih_of: a}",
         "login: {keys: {SessionType: Discovery}}, command: {cdb: 12 00 00 00 24, read: 36}",

@@ -174,3 +174,17 @@ fn a_wedged_target_is_reported_once_however_many_jobs_see_it() {
         assert!(report["summary"]["inconclusive"].as_u64().unwrap() >= 10);
     }
 }
+
+#[test]
+fn a_lun_that_serves_nobody_is_reported_once_though_logins_work() {
+    let (target, mut is_stuck) = (OwnTarget::start(false), false);
+    let fault = move |_, pdu: &mut Pdu| {
+        is_stuck |= pdu.get("attribute") == Some(3);
+        if is_stuck && matches!(pdu.body(), Body::ScsiCommand(_)) { Fate::Drop } else { Fate::Pass }
+    };
+    let url = in_front_of(&target.url, Box::new(fault));
+    let cases = ["read/attributes@head-of-queue", "read/sizes", "--timeout=1", "--patience=2"];
+    let report = json(&run(&url, &cases));
+    assert_eq!((&report["summary"]["failed"], &report["summary"]["inconclusive"]), (&1.into(), &4.into()));
+    assert!(report["findings"].to_string().contains("a fresh session gets no answer either"));
+}

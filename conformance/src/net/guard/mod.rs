@@ -47,13 +47,15 @@ pub(crate) struct WriteRange {
     pub blocks: u64,
 }
 
-/// Why the guard kept something back. A send fails with it.
+/// Why something was kept back, by the guard or for want of a buffer. A send fails with it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Withheld {
     NeedsWrites,
     NeedsDisruptive,
     NeedsBoth,
     OutOfRange,
+    NoMemoryWindow,
+    NoLockedMemory,
 }
 
 impl Guard {
@@ -139,7 +141,16 @@ impl fmt::Display for WriteRange {
 }
 
 impl Withheld {
-    /// The guard's reason, if that is why the send failed.
+    /// A request that our own device cannot offer a buffer for never leaves, so its target owes nothing.
+    pub(super) fn if_for_want_of_a_buffer(error: io::Error) -> io::Error {
+        match error.kind() {
+            io::ErrorKind::Unsupported => io::Error::other(Self::NoMemoryWindow),
+            io::ErrorKind::OutOfMemory => io::Error::other(Self::NoLockedMemory),
+            _ => error,
+        }
+    }
+
+    /// The reason, if the send failed for one of these.
     pub fn of(sent: &io::Result<()>) -> Option<Self> {
         sent.as_ref().err()?.get_ref()?.downcast_ref().copied()
     }
@@ -152,6 +163,10 @@ impl fmt::Display for Withheld {
             Self::NeedsDisruptive => "needs --allow-disruptive",
             Self::NeedsBoth => "needs --allow-writes and --allow-disruptive",
             Self::OutOfRange => "it would write outside the stated range of blocks",
+            Self::NoMemoryWindow => "our RDMA device has no memory windows",
+            Self::NoLockedMemory => {
+                "our RDMA device cannot take the buffer; `ulimit -l` may be too low"
+            }
         })
     }
 }

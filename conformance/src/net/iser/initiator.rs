@@ -15,6 +15,7 @@ use fabricheck_model::{Party, Rule};
 use super::messages::{Messages, Received, SEGMENT_LENGTH, offer};
 use crate::case::rdma::{IserConnect, patch};
 use crate::case::{Closing, Overrides, Transport};
+use crate::net::guard::Withheld;
 use crate::net::verbs::{Answer, Channel, ExposedBuffer, Fabric, Returned};
 use crate::net::{Arrival, Connector, Pipe};
 use crate::report::Finding;
@@ -250,18 +251,18 @@ impl Pipe for InitiatorPipe {
 
     fn send_command(&mut self, pdu: &Pdu, write_data: &Bytes, unasked: usize) -> io::Result<()> {
         let header = match pdu.body() {
-            Body::ScsiCommand(command) => self.advertise(&command, pdu, write_data, unasked)?,
+            Body::ScsiCommand(command) => self.advertise(&command, pdu, write_data, unasked),
             Body::TmfRequest(request) => match self.next_reassigned.take() {
-                Some((data, length)) => self.expose(request.referenced_tag, &data, length)?,
-                None => Control::default(),
+                Some((data, length)) => self.expose(request.referenced_tag, &data, length),
+                None => Ok(Control::default()),
             },
             Body::LoginRequest(_) => {
                 self.whole_buffer |= pdu.text().get(SOLICITED_ONLY).is_some_and(|it| it == "No");
-                Control::default()
+                Ok(Control::default())
             }
-            _ => Control::default(),
+            _ => Ok(Control::default()),
         };
-        let mut message = header.encode();
+        let mut message = header.map_err(Withheld::if_for_want_of_a_buffer)?.encode();
         patch(&mut message, Control::FIELDS, &std::mem::take(&mut self.next_header));
         message.extend_from_slice(&pdu.to_bytes());
         self.send_message(message)

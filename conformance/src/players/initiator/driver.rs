@@ -191,7 +191,9 @@ impl Driver for Tester {
     }
 
     fn plain_case(&self) -> Option<Case> {
-        Some(Case { steps: vec![Step::Login(Box::default())], ..Case::default() })
+        // The ping shows which StatSN the login has left.
+        let steps = vec![Step::Login(Box::default()), Step::Ping(Default::default())];
+        Some(Case { steps, keep_going: true, ..Case::default() })
     }
 
     fn run(&self, run: &Instance, worker: usize, deadlines: &Deadlines) -> Outcome {

@@ -7,13 +7,13 @@ use fabricheck_model::Rule;
 
 use super::player::IscsiInitiator;
 use super::state::{Phase, Task, Work};
-use crate::case::{Case, Closing, Login, Setting};
+use crate::case::{Case, Closing, Command, Login, Setting};
 use crate::engine::record::Record;
 use crate::engine::{Deadlines, Halt, Played, Waiter};
 use crate::players::conversation::{
     Conversation, HangUp, Hazard, Miss, Rebuff, Reservations, Tally,
 };
-use crate::report::Verdict;
+use crate::report::{Finding, Verdict};
 
 /// In seconds.
 const LONGEST_LINGER: usize = 60;
@@ -102,9 +102,13 @@ impl Conversation for IscsiInitiator<'_> {
     /// Says of a hang whether it outlasts our connections, and blames a target that serves nobody.
     fn weigh_probe(&mut self, probed: Played, halt: Option<Halt>) -> Option<Halt> {
         let hang = self.record.findings.iter_mut().rfind(|it| it.is_missed_deadline());
+        let has_logged_in = self.tasks[self.probe_start..].iter().any(Task::succeeded);
         let aftermath = match (probed, hang) {
             (Ok(()), Some(hang)) => {
                 (hang, "; once our connections had closed, the target served a fresh login")
+            }
+            (Err(Halt::Refused(_)), Some(hang)) if has_logged_in => {
+                (hang, "; the hang outlasts our connections: a fresh session gets no answer either")
             }
             (Err(Halt::Refused(_)), Some(hang)) if hang.verdict == Verdict::Failed => {
                 (hang, "; the hang outlasts our connections: the target serves no fresh login")
@@ -215,12 +219,37 @@ impl IscsiInitiator<'_> {
 
         let (connection, task) = (self.connections.len() - 1, self.tasks.len() - 1);
         self.resume_login(task);
-        let ended = self.listen(limit, |player| !player.is_pending(task));
-        let got = self.describe(connection, Some(task));
+        let mut ended = self.listen(limit, |player| !player.is_pending(task)).map(drop);
+        let mut is_served = self.tasks[task].succeeded();
+        // A target may take logins while its LUN serves nobody, and later cases must not get the blame for that.
+        if is_served && self.has_left_a_command_unanswered() {
+            ended = self.try_command(connection, limit).map(|has_ended| is_served = has_ended);
+        }
+        let got = self.describe(connection, Some(self.tasks.len() - 1));
         self.close(connection, Closing::Fin);
         self.close(connection, Closing::Rst);
         ended?;
-        if self.tasks[task].succeeded() { Ok(()) } else { Err(Halt::Refused(got)) }
+        if is_served { Ok(()) } else { Err(Halt::Refused(got)) }
+    }
+
+    fn has_left_a_command_unanswered(&self) -> bool {
+        let is_open = |it: &Task| matches!(it.work, Work::Scsi(_)) && it.answer.is_none();
+        self.record.findings.iter().any(Finding::is_missed_deadline)
+            && self.tasks.iter().any(is_open)
+    }
+
+    /// Whether the LUN answers at all. The first command may only get a unit attention, which needs no LUN.
+    fn try_command(&mut self, connection: usize, limit: Duration) -> Played<bool> {
+        let on = Some(self.connections[connection].name.clone());
+        for _ in 0..2 {
+            self.command(&Command { on: on.clone(), background: true, ..Command::default() })?;
+            let task = self.tasks.len() - 1;
+            self.listen(limit, |player| !player.is_pending(task))?;
+            if self.tasks[task].answer.is_none() {
+                return Ok(!self.is_pending(task));
+            }
+        }
+        Ok(true)
     }
 }
 

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use fabricheck_codec::SerialNumber;
-use fabricheck_codec::iscsi::{NO_TAG, Pdu};
+use fabricheck_codec::iscsi::codes::logout_reason;
+use fabricheck_codec::iscsi::{Body, NO_TAG, Pdu};
 use fabricheck_model::{ConnectionId, EventKind, Party};
 use rustc_hash::FxHashMap;
 
@@ -399,8 +400,9 @@ impl<'a> IscsiInitiator<'a> {
             self.wait_for_window(connection)?;
         }
         self.number(connection, &mut pdu, manner.set);
+        let ends_the_session = matches!(pdu.body(), Body::LogoutRequest(it) if it.reason == logout_reason::CLOSE_SESSION);
         let is_out_of_place = self.session_of(connection).kind != SessionKind::Normal
-            && !matches!(work, Work::Text(_) | Work::Logout { .. });
+            && !(ends_the_session || matches!(work, Work::Text(_)));
         self.connections[connection].is_provoked |= is_out_of_place;
 
         let write_data =

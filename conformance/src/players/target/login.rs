@@ -139,6 +139,10 @@ impl Target {
                 None if login.authentication.is_feigned() => {
                     security.insert(name, value);
                 }
+                // That is a fault, and is reported. To refuse the login for it would leave nothing else to judge.
+                Some(_) if (&*name, &*value) == ("AuthMethod", "None") => {
+                    reply.push(&name, "Reject")
+                }
                 Some(key) if key.phase == KeyPhase::Security => return Err(INITIATOR_ERROR),
                 Some(key) if login.stage == SECURITY && !key.any_stage => {
                     return Err(INITIATOR_ERROR);

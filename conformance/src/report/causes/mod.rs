@@ -91,6 +91,9 @@ impl<'a> Identity<'a> {
             finding.case.clone()
         } else if finding.rule.starts_with("host-") {
             without_numbers(&finding.message)
+        } else if finding.rule == "data-fence" {
+            // Each kind of answer that comes too early has its own code behind it.
+            finding.expected.clone().unwrap_or_default()
         } else {
             String::new()
         };
@@ -122,11 +125,19 @@ pub(super) fn of(document: &Document) -> Vec<Cause> {
     let general = document.findings.iter().filter(|it| confinement(it).is_none());
     let general = BTreeSet::from_iter(general.map(lack));
 
+    // A target that has crashed serves nobody, and that is no second fault.
+    let is_crash = |it: &&Finding| ["host-unhealthy", "host-kernel-warning"].contains(&&*it.rule);
+    let crashes = document.findings.iter().filter(is_crash).map(|it| ((&it.column, &it.case), it));
+    let crashes = BTreeMap::from_iter(crashes);
+
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (place, finding) in document.findings.iter().enumerate() {
         let kin =
             wish(finding).and_then(|it| kin.get(&it)).filter(|_| Kind::of(&finding.rule).is_none());
-        let finding = kin.unwrap_or(&finding);
+        let crash = crashes
+            .get(&(&finding.column, &finding.case))
+            .filter(|_| finding.rule == "progress-isolation");
+        let finding = crash.or(kin).unwrap_or(&finding);
         let confined = confinement(finding).filter(|_| !general.contains(&lack(finding)));
         groups.entry(Identity::of(finding, confined)).or_default().push(place);
     }

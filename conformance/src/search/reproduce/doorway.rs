@@ -1,4 +1,4 @@
-//! Loopback ports that lead into the lab: to the target's portals, its kernel's log and its disk.
+//! Loopback ports that lead into the lab: to the target's portals, its kernel's log, its disk and its administrator.
 
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
@@ -10,6 +10,8 @@ use std::time::Duration;
 use anyhow::Result;
 use fabricheck_lab::{Disk, Hold, Host, Side};
 
+use crate::case::Admin;
+use crate::engine::Administrator;
 use crate::stands::lab::LinuxLab;
 
 const LIMIT: Duration = Duration::from_secs(10);
@@ -42,22 +44,30 @@ impl Doorway {
     }
 
     /// The shell commands that a script looks for in its environment, by their variables.
-    pub fn commands(&mut self) -> Result<[(&'static str, String); 3]> {
+    pub fn commands(&mut self) -> Result<[(&'static str, String); 4]> {
         let (target, disk) = (self.lab.guest(Side::Target).clone(), self.lab.disk().clone());
         // A guest that does not answer has crashed.
-        let log = move || {
+        let log = move |_: &str| {
             target
                 .run(&["dmesg"], b"", LIMIT)
                 .map_or_else(|_| b"Kernel panic".into(), |it| it.stdout)
         };
         let on_disk = |act: fn(&Disk)| {
             let disk = disk.clone();
-            move || {
+            move |_: &str| {
                 act(&disk);
                 Vec::new()
             }
         };
+        let lab = self.lab.clone();
+        let administer = move |action: &str| {
+            let step = serde_json::from_value(action.into()).map(Admin::new);
+            // What came of it shows in the traffic.
+            let _ = step.map(|step| lab.running().act(&step, LIMIT));
+            Vec::new()
+        };
         Ok([
+            ("ADMIN", self.command(administer)?),
             ("DMESG", self.command(log)?),
             (
                 "DISK_HOLD",
@@ -67,12 +77,18 @@ impl Doorway {
         ])
     }
 
-    /// A shell command that has `act` done, and prints what it gives.
-    fn command(&mut self, act: impl Fn() -> Vec<u8> + Send + 'static) -> Result<String> {
-        let address = self.listen(move |mut near| near.write_all(&act()))?;
+    /// A shell command that has `act` done with its arguments, and prints what that gives.
+    fn command(&mut self, act: impl Fn(&str) -> Vec<u8> + Send + 'static) -> Result<String> {
+        let address = self.listen(move |mut near| {
+            near.set_read_timeout(Some(LIMIT))?;
+            let arguments = io::read_to_string(&near)?;
+            near.write_all(&act(&arguments))
+        })?;
         let (ip, port) = (address.ip(), address.port());
         Ok(format!(
-            "python3 -IS -c 'import socket; print(socket.create_connection((\"{ip}\", {port})).makefile(errors=\"replace\").read())'"
+            "python3 -IS -c 'import socket, sys; it = socket.create_connection((\"{ip}\", {port})); \
+             it.sendall(\" \".join(sys.argv[1:]).encode()); it.shutdown(socket.SHUT_WR); \
+             print(it.makefile(errors=\"replace\").read())'"
         ))
     }
 

@@ -84,11 +84,12 @@ impl TcpScribe {
             }
             Err(anyhow!("the one that was written cannot tell on the reference target ({doubt})"))
         })?;
-        // A recipe's disk is not one that a script can reach.
+        // Outside the lab, a script cannot reach a recipe's disk or its administrator.
         let is_out_of_reach = endpoint.lab.is_none()
-            && Step::walk(&specimen.case.steps).any(|it| matches!(it, Step::Disk(_)));
+            && Step::walk(&specimen.case.steps)
+                .any(|it| matches!(it, Step::Disk(_) | Step::Admin(_)));
         if is_out_of_reach {
-            let note = "The script exits 0 against the reference target. It is UNTRIED against this one, as it needs commands for its disk.";
+            let note = "The script exits 0 against the reference target. It is UNTRIED against this one, as it needs commands for its disk or its administrator.";
             return Ok(untried(script, note));
         }
         if !may_try {

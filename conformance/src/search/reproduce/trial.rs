@@ -55,9 +55,9 @@ impl<'a> Trial<'a> {
         source.rewind()?;
         let mut command = Command::new(PYTHON);
         command.args(["-I", "-S", "-", &format!("iscsi://{portal}/{name}/{}", target.lun)]);
-        // Only in the lab are the target's kernel and disk ours. The reference target has neither.
-        let idle =
-            ["DMESG", "DISK_HOLD", "DISK_RELEASE"].map(|variable| (variable, "true".to_owned()));
+        // Only in the lab are the target's kernel, disk and administrator ours. The reference target has none.
+        let idle = ["DMESG", "DISK_HOLD", "DISK_RELEASE", "ADMIN"]
+            .map(|variable| (variable, "true".to_owned()));
         command.envs(doorway.as_mut().map_or(Ok(idle), Doorway::commands)?);
         command.env("SECOND_PORTAL", second_portal.unwrap_or_default());
         for (variable, account) in

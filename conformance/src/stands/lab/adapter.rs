@@ -38,6 +38,11 @@ impl Adapter {
         }
     }
 
+    /// `ib_srpt` listens on IPv6 if it can, and over soft-iWARP then refuses callers with IPv4.
+    pub(super) fn kernel_args(self) -> &'static str {
+        if self == Self::Siw { "ipv6.disable=1 " } else { "" }
+    }
+
     /// A line of shell that gives a guest the device, if its kernel has the driver.
     pub(super) fn addition(self) -> String {
         let (module, name) = (self.module(), self.name());

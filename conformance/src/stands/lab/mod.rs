@@ -136,6 +136,7 @@ impl LabOptions {
             Vec::from_iter(Transport::value_variants().iter().flat_map(|&it| modules(it)));
         idle.retain(|module| !modules(transport).contains(module));
         self.guests.shape(&mut config, &idle)?;
+        config.kernel_args.insert_str(0, adapter.kernel_args());
         adapter.build_for(&mut config.kernel).map_err(BadInput::wrap)?;
         Ok(LabPlan { config, guests: self.guests.clone(), target })
     }

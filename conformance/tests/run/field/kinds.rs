@@ -4,12 +4,6 @@ use fabricheck_codec::iscsi::Body;
 
 use super::*;
 
-const COMMAND: u8 = 0x01;
-const DATA_OUT: u8 = 0x05;
-const RESPONSE: u8 = 0x21;
-const LOGIN_RESPONSE: u8 = 0x23;
-const DATA_IN: u8 = 0x25;
-
 /// Whether this is a PDU with that opcode, in a task whose CDB starts so.
 fn is_of(seen: &Seen, pdu: &Pdu, opcode: u8, cdb: &[u8]) -> bool {
     pdu.opcode() == opcode && seen.command().is_some_and(|it| it.cdb.starts_with(cdb))

@@ -1,5 +1,6 @@
 //! Bugs from public reports on real targets. A proxy gives each to our own target, and the suite has to name it.
 
+mod changelogs;
 mod data;
 mod framing;
 mod kinds;
@@ -15,6 +16,17 @@ use crate::own_target::OwnTarget;
 use crate::proxy::{Fate, in_front_of, watching_cuts};
 use crate::support::{Target, fabricheck, json};
 use crate::{broken, cases_with, run};
+
+const NOP_OUT: u8 = 0x00;
+const COMMAND: u8 = 0x01;
+const TMF_REQUEST: u8 = 0x02;
+const LOGIN_REQUEST: u8 = 0x03;
+const DATA_OUT: u8 = 0x05;
+const NOP_IN: u8 = 0x20;
+const RESPONSE: u8 = 0x21;
+const LOGIN_RESPONSE: u8 = 0x23;
+const TEXT_RESPONSE: u8 = 0x24;
+const DATA_IN: u8 = 0x25;
 
 struct Bug {
     source: &'static str,
@@ -242,6 +254,12 @@ fn kinds_of_bug_in_sizes_and_orders() {
 #[ignore = "many runs"]
 fn kinds_of_bug_in_scsi() {
     assert_named(kinds::SCSI);
+}
+
+#[test]
+#[ignore = "many runs"]
+fn bugs_from_change_logs() {
+    assert_named(changelogs::BUGS);
 }
 
 #[test]

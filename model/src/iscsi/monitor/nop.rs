@@ -56,7 +56,7 @@ impl Scene<'_> {
                 0
             };
             if !sent.starts_with(echo) || echo.len() < sent.len().min(least) {
-                let got = if sent.starts_with(echo) {
+                let got = if sent.starts_with(echo) || echo.starts_with(sent) {
                     format!("{} bytes", echo.len())
                 } else {
                     "other data".into()

@@ -227,7 +227,9 @@ impl Scene<'_> {
             return false;
         }
         if number != next {
-            self.breach("7143-11.4.9-a", format_args!("StatSN {next}"), self.pdu);
+            // The summary of a PDU leaves out the fields that are zero.
+            let got = format!("{}{}", self.pdu, if number.0 == 0 { " stat_sn=0" } else { "" });
+            self.breach("7143-11.4.9-a", format_args!("StatSN {next}"), got);
             if advances && number.is_after(next) {
                 let demand =
                     Demand::of("7143-7.8-d", "a SNACK or a logout, as a StatSN was skipped");

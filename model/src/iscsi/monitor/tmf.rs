@@ -222,10 +222,16 @@ impl Scene<'_> {
             && !abort.broken_by[self.by.peer()];
         let open = sure && victim.state == TaskState::Active;
         // Another function that is under way may have taken the task first.
-        let has_rival = self
-            .session
-            .active_tasks()
-            .any(|it| it.tmf.is_some() && it.since.frame != abort.since.frame);
+        let may_end_it = |other: &TmfRequest| match other.function {
+            tmf::ABORT_TASK => other.referenced_tag == request.referenced_tag,
+            tmf::ABORT_TASK_SET | tmf::CLEAR_TASK_SET..=tmf::COLD_RESET | tmf::NEXUS_RESET => true,
+            _ => false,
+        };
+        let mut others =
+            self.session.active_tasks().filter(|it| it.since.frame != abort.since.frame);
+        let has_rival =
+            others.any(|it| matches!(&it.request, Body::TmfRequest(other) if may_end_it(other)));
+        drop(others);
         let waits_for_data = open
             && !has_rival
             && victim.writing.asked_since().is_some_and(|since| since.frame < abort.since.frame)

@@ -24,7 +24,12 @@ impl WatchedChannel {
             // These two follow from the target's own moves, so nothing has to reach it first.
             let its_own = matches!(duty.situation, Starved | Replaced);
             for mut obligation in self.obligations(duty) {
-                if !its_own && obligation.frame > self.delivered[duty.party as usize] {
+                // A channel whose accept never arrived was never up, and cannot be disconnected.
+                let is_half_open =
+                    duty.situation == Replaced && self.delivered[Party::Initiator as usize] == 0;
+                if is_half_open
+                    || !its_own && obligation.frame > self.delivered[duty.party as usize]
+                {
                     obligation.standing = Standing::Undelivered;
                 }
                 owed.push(obligation);

@@ -87,7 +87,10 @@ impl Region {
         let raw = unsafe { sys::ibv_reg_mr(domain.0.as_ptr(), start, length, all) };
         let raw = created(raw).map_err(|error| {
             let hint = "`ulimit -l` may be too low";
-            io::Error::other(format!("cannot register {length} bytes: {error}; {hint}"))
+            io::Error::new(
+                io::ErrorKind::OutOfMemory,
+                format!("cannot register {length} bytes: {error}; {hint}"),
+            )
         })?;
         Ok(Self { raw, memory, access, _domain: domain.clone() })
     }

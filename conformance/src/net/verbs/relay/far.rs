@@ -38,8 +38,8 @@ pub(crate) fn serve(
                     continue;
                 }
                 _ => far.call(handle, call, payload).unwrap_or_else(|error| {
-                    let timed_out = error.kind() == ErrorKind::TimedOut;
-                    (Reply::Error { words: error.to_string(), timed_out }, Bytes::new())
+                    let kind = super::TELLING_ERRORS.iter().position(|&it| it == error.kind());
+                    (Reply::Error { words: error.to_string(), kind }, Bytes::new())
                 }),
             };
             write_frame(&mut output, handle, &Notice::Reply(reply), &payload)?;

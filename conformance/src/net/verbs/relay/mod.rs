@@ -55,8 +55,16 @@ enum Reply {
     Rejected(u16),
     Listening(SocketAddr),
     Exposed(Span),
-    Error { words: String, timed_out: bool },
+    /// With its place in `TELLING_ERRORS`, if it has one.
+    Error {
+        words: String,
+        kind: Option<usize>,
+    },
 }
+
+/// The kinds of error that callers tell apart.
+const TELLING_ERRORS: [io::ErrorKind; 3] =
+    [io::ErrorKind::TimedOut, io::ErrorKind::Unsupported, io::ErrorKind::OutOfMemory];
 
 fn write_frame(
     to: &mut impl Write,

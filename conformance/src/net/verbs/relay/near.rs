@@ -141,8 +141,9 @@ impl Proxy {
         let alive = lock(&self.session.inboxes).is_some();
         let sent = alive && write_frame(&mut line.output, self.handle, call, payload).is_ok();
         match sent.then(|| line.replies.recv_timeout(limit).ok()).flatten() {
-            Some((Reply::Error { words, timed_out }, _)) => Err(io::Error::new(
-                if timed_out { ErrorKind::TimedOut } else { ErrorKind::Other },
+            Some((Reply::Error { words, kind }, _)) => Err(io::Error::new(
+                kind.and_then(|it| super::TELLING_ERRORS.get(it).copied())
+                    .unwrap_or(ErrorKind::Other),
                 words,
             )),
             Some(reply) => Ok(reply),

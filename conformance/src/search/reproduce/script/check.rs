@@ -72,9 +72,16 @@ impl<'a> Check<'a> {
         match transcript.events[at].kind {
             EventKind::Sent { by: Party::Target, .. } => {}
             EventKind::Closed { by: Party::Target, .. } => {
+                // The administrator may close, if the target says so first.
+                let is_administered =
+                    transcript.cues().iter().any(|it| matches!(it.step, Step::Admin(_)));
+                let unannounced = match is_administered {
+                    true => format!(" and all(p.opcode != ASYNC_MESSAGE for p in {on}.unasked)"),
+                    false => String::new(),
+                };
                 lines.push(match last.filter(|it| it.answer.is_none()) {
-                    Some(Task { name, .. }) => format!("need({name}.wait(PATIENCE), \"an answer or a close\")\nreturn not {name}.answer"),
-                    None => format!("return listen(TIMEOUT, lambda: {on}.closed)"),
+                    Some(Task { name, .. }) => format!("need({name}.wait(PATIENCE), \"an answer or a close\")\nreturn not {name}.answer{unannounced}"),
+                    None => format!("return listen(TIMEOUT, lambda: {on}.closed){unannounced}"),
                 });
                 return Ok(vec![lines]);
             }
@@ -138,11 +145,12 @@ impl<'a> Check<'a> {
             (format!("{name}.is_over()"), "an answer or a close"),
             (String::new(), ""),
         ];
-        // If only the answer's content is wrong, a target that gives another kind of answer has shown nothing.
+        // If only the answer's content is wrong, a target that gives another kind of answer has shown nothing,
+        // unless the reference target does so too.
         let may_be_turned_down =
             transcript.is_illegal(task) || transcript.is_marker(task) || is_late;
         let forms = match (has_content, was_granted) {
-            (true, false) => 0..1,
+            (true, false) => 0..2,
             _ if may_be_turned_down && (was_granted || transcript.is_marker(task)) => 2..4,
             (true, true) => 0..4,
             (false, _) => 1..4,

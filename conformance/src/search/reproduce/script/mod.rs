@@ -34,6 +34,9 @@ const USAGE: &str = "Usage: reproduce.py iscsi://HOST[:PORT]/TARGET/LUN. It need
 const DISK_USAGE: &str = "It needs a slow disk under the target. DISK_HOLD must be a shell command that makes that disk hold \
     its requests, such as `ssh target dmsetup suspend --nolockfs NAME`, and DISK_RELEASE one that lets them go.";
 
+const ADMIN_USAGE: &str = "It needs the target's administrator. ADMIN must be a shell command that does what its \
+    argument says: see the calls of `admin` below. It may end with status 77 if that is done already.";
+
 /// A reproducer, but for how long and how often it tries.
 #[derive(Clone)]
 pub(super) struct Script {
@@ -53,12 +56,13 @@ pub(super) struct Effort {
 impl Script {
     /// Its forms, the most demanding first. With `is_literal`, write data is cut just as it was.
     pub fn forms(specimen: &Specimen, endpoint: &Endpoint, is_literal: bool) -> Result<Vec<Self>> {
-        let is_beyond = |step: &Step| {
-            matches!(step, Step::Admin(_) | Step::Disk(DiskStep::Fail(_))) || step.lun() > Some(0)
+        let is_beyond = |step: &Step| match step {
+            Step::Admin(it) => it.lun > 0 || it.portal > 0 || it.depth.is_some(),
+            _ => matches!(step, Step::Disk(DiskStep::Fail(_))) || step.lun() > Some(0),
         };
         ensure!(
             !Step::walk(&specimen.case.steps).any(is_beyond),
-            "it takes a second LUN, a disk that fails, or a hand on the target's configuration"
+            "it takes a second LUN, a disk that fails, or an administrator's action with arguments"
         );
         let transcript = Transcript::new(specimen, endpoint)?;
         let bodies = check::bodies(&transcript, is_literal)?;
@@ -86,6 +90,7 @@ impl Script {
                 .as_ref()
                 .map(|_| "For CHAP, the secret is taken from FABRICHECK_CHAP_SECRET.".into()),
             has(|it| matches!(it, Step::Disk(_))).then(|| DISK_USAGE.into()),
+            has(|it| matches!(it, Step::Admin(_))).then(|| ADMIN_USAGE.into()),
             has(|it| it.portal() > Some(0)).then(|| {
                 "SECOND_PORTAL must name another portal of the same group, as HOST:PORT.".into()
             }),

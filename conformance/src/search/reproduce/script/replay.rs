@@ -42,6 +42,9 @@ impl<'a> Replay<'a> {
             while let Some(cue) = cues.next_if(|cue| *cue.frames.end() <= at as u64) {
                 it.end_step(cue, at);
             }
+            cues.peek()
+                .filter(|cue| *cue.frames.start() == at as u64 + 1)
+                .inspect(|cue| it.administer(&cue.step));
             let known = it.lines.len();
             it.replay(at)?;
             it.numbers.follow(transcript, at);
@@ -54,15 +57,32 @@ impl<'a> Replay<'a> {
                 );
             }
         }
-        // A step of the disk's leaves no event.
-        cues.take_while(|cue| *cue.frames.end() <= end as u64)
-            .for_each(|cue| it.follow_disk(&cue.step));
+        // A step of the disk's or the administrator's may leave no event, or only the one that is looked for.
+        for cue in cues.take_while(|cue| *cue.frames.start() <= end as u64 + 1) {
+            if *cue.frames.start() > end as u64 {
+                it.administer(&cue.step);
+            }
+            if *cue.frames.end() <= end as u64 {
+                it.follow_disk(&cue.step);
+            }
+        }
         Ok(it)
     }
 
     fn end_step(&mut self, cue: &Cue, at: usize) {
+        if cue.frames.is_empty() {
+            self.administer(&cue.step);
+        }
         self.follow_disk(&cue.step);
         self.check_premises(&cue.step, at, cue);
+    }
+
+    fn administer(&mut self, step: &Step) {
+        let Step::Admin(admin) = step else { return };
+        let actions = [Some(*admin), admin.opposite()].into_iter().flatten();
+        let names = actions.map(|it| serde_json::json!(it.action).to_string());
+        let arguments = names.chain(admin.background.then(|| "waits=False".into()));
+        self.say(python::call("admin", &Vec::from_iter(arguments)));
     }
 
     /// A script cannot see a request arrive at the disk, so it leaves time for that.

@@ -11,7 +11,7 @@ import re
 import select
 import socket
 import struct
-# when: kernel_log disk(
+# when: kernel_log disk( admin(
 import subprocess
 # end
 import sys
@@ -93,6 +93,20 @@ def disk(variable: str) -> None:
     """Makes the target's disk hold its requests or carry them out, by the shell command in this variable."""
     need({"DISK_HOLD", "DISK_RELEASE"} <= set(os.environ), "commands in DISK_HOLD and DISK_RELEASE, such as dmsetup suspend and resume")
     subprocess.run(os.environ[variable], shell=True, check=True, timeout=60)
+# end
+# when: admin(
+
+
+RESTORING: list[str] = []
+
+
+def admin(action: str, opposite: str = "", waits: bool = True) -> None:
+    """Has the command in ADMIN act on the target, while we go on answering it. `opposite` is done at the end."""
+    need("ADMIN" in os.environ, f"a command in ADMIN that can {action}")
+    RESTORING.append(opposite)
+    process = subprocess.Popen(f"{os.environ['ADMIN']} {action}", shell=True, stdout=subprocess.DEVNULL)
+    listen(PATIENCE if waits else 0.5, lambda: process.poll() is not None)
+    need(process.poll() in (None, 0, 77), f"the command in ADMIN to {action}")
 # end
 # when: second_portal
 
@@ -514,6 +528,11 @@ def main() -> int:
             disk("DISK_RELEASE")
             # end
             hang_up()
+            # when: admin(
+            for action in filter(None, RESTORING[::-1]):
+                admin(action)
+            RESTORING.clear()
+            # end
             # when: UNDOING
             serves(PATIENCE)
             # end

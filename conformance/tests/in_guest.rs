@@ -1,5 +1,4 @@
-//! `run iser://` and `run srp://` as a user with a device runs them: the whole program is in a guest.
-//! Connecting and disconnecting again and again must leave it no larger.
+//! iSER and SRP as a user with a device runs them: the whole program is in a guest.
 
 #![cfg(feature = "rdma")]
 
@@ -9,8 +8,11 @@ mod linux_target;
 
 use std::time::Duration;
 
-use fabricheck_lab::{Host, Side};
+use fabricheck_lab::{Changes, Health, Host, Problem, Side};
 use linux_target::lab;
+
+const ISER: &str = "iser://192.0.2.1/iqn.2025-01.org.fabricheck:lab/0";
+const LIMIT: Duration = Duration::from_secs(120);
 
 /// Runs `$3` cases of `$4` cycles each against `$1`, which speaks `$2`. Each case begins with a pause, in which
 /// nothing is connected. Holds the process there, and prints what it has: KiB, descriptors, RDMA objects.
@@ -41,6 +43,7 @@ done </progress
 wait $pid || { cat "/$2.log" >&2; exit 1; }
 "#;
 
+/// Connecting and disconnecting again and again must leave the program no larger.
 fn stays_flat(transport: &str, url: &str) {
     const ROUNDS: usize = 10;
     let cycles = std::env::var("FABRICHECK_CYCLES").map_or(1000, |it| it.parse().unwrap());
@@ -65,11 +68,57 @@ fn stays_flat(transport: &str, url: &str) {
 #[test]
 #[ignore = "it takes minutes"]
 fn a_thousand_iser_connections_leave_nothing_behind() {
-    stays_flat("iser", "iser://192.0.2.1/iqn.2025-01.org.fabricheck:lab/0");
+    stays_flat("iser", ISER);
 }
 
 #[test]
 #[ignore = "it takes minutes"]
 fn a_thousand_srp_channels_leave_nothing_behind() {
     stays_flat("srp", "srp://192.0.2.1/505400fffe000001/0");
+}
+
+#[test]
+#[ignore = "it boots guests of its own"]
+fn a_plain_target_stops_at_a_signal_and_reports() {
+    const SCRIPT: &str = r#"
+        rm -f /log
+        agent serve --transport "$1" --listen 192.0.2.2:5555 >/log 2>&1 &
+        until grep -qs Serving /log; do sleep 0.2; done
+        agent run "$(sed -n 's/^Serving //p' /log)" "$2" >/dev/null
+        kill -TERM $!
+        wait $! || :
+        cat /log"#;
+    let (_turn, lab) = (guests::turn(), lab());
+    for args in [["srp", "srp/descriptor/direct@one-block"], ["iser", "ping/many"]] {
+        let log = lab.guest(Side::Initiator).script("serving", SCRIPT, &args, LIMIT).unwrap();
+        assert!(log.contains("0 failed") && log.contains("0 inconclusive"), "{log}");
+    }
+}
+
+/// A restored guest uses its CM ids again. The target takes its request for a copy of the old one, and the reject
+/// with which it gives up then names a connection that is in service.
+#[test]
+#[ignore = "it boots guests of its own"]
+fn a_reject_of_an_established_connection_crashes_ib_isert() {
+    const SCRIPT: &str = r#"
+        echo '{title: Stays, steps: [login: {}, pause: {milliseconds: 60000}]}' >/stays.yaml
+        agent run "$1" /stays.yaml --patience 5 >/dev/null 2>&1 &
+        sleep 8"#;
+    let (_turn, lab) = (guests::turn(), lab());
+    let target = lab.guest(Side::Target);
+    let mut changes = Changes::new(Health::read(target).unwrap());
+    for _ in 0..2 {
+        lab.restore_guest(Side::Initiator).unwrap();
+        lab.guest(Side::Initiator).script("a login", SCRIPT, &[ISER], LIMIT).unwrap();
+    }
+    let crash = fabricheck_lab::wait_for(LIMIT, || {
+        changes.look(target).unwrap();
+        changes.problems(LIMIT).into_iter().find_map(|problem| match problem {
+            Problem::Warning(text) | Problem::Down(text) => Some(text),
+            _ => None,
+        })
+    });
+    let crash = crash.expect("the target survived");
+    println!("{crash}");
+    assert!(crash.contains("rdma_disconnect") && crash.contains("[ib_isert]"));
 }

@@ -1,0 +1,5 @@
+title: An alias may be empty
+rules: [progress-service]
+steps:
+  - login: {keys: {InitiatorAlias: ""}}
+  - expect: {success: true, warn: true}
