@@ -58,8 +58,8 @@ pub use health::{Changes, Health, Problem};
 pub use host::{Host, Output};
 pub use image::Program;
 pub use kernel::{
-    Call, Change, Changed, Edit, Edits, Function, Kernel, Patch, Rebuilt, Source, SourceFile,
-    build_debugging_kernel,
+    AddedModule, Call, Change, Changed, Edit, Edits, Function, Kernel, Patch, Rebuilt, Source,
+    SourceFile, build_debugging_kernel,
 };
 pub use lab::{Config, Lab, Side};
 pub use local::Local;

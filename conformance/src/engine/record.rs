@@ -1,7 +1,7 @@
 //! A scripted end's judged conversation. It adds to the [`Recorder`] what only a script knows: who
 //! is being tested, what the connections are called, and what the guard kept back.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
@@ -37,8 +37,6 @@ pub(crate) struct Record {
     /// In this step.
     withheld: Option<Withheld>,
     has_withheld: bool,
-    /// The connections on which the target has sent nothing but Login Responses.
-    just_logged_in: BTreeSet<ConnectionId>,
 }
 
 impl Deref for Record {
@@ -69,7 +67,6 @@ impl Record {
             asides: Vec::new(),
             withheld: None,
             has_withheld: false,
-            just_logged_in: BTreeSet::new(),
         }
     }
 
@@ -213,24 +210,11 @@ impl Record {
             return;
         }
         let event = self.judge_live(connection, kind, protocol);
-        let sent = match &event {
-            Observed::Tcp(Event { kind: EventKind::Sent { by, message }, .. }) => {
-                Some((*by, message))
-            }
-            _ => None,
-        };
-        let is_login = sent.is_some_and(|(_, message)| message.field("csg").is_some());
-        let follows_login = match sent.filter(|&(by, _)| by == Party::Target) {
-            Some(_) if is_login => !self.just_logged_in.insert(connection),
-            Some(_) => self.just_logged_in.remove(&connection),
-            None => false,
-        };
+        let is_login = matches!(&event, Observed::Tcp(Event { kind: EventKind::Sent { message, .. }, .. }) if message.field("csg").is_some());
         self.recording.event(event);
         for finding in self.take_breaches() {
             if finding.blame != Some(self.peer.peer()) {
-                // The first StatSN of a connection is what its login has left.
-                let is_of_login = is_login || follows_login && finding.rule.id == "7143-11.4.9-a";
-                let clue = if is_of_login { Clue::Login } else { Clue::Event };
+                let clue = if is_login { Clue::Login } else { Clue::Event };
                 self.add(Finding { clue, ..finding.into() });
             } else if !self.provoked.contains(&(finding.connection, finding.rule)) {
                 self.provoked.push((finding.connection, finding.rule));

@@ -52,7 +52,7 @@ pub(super) fn run_all(suite: &Suite, driver: &dyn Driver) -> Report {
     alone.into_iter().for_each(|index| schedule.run_alone(index));
 
     let first_login = schedule.first_login.take_faults().map(|(case, outcome)| {
-        schedule.record_first_login("A plain login breaks no rule", case, outcome)
+        schedule.record_first_login("A plain session breaks no rule", case, outcome)
     });
     let State { results, left_out, halted, .. } = std::mem::take(&mut *schedule.state());
     let can_go_on = breakdown.is_none();

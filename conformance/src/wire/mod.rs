@@ -61,6 +61,17 @@ pub(crate) enum Unit {
     Reset,
 }
 
+impl Unit {
+    /// What a Send that starts with these bytes holds.
+    fn of_send(transport: Option<fabricheck_model::Transport>, start: &[u8]) -> Option<Self> {
+        if transport == Some(fabricheck_model::Transport::Srp) {
+            return start.first().copied().map(Self::Iu);
+        }
+        let enclosed = start.get(fabricheck_codec::iser::Header::LENGTH..)?;
+        enclosed.first_chunk().copied().map(Self::Pdu)
+    }
+}
+
 /// A reason why part of the traffic cannot be judged.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Blindness {

@@ -185,6 +185,9 @@ fn a_lun_that_serves_nobody_is_reported_once_though_logins_work() {
     let url = in_front_of(&target.url, Box::new(fault));
     let cases = ["read/attributes@head-of-queue", "read/sizes", "--timeout=1", "--patience=2"];
     let report = json(&run(&url, &cases));
-    assert_eq!((&report["summary"]["failed"], &report["summary"]["inconclusive"]), (&1.into(), &4.into()));
+    assert_eq!(
+        (&report["summary"]["failed"], &report["summary"]["inconclusive"]),
+        (&1.into(), &4.into())
+    );
     assert!(report["findings"].to_string().contains("a fresh session gets no answer either"));
 }

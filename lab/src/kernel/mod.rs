@@ -22,7 +22,7 @@ pub use debug::build_debugging_kernel;
 pub use edit::{Call, Edit, Edits, Function, SourceFile};
 pub use patch::{Change, Changed, Patch};
 pub use rebuild::Rebuilt;
-pub use source::Source;
+pub use source::{AddedModule, Source};
 
 use self::location::{Location, Origin, no_kernel};
 use crate::{Error, Result, cache, error::Doing, tool};
@@ -130,16 +130,10 @@ impl Kernel {
         Ok(())
     }
 
-    /// Builds a module that the kernel was built without, from the `folder` of its source that has it alone.
-    /// `option` is its setting, such as `CONFIG_RDMA_SIW`.
-    pub fn add_module(&mut self, name: &str, folder: &str, option: &str) -> Result<()> {
-        if self.has(name) {
-            return Ok(());
-        }
-        let entry = cache::MODULES
-            .entry((&self.image, cache::stamp(&self.image)?, name), |into| {
-                self.source()?.make_disabled(Path::new(folder), option, into)
-            })?;
+    /// Builds a module that the kernel may have been built without, and uses it from now on.
+    pub fn add_module(&mut self, module: &AddedModule) -> Result<()> {
+        let (name, key) = (module.name, (&self.image, cache::stamp(&self.image)?, module));
+        let entry = cache::MODULES.entry(key, |into| self.source()?.make_added(module, into))?;
         self.modules.insert(name.to_owned(), entry.path.join(format!("{name}.ko")));
         self.added.push(Arc::new(entry));
         Ok(())

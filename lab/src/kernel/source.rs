@@ -18,6 +18,17 @@ pub struct Source {
     _unpacked: Option<cache::Entry>,
 }
 
+/// A module that has a folder of the kernel's source to itself.
+#[derive(Hash)]
+pub struct AddedModule {
+    pub name: &'static str,
+    pub folder: &'static str,
+    /// Its option in the kernel's configuration.
+    pub option: &'static str,
+    /// A text of its source and what takes its place, for a setting that is only a constant there.
+    pub replacement: [&'static str; 2],
+}
+
 impl Source {
     /// The top folder of the source.
     pub fn tree(&self) -> &Path {
@@ -58,11 +69,15 @@ impl Source {
         Ok(Self { tree: kit.path.join("source"), build, make_args, _unpacked: Some(kit) })
     }
 
-    /// Builds a copy of one of its folders in `into`, as if `option` had been set to `m`.
-    pub(super) fn make_disabled(&self, folder: &Path, option: &str, into: &Path) -> Result<()> {
-        let copying = format!("copy the kernel's {}", folder.display());
+    /// Builds a copy of the module's folder in `into`.
+    pub(super) fn make_added(&self, module: &AddedModule, into: &Path) -> Result<()> {
+        let AddedModule { folder, option, replacement: [old, new], .. } = module;
+        let copying = format!("copy the kernel's {folder}");
         for file in fs::read_dir(self.tree.join(folder)).doing(&copying)?.flatten() {
-            fs::copy(file.path(), into.join(file.file_name())).doing(&copying)?;
+            if file.path().extension().is_none_or(|ending| ending == "c" || ending == "h") {
+                let text = fs::read_to_string(file.path()).doing(&copying)?;
+                fs::write(into.join(file.file_name()), text.replace(old, new)).doing(&copying)?;
+            }
         }
         fs::write(into.join("Kbuild"), format!("{option} := m\ninclude $(src)/Makefile\n"))
             .doing(&copying)?;

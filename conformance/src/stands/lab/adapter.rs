@@ -2,7 +2,15 @@
 
 use std::path::PathBuf;
 
-use fabricheck_lab::Kernel;
+use fabricheck_lab::{AddedModule, Kernel};
+
+/// `ib_srpt` sends as soon as it has accepted, which only MPA's peer-to-peer mode allows (RFC 6581).
+const SOFT_IWARP: AddedModule = AddedModule {
+    name: "siw",
+    folder: "drivers/infiniband/sw/siw",
+    option: "CONFIG_RDMA_SIW",
+    replacement: ["\nconst bool peer_to_peer;", "\nconst bool peer_to_peer = true;"],
+};
 
 /// A stand-in for an RDMA adapter.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq, clap::ValueEnum)]
@@ -10,7 +18,7 @@ pub(crate) enum Adapter {
     /// Soft-RoCE
     #[default]
     Rxe,
-    /// Soft-iWARP, which is built from the kernel's source if need be
+    /// Soft-iWARP, which is built from the kernel's source
     Siw,
 }
 
@@ -34,7 +42,7 @@ impl Adapter {
     pub(super) fn build_for(self, kernel: &mut Kernel) -> fabricheck_lab::Result<()> {
         match self {
             Self::Rxe => Ok(()),
-            Self::Siw => kernel.add_module("siw", "drivers/infiniband/sw/siw", "CONFIG_RDMA_SIW"),
+            Self::Siw => kernel.add_module(&SOFT_IWARP),
         }
     }
 

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 
-use fabricheck_codec::iser;
 use fabricheck_codec::roce::{self, Arrival, Operation, Packet, Psn, Reassembler, Transfer, cm};
 use fabricheck_model::srp::Message;
 use fabricheck_model::{ConnectionId, Event, EventKind, Party, Transport};
@@ -446,13 +445,7 @@ impl Connection {
             self.sides[side].unit = match (opcode.operation(), self.transport) {
                 (Operation::Write, _) => Some(Unit::RdmaWrite),
                 (Operation::ReadRequest, _) => Some(Unit::RdmaRead),
-                (Operation::Send, Some(Transport::Srp)) => {
-                    packet.payload.first().copied().map(Unit::Iu)
-                }
-                (Operation::Send, _) => {
-                    let enclosed = packet.payload.get(iser::Header::LENGTH..);
-                    enclosed.and_then(<[u8]>::first_chunk).copied().map(Unit::Pdu)
-                }
+                (Operation::Send, transport) => Unit::of_send(transport, packet.payload),
                 _ => None,
             };
         }

@@ -53,8 +53,6 @@ pub(super) struct Stream {
     everywhere: bool,
     /// No PDU has shown yet that it is iSCSI.
     suspect: bool,
-    /// It may turn to iWARP where a PDU would start.
-    may_turn: bool,
     acknowledged: Option<SerialNumber>,
     /// Whether any bytes were read, and whether any were passed over.
     touched: bool,
@@ -106,9 +104,9 @@ impl Stream {
         self.everywhere = true;
     }
 
-    /// Makes the next header prove that the stream is iSCSI, and watches for iWARP.
+    /// Makes the next header prove that the stream is iSCSI.
     pub(super) fn suspect(&mut self) {
-        (self.suspect, self.may_turn) = (true, true);
+        self.suspect = true;
     }
 
     /// The stream is at its first byte, but may not be iSCSI.
@@ -165,9 +163,7 @@ impl Stream {
     pub(super) fn read(&mut self, input: &mut &[u8], ends_segment: bool) -> Option<Item> {
         let is_first = !std::mem::replace(&mut self.touched, true);
         match &mut self.state {
-            State::Searching
-                if is_first && self.may_turn && input.starts_with(&StartUp::REQUEST) =>
-            {
+            State::Searching if is_first && input.starts_with(&StartUp::REQUEST) => {
                 Some(Item::Mpa(Vec::new()))
             }
             State::Searching => self.search(input),
@@ -175,7 +171,7 @@ impl Stream {
                 let bytes = take(input, HEADER_LENGTH - *filled);
                 header[*filled..][..bytes.len()].copy_from_slice(bytes);
                 *filled += bytes.len();
-                if self.may_turn && header[..*filled].starts_with(&StartUp::REQUEST) {
+                if header[..*filled].starts_with(&StartUp::REQUEST) {
                     return Some(Item::Mpa(header[..*filled].to_vec()));
                 }
                 let header = Some(*header).filter(|_| *filled == HEADER_LENGTH)?;

@@ -54,7 +54,10 @@ impl Fabric for Devices {
             }
             ffi::REJECTED => rejection(event.status, private_data),
             ffi::UNREACHABLE => Err(silent()),
-            _ => Err(io::Error::from_raw_os_error(-event.status)),
+            _ => {
+                let cause = io::Error::from_raw_os_error(-event.status);
+                Err(io::Error::other(format!("our RDMA device gave the connection up: {cause}")))
+            }
         }
     }
 

@@ -6,9 +6,10 @@ use fabricheck_model::srp::Message;
 use fabricheck_model::{EventKind, Party, Transport};
 
 use super::Conversation;
+use crate::case::fault::Message as Trigger;
 use crate::wire::iwarp::{Item, Link, Run};
 use crate::wire::queue::{Queue, Stamp};
-use crate::wire::{Blindness, Observed, guess};
+use crate::wire::{Blindness, Observed, Unit, guess};
 
 const FOREIGN: &str = "an iWARP connection to a port of iSCSI carries another protocol than iSER";
 const DISTANT_LOGIN: &str = "an iWARP connection is not judged, as over 512 frames lie between its start and its MPA request";
@@ -98,9 +99,22 @@ impl Conversation {
         if let Some(reason) = self.vet(side, &message) {
             return self.disown(side, reason, queue);
         }
+        self.unit(&message).into_iter().for_each(|unit| queue.holds(unit));
         self.emit_rdma(side, self.stamp, message, queue);
         if is_rejected {
             self.closed(side, true, queue);
+        }
+    }
+
+    /// For the cable's triggers. A message counts as being in the frame that ends it.
+    fn unit(&self, message: &Message) -> Option<Unit> {
+        match message {
+            Message::Connect { .. } => Some(Unit::Cm(Trigger::CmReq)),
+            Message::Accept { .. } => Some(Unit::Cm(Trigger::CmRep)),
+            Message::Reject { .. } => Some(Unit::Cm(Trigger::CmRej)),
+            Message::Send { data, .. } => Unit::of_send(Some(self.transport), data),
+            Message::Write(_) => Some(Unit::RdmaWrite),
+            Message::Read(_) => Some(Unit::RdmaRead),
         }
     }
 
