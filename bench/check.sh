@@ -14,7 +14,7 @@ cd "$work"
 # Runs a command `tries` times with its output in `out`, and sets `seconds` and `mib` from the quickest.
 measure() {
     local kib
-    for _ in $(seq "$tries"); do
+    for _ in $(seq "${tries:?}"); do
         /usr/bin/time -q -o usage -f '%e %M' "$@" >out 2>/dev/null
         cat usage
     done | sort -n >usages

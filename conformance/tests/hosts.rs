@@ -53,6 +53,10 @@ for name in given bystander; do
 done
 "#;
 
+/// With an `id_ext` that YAML would take for a number.
+const ON_INFINIBAND: &str = "id_ext: 0002000300010002, \
+    infiniband: {dgid: 'fe80:0000:0000:0000:5054:00ff:fe00:0001', service_id: 0x505400fffe000001}";
+
 /// The marks show that each word arrived as it was written.
 const LINK: &str = r#"
 link:
@@ -385,6 +389,15 @@ fn over_rdma_our_traffic_and_resources_are_judged_and_others_are_not() {
         assert_eq!(verdicts(&audit), ["passed"], "{transport}: {}", stderr(&audit));
     }
 
+    // Ethernet has no subnet manager. That ib_srp comes to ask one for the path shows that it took the options.
+    let on_infiniband = hosts_file(hosts.ports, "")
+        .replace(NAME, GUID)
+        .replace("portal: '192.0.2.1:3260'", ON_INFINIBAND);
+    let args = ["pair/clean-life", "--allow-writes", "--patience", "12"];
+    let output = pair_over("srp", folder, &on_infiniband, &args).output().unwrap();
+    let log = hosts.ask(Side::Initiator, "dmesg | grep ib_srp");
+    assert!(log.contains("Path record query failed"), "{log} {}", stderr(&output));
+
     let target = format!("id_ext={GUID},ioc_guid={GUID},dest=192.0.2.1:5555,src=192.0.2.2");
     hosts.ask(
         Side::Initiator,
@@ -432,6 +445,10 @@ fn a_bad_hosts_file_gets_its_line_and_cause() {
         ("192.0.2.1:3260", "192.0.2.1", "socket address"),
         ("  restore:", "  # restore:", "missing field `restore`"),
         ("cut: [sh,", "cut: [-sh,", "a program and its arguments"),
+        ("portal: '192.0.2.1:3260', ", "", "either `portal` or `infiniband`"),
+        ("lun: 0", &format!("lun: 0, {ON_INFINIBAND}"), "either `portal` or `infiniband`"),
+        ("portal: '192.0.2.1:3260'", ON_INFINIBAND, "are for SRP, and this is tcp"),
+        ("lun: 0", "lun: 0, id_ext: 12", "expected 16 hex digits"),
         (&good, "", "missing field"),
     ] {
         let output = pair(folder.path(), &good.replace(from, to), &["--dry-run"]).output().unwrap();

@@ -113,7 +113,38 @@ fn ib_srpt_is_walked() {
 #[test]
 #[ignore = "takes a minute"]
 fn quick_srp_logins_do_not_exhaust_the_guest() {
-    let report = report("run lab:srp srp/command srp/credit srp/login srp/logout srp/multichannel");
+    let report = report("run lab:srp srp/credit srp/login srp/logout srp/multichannel srp/tmf");
     assert_eq!(report["summary"]["failed"], 0, "{:#}", report["findings"]);
     assert_eq!(report["summary"]["inconclusive"], 0);
+}
+
+#[test]
+#[ignore = "builds soft-iWARP"]
+fn over_iwarp_linuxs_targets_move_our_data_and_refuse_as_over_roce() {
+    let iser = "iser/transfer/write iser/transfer/read@one-block iser/transfer/base-offset iser/keys/understood";
+    assert_verdicts(
+        &report(&format!("run lab:iser --adapter siw {iser}")),
+        4,
+        &["iser/keys/understood 7145-3.3-a", "iser/transfer/base-offset data-integrity"],
+    );
+    let srp = "srp/descriptor/direct srp/descriptor/indirect@four srp/credit/full-depth srp/login/unknown-target-port";
+    assert_verdicts(&report(&format!("run lab:srp --adapter siw {srp}")), 4, &[]);
+}
+
+#[test]
+#[ignore = "builds soft-iWARP"]
+fn over_iwarp_linuxs_initiators_are_served() {
+    for case in ["iser/initiator/data@data=both", "srp/initiator/plain"] {
+        let transport = case.split('/').next().unwrap();
+        let report = report(&format!("serve --transport {transport} --lab --adapter siw {case}"));
+        assert_verdicts(&report, 1, &[]);
+    }
+}
+
+#[test]
+#[ignore = "builds soft-iWARP"]
+fn over_iwarp_a_pair_survives_a_cable_pull_but_ib_srpt_keeps_each_closed_channel() {
+    assert_verdicts(&report("pair --transport iser --adapter siw pair/cable-pull"), 1, &[]);
+    let report = report("pair --transport srp --adapter siw pair/clean-life");
+    assert_verdicts(&report, 0, &["pair/clean-life host-leak"]);
 }

@@ -8,7 +8,7 @@ trap 'rm -rf "$work"' EXIT
 trap 'exit 1' TERM
 cd "$work"
 
-# Reads 256 KiB from the first disk, and ends QEMU with status 33 if that worked.
+# Reads 256 KiB from the first disk, and returns 0 to iPXE if that worked.
 as --32 -o reader.o <<'END'
 .code16
     xor %ax, %ax
@@ -18,15 +18,15 @@ next:
     mov $0x42, %ah
     mov $0x80, %dl
     int $0x13
-    jc end
+    jc failed
     addw $64, block
     cmpw $512, block
     jb next
-    mov $16, %al
-    out %al, $0xf4
-end:
-    mov $1, %al
-    out %al, $0xf4
+    xor %ax, %ax
+    lret
+failed:
+    mov $1, %ax
+    lret
 request:
     .word 16, 64, 0, 0x2000
 block:
@@ -42,15 +42,18 @@ set username ${FABRICHECK_CHAP_USER:-}
 set password ${FABRICHECK_CHAP_SECRET:-}
 set reverse-username ${FABRICHECK_TARGET_CHAP_USER:-}
 set reverse-password ${FABRICHECK_TARGET_CHAP_SECRET:-}
-sanhook --no-describe iscsi:$address::$port:$FABRICHECK_LUN:$FABRICHECK_TARGET && chain tftp://127.0.0.1/reader.0 ||
+sanhook --no-describe iscsi:$address::$port:$FABRICHECK_LUN:$FABRICHECK_TARGET || reboot
+chain tftp://127.0.0.1/reader.0 && echo All was read ||
+# Otherwise the close would be QEMU's, as it ends.
+sanunhook
+sleep 1
 reboot
 END
 
 # The guest's network is loopback's, so that a redirection means the same to both. It gets no gateway.
 start='set net0/ip 127.0.0.15 && set net0/netmask 255.255.255.0 && ifopen net0 && chain tftp://127.0.0.1/script'
-status=0
 qemu-system-x86_64 -nodefaults -nographic -serial stdio -no-reboot -m 64 \
-    -kernel "${IPXE:-/boot/ipxe.lkrn}" -append "$start" -device isa-debug-exit,iobase=0xf4 \
-    -netdev user,id=net,ipv6=off,net=127.0.0.0/24,host=127.0.0.1,tftp=. -device virtio-net-pci,netdev=net,romfile= ||
-    status=$?
-[ $status = 33 ]
+    -kernel "${IPXE:-/boot/ipxe.lkrn}" -append "$start" \
+    -netdev user,id=net,ipv6=off,net=127.0.0.0/24,host=127.0.0.1,tftp=. -device virtio-net-pci,netdev=net,romfile= |
+    tee console
+grep -q 'All was read' console

@@ -25,8 +25,6 @@ pub fn lab() -> Lab {
         .map(|file| file.unwrap().path())
         .filter(|path| path.to_string_lossy().contains("rxe"))
         .collect();
-    // With the usual memory, ib_srpt stops answering after about 120 quick cycles.
-    config.memory_mib = 2048;
     config.initiator_setup = SOFT_ROCE.into();
     let scripts = ["notes.sh", "lio/lio.sh", "lio/configfs.sh"]
         .map(|it| fabricheck_recipes::file(it).unwrap());

@@ -142,3 +142,12 @@ fn a_window_of_one() {
     let reason = cases_with("skipped", &report)["numbering/gap"];
     assert_eq!(reason, "the target's command window is too small for it");
 }
+
+#[test]
+fn a_command_that_a_closed_window_keeps_back_is_owed_no_answer() {
+    let target = OwnTarget::start(false);
+    let arguments = ["read/scan@flat", "--timeout", "0.2", "--patience", "0.5"];
+    let report = json(&run(&in_front_of(&target.url, window_of(0)), &arguments));
+    assert!(!crate::broken(&report).contains(&"progress-service"), "{:#}", report["findings"]);
+    assert_ne!(report["cases"][0]["verdict"], "passed");
+}

@@ -1,9 +1,9 @@
-//! tgt, istgt and Linux's target fail just the cases that `pinned/` lists.
+//! tgt, istgt, SPDK, the crate `iscsi-target` and Linux's target fail just the cases that `pinned/` lists.
 
 use std::process::Command;
 
 use crate::pinned::{assert_linux_pinned, assert_pinned};
-use crate::support::{Target, json};
+use crate::support::{Target, free_port, json};
 use crate::{guests, run, with_accounts};
 
 /// istgt takes a second for each connection, so its cases are spread over this many processes.
@@ -33,6 +33,13 @@ fn check_istgt(shards: usize, selectors: &[&str]) {
             scope.spawn(move || check("istgt", "0.4", &[selectors, &["--shard", &shard]].concat()));
         }
     });
+}
+
+/// For a peer that `scripts/build-peer.sh` builds, always in the same version. Its recipe restarts it after a crash.
+fn check_built(kind: &str, version: &str, url: &str, arguments: &[&str]) {
+    let recipe = format!("{}/../examples/recipes/{kind}.yaml", env!("CARGO_MANIFEST_DIR"));
+    let output = run(url, &[&["--recipe", &recipe], arguments].concat());
+    assert_pinned(kind, version, version, &json(&output));
 }
 
 fn check_linux(selectors: &[&str]) {
@@ -65,6 +72,21 @@ fn a_sample_on_istgt() {
 #[ignore = "takes several minutes"]
 fn istgt() {
     check_istgt(ISTGT_SHARDS, &[]);
+}
+
+#[test]
+#[ignore = "takes minutes, and a peer that is built from source"]
+fn spdk() {
+    let name = "iqn.2026-12.invalid.fabricheck:spdk";
+    let url = with_accounts(&format!("iscsi://127.0.0.1:{}/{name}/0", free_port()));
+    check_built("spdk", "20.07", &url, &["--chap-target", &format!("{name}-chap")]);
+}
+
+#[test]
+#[ignore = "takes minutes, and a peer that is built from source"]
+fn the_crate_iscsi_target() {
+    let url = format!("iscsi://127.0.0.1:{}/iqn.2025-12.local:storage.memory-disk/0", free_port());
+    check_built("iscsi-target", "1.0.0", &url, &[]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! libiscsi, QEMU and Linux's initiator fail just the cases that `pinned/` lists.
+//! libiscsi, QEMU, iPXE, the crate `iscsi-client-rs` and Linux's initiator fail just the cases that `pinned/` lists.
 
 use std::process::Command;
 
@@ -51,6 +51,19 @@ fn a_sample_on_libiscsi_and_qemu() {
 #[ignore = "takes minutes"]
 fn libiscsi_and_qemu() {
     check_libiscsi_and_qemu(&[]);
+}
+
+#[test]
+#[ignore = "boots the firmware for each case"]
+fn ipxe() {
+    assert_pinned("ipxe", "1.0.0", "1.0.0", &served("ipxe", &[]));
+}
+
+#[test]
+#[ignore = "takes minutes, and a peer that is built from source"]
+fn the_crate_iscsi_client() {
+    let output = serve(&["--exec", "iscsi-client-rs-driver", "--jobs", "4"]).output().unwrap();
+    assert_pinned("iscsi-client-rs", "0.0.9", "0.0.9", &report(&output));
 }
 
 #[test]

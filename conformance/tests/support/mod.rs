@@ -22,12 +22,11 @@ impl Target {
     pub fn start(kind: &str) -> Self {
         let folder = TempDir::new().unwrap();
         let log = std::fs::File::create(folder.path().join("log")).unwrap();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         // The target must not outlive a test that is killed.
         let process = Command::new("setpriv")
             .args(["--pdeathsig", "KILL"])
             .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/target.sh"))
-            .args([kind, folder.path().to_str().unwrap(), &port.to_string()])
+            .args([kind, folder.path().to_str().unwrap(), &free_port().to_string()])
             .stdin(Stdio::null())
             .stdout(log.try_clone().unwrap())
             .stderr(log)
@@ -63,6 +62,11 @@ impl Drop for Target {
         let _ = self.process.kill();
         let _ = self.process.wait();
     }
+}
+
+/// A port of the loopback address on which nobody listens.
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 /// The binary under test.

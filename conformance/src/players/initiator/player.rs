@@ -321,6 +321,7 @@ impl<'a> IscsiInitiator<'a> {
             kind: SessionKind::Normal,
             cmd_sn: SerialNumber(1),
             max_cmd_sn: SerialNumber(1),
+            stuck_at: None,
             next_cid: 1,
             agreed: Default::default(),
             may_need_attention: true,

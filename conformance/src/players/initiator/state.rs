@@ -23,6 +23,8 @@ pub(super) struct Session {
     /// The number that the next request takes.
     pub cmd_sn: SerialNumber,
     pub max_cmd_sn: SerialNumber,
+    /// The MaxCmdSN at which the window has stayed closed through a whole wait, with no task open.
+    pub stuck_at: Option<SerialNumber>,
     pub next_cid: u16,
     pub agreed: Agreed,
     /// A unit attention may be waiting, which would fail the next read or write.

@@ -178,8 +178,16 @@ impl IscsiInitiator<'_> {
             let session = &player.sessions[it.session];
             !it.is_logged_in() || !session.cmd_sn.is_after(session.max_cmd_sn)
         };
-        if !self.wait(has_room)? {
+        // A case that keeps going may have a hundred more requests, and need not wait for each.
+        let session = self.session_of(connection);
+        let is_stuck = session.stuck_at == Some(session.max_cmd_sn) && !has_room(self);
+        if is_stuck || !self.wait(has_room)? {
+            let is_idle = self.tasks.iter().all(|it| it.is_over());
+            let session = self.session_of(connection);
+            session.stuck_at = is_idle.then_some(session.max_cmd_sn);
             self.situation.note_small_window();
+            // Nothing was sent, so there is nothing for an `expect` to judge.
+            self.latest = None;
             return Err(Halt::Refused("the command window is closed".into()));
         }
         self.require(connection, Connection::can_send)

@@ -11,7 +11,8 @@ use iscsi_client_rs::state_machine::{read_states::ReadCtx, write_states::WriteCt
 
 const BLOCK: usize = 512;
 
-#[tokio::main]
+// With more threads, about one run in sixty loses a response to a race within the crate.
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let config = config()?;
     let pool = Arc::new(Pool::new(&config));
