@@ -389,14 +389,18 @@ fn over_rdma_our_traffic_and_resources_are_judged_and_others_are_not() {
         assert_eq!(verdicts(&audit), ["passed"], "{transport}: {}", stderr(&audit));
     }
 
-    // Ethernet has no subnet manager. That ib_srp comes to ask one for the path shows that it took the options.
+    // Ethernet has no subnet manager. That ib_srp comes as far as to call the GID shows that it took the options.
     let on_infiniband = hosts_file(hosts.ports, "")
         .replace(NAME, GUID)
         .replace("portal: '192.0.2.1:3260'", ON_INFINIBAND);
     let args = ["pair/clean-life", "--allow-writes", "--patience", "12"];
     let output = pair_over("srp", folder, &on_infiniband, &args).output().unwrap();
     let log = hosts.ask(Side::Initiator, "dmesg | grep ib_srp");
-    assert!(log.contains("Path record query failed"), "{log} {}", stderr(&output));
+    assert!(
+        log.contains("to fe80:0000:0000:0000:5054:00ff:fe00:0001 failed"),
+        "{log} {}",
+        stderr(&output)
+    );
 
     let target = format!("id_ext={GUID},ioc_guid={GUID},dest=192.0.2.1:5555,src=192.0.2.2");
     hosts.ask(

@@ -80,17 +80,19 @@ fn a_thousand_srp_channels_leave_nothing_behind() {
 #[test]
 #[ignore = "it boots guests of its own"]
 fn a_plain_target_stops_at_a_signal_and_reports() {
-    const SCRIPT: &str = r#"
-        rm -f /log
-        agent serve --transport "$1" --listen 192.0.2.2:5555 >/log 2>&1 &
+    const SERVE: &str = r#"
+        rm -f /log /ended
+        (agent serve --transport "$1" --listen 192.0.2.2:5555 & echo $! >/pid; wait $! || :; : >/ended) >/log 2>&1 &
         until grep -qs Serving /log; do sleep 0.2; done
-        agent run "$(sed -n 's/^Serving //p' /log)" "$2" >/dev/null
-        kill -TERM $!
-        wait $! || :
-        cat /log"#;
+        sed -n 's/^Serving //p' /log"#;
+    const STOP: &str = "kill -TERM $(cat /pid); until [ -e /ended ]; do sleep 0.2; done; cat /log";
     let (_turn, lab) = (guests::turn(), lab());
-    for args in [["srp", "srp/descriptor/direct@one-block"], ["iser", "ping/many"]] {
-        let log = lab.guest(Side::Initiator).script("serving", SCRIPT, &args, LIMIT).unwrap();
+    let [server, client] = [Side::Initiator, Side::Target].map(|side| lab.guest(side));
+    for (transport, case) in [("srp", "srp/descriptor/direct@one-block"), ("iser", "ping/many")] {
+        let url = server.script("serving", SERVE, &[transport], LIMIT).unwrap();
+        let visit = r#"agent run "$1" "$2" --allow-writes >&2"#;
+        client.script("a visit", visit, &[url.trim(), case], LIMIT).unwrap();
+        let log = server.script("stopping", STOP, &[], LIMIT).unwrap();
         assert!(log.contains("0 failed") && log.contains("0 inconclusive"), "{log}");
     }
 }
@@ -102,16 +104,25 @@ fn a_plain_target_stops_at_a_signal_and_reports() {
 fn a_reject_of_an_established_connection_crashes_ib_isert() {
     const SCRIPT: &str = r#"
         echo '{title: Stays, steps: [login: {}, pause: {milliseconds: 60000}]}' >/stays.yaml
-        agent run "$1" /stays.yaml --patience 5 >/dev/null 2>&1 &
-        sleep 8"#;
+        agent run "$1" /stays.yaml --patience 5 >/log 2>&1 &
+        sleep 10; cat /log; rdma resource show cm_id"#;
     let (_turn, lab) = (guests::turn(), lab());
     let target = lab.guest(Side::Target);
     let mut changes = Changes::new(Health::read(target).unwrap());
     for _ in 0..2 {
         lab.restore_guest(Side::Initiator).unwrap();
-        lab.guest(Side::Initiator).script("a login", SCRIPT, &[ISER], LIMIT).unwrap();
+        println!(
+            "{}",
+            lab.guest(Side::Initiator).script("a login", SCRIPT, &[ISER], LIMIT).unwrap()
+        );
+        println!(
+            "{}",
+            target
+                .script("a login", "dmesg | tail; rdma resource show cm_id", &[ISER], LIMIT)
+                .unwrap()
+        );
     }
-    let crash = fabricheck_lab::wait_for(LIMIT, || {
+    let crash = fabricheck_lab::wait_for(Duration::from_secs(20), || {
         changes.look(target).unwrap();
         changes.problems(LIMIT).into_iter().find_map(|problem| match problem {
             Problem::Warning(text) | Problem::Down(text) => Some(text),

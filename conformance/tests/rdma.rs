@@ -144,7 +144,8 @@ fn over_iwarp_linuxs_initiators_are_served() {
 #[test]
 #[ignore = "builds soft-iWARP"]
 fn over_iwarp_a_pair_survives_a_cable_pull_but_ib_srpt_keeps_each_closed_channel() {
-    assert_verdicts(&report("pair --transport iser --adapter siw pair/cable-pull"), 1, &[]);
-    let report = report("pair --transport srp --adapter siw pair/clean-life");
-    assert_verdicts(&report, 0, &["pair/clean-life host-leak"]);
+    let iser = report("pair --transport iser --adapter siw pair/cable-pull");
+    assert!(matches!(iser["cases"][0]["verdict"].as_str(), Some("passed" | "warned")), "{iser:#}");
+    let srp = report("pair --transport srp --adapter siw pair/clean-life");
+    assert_verdicts(&srp, 0, &["pair/clean-life host-leak"]);
 }

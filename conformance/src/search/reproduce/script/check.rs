@@ -54,6 +54,10 @@ impl<'a> Check<'a> {
                     let code = self.transcript.pdu(task.answer.unwrap_or_default()).get("response").unwrap_or_default();
                     format!("need({name}.succeeded or {name}.answer and {name}.answer.response == {code}, \"{name} to take effect\")")
                 }
+                // Carrying the function out is a fair way to mend what followed its refusal.
+                false if matches!(self.transcript.pdu(task.request).body(), Body::TmfRequest(_)) => {
+                    format!("if {name}.succeeded:\n    return False\nneed({name}.refused, \"{name} to be refused\")")
+                }
                 false => format!("need({name}.refused, \"{name} to be refused\")"),
             });
         }
@@ -363,22 +367,25 @@ impl<'a> Check<'a> {
     }
 
     fn isolation(&self) -> Result<Vec<String>> {
-        Ok([
-            self.whole()?,
-            vec!["hang_up()".into(), "listen(1)".into(), "return not serves(PATIENCE)".into()],
-        ]
-        .concat())
+        self.up_to_a_crash(&["listen(1)", "if not serves(PATIENCE):\n    return True"])
     }
 
     fn kernel_warning(&self) -> Result<Vec<String>> {
-        let end = [
-            "hang_up()",
+        let steps = self.up_to_a_crash(&[
             "signs = (\"WARNING:\", \"BUG:\", \"Oops\", \"general protection\", \"Kernel panic\", \"blocked for more than\")",
             "complaints = lambda: [line for line in kernel_log() if line not in before and any(it in line for it in signs)]",
             "if listen(TIMEOUT, complaints):\n    print(*complaints(), sep=\"\\n\")\n    return True",
-            "return False",
-        ];
-        Ok([vec!["before = set(kernel_log())".into()], self.whole()?, end.map(String::from).into()]
-            .concat())
+        ])?;
+        Ok([vec!["before = set(kernel_log())".into()], steps].concat())
+    }
+
+    /// All the steps, and then `look`, which returns if it sees a crash. One may also have cut the steps short.
+    fn up_to_a_crash(&self, look: &[&str]) -> Result<Vec<String>> {
+        let steps = self.whole()?.join("\n").replace('\n', "\n    ");
+        let attempt = format!(
+            "doubt = None\ntry:\n    {steps}\nexcept CannotTell as error:\n    doubt = error"
+        );
+        let end = ["if doubt:\n    raise doubt", "return False"];
+        Ok([&[&attempt, "hang_up()"], look, &end].concat().into_iter().map(String::from).collect())
     }
 }
