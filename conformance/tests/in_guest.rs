@@ -98,30 +98,22 @@ fn a_plain_target_stops_at_a_signal_and_reports() {
 }
 
 /// A restored guest uses its CM ids again. The target takes its request for a copy of the old one, and the reject
-/// with which it gives up then names a connection that is in service.
+/// with which it gives up then names a connection that is in service. The third login makes the target close that.
 #[test]
 #[ignore = "it boots guests of its own"]
 fn a_reject_of_an_established_connection_crashes_ib_isert() {
     const SCRIPT: &str = r#"
-        echo '{title: Stays, steps: [login: {}, pause: {milliseconds: 60000}]}' >/stays.yaml
-        agent run "$1" /stays.yaml --patience 5 >/log 2>&1 &
-        sleep 10; cat /log; rdma resource show cm_id"#;
+        echo '{title: Stays, steps: [login: {set: {isid: 0x800000000001}}, pause: {milliseconds: 60000}]}' >/stays.yaml
+        agent run "$1" /stays.yaml --allow-disruptive --patience 5 >/dev/null 2>&1 &
+        sleep 10"#;
     let (_turn, lab) = (guests::turn(), lab());
     let target = lab.guest(Side::Target);
     let mut changes = Changes::new(Health::read(target).unwrap());
-    for _ in 0..2 {
-        lab.restore_guest(Side::Initiator).unwrap();
-        println!(
-            "{}",
-            lab.guest(Side::Initiator).script("a login", SCRIPT, &[ISER], LIMIT).unwrap()
-        );
-        println!(
-            "{}",
-            target
-                .script("a login", "dmesg | tail; rdma resource show cm_id", &[ISER], LIMIT)
-                .unwrap()
-        );
-    }
+    let log_in = || lab.guest(Side::Initiator).script("a login", SCRIPT, &[ISER], LIMIT).unwrap();
+    log_in();
+    lab.restore_guest(Side::Initiator).unwrap();
+    log_in();
+    log_in();
     let crash = fabricheck_lab::wait_for(Duration::from_secs(20), || {
         changes.look(target).unwrap();
         changes.problems(LIMIT).into_iter().find_map(|problem| match problem {

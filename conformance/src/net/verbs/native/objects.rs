@@ -276,6 +276,8 @@ impl QueuePair {
         match work {
             Work::Send { invalidate } => {
                 request.__bindgen_anon_1.invalidate_rkey = invalidate.unwrap_or(0);
+                // Soft-iWARP's library looks for the key here. No other reads this field of a Send.
+                request.wr.rdma.rkey = invalidate.unwrap_or(0);
             }
             Work::Read { address, key } | Work::Write { address, key } => {
                 request.wr.rdma.remote_addr = address;
