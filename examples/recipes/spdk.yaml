@@ -23,8 +23,8 @@ script: |
   $(node 1 "$target" None Malloc0)
   $(node 2 "$target-chap" CHAP Malloc1)
   END
-      cd "$notes" # where it dumps its core
-      start_daemon spdk-iscsi-target --no-pci --mem-size 1024 --config "$notes/spdk.conf" --rpc-socket "$notes/rpc"
+      start_daemon spdk-iscsi-target --no-pci --limit-coredump --mem-size 1024 \
+          --config "$notes/spdk.conf" --rpc-socket "$notes/rpc"
       await_portal
   }
 

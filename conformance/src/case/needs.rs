@@ -91,7 +91,8 @@ impl Case {
         };
         let joins_what_may_be_closing =
             logins().any(Login::may_join_a_session) && steps.iter().any(ends_a_connection);
-        let leaves_a_teardown_open = |step: &&Step| match step {
+        let leaves_an_exchange_open = |step: &&Step| match step {
+            Step::Text(text) => text.background,
             Step::Logout(Logout { background, .. }) | Step::Tmf(Tmf { background, .. }) => {
                 *background
             }
@@ -100,15 +101,17 @@ impl Case {
             }
             _ => false,
         };
-        let mut after_open_teardown = steps.iter().skip_while(|step| !leaves_a_teardown_open(step));
+        let mut after_open_exchange =
+            steps.iter().skip_while(|step| !leaves_an_exchange_open(step));
         let has_scsi_in_discovery =
             logins().any(|login| login.is_discovery(self.with)) && steps.iter().any(is_scsi);
 
         (0..steps.len()).any(|index| leaves_a_login_unfinished(&steps[index..]))
             || logins().any(Login::may_replace_a_connection)
+            || logins().any(|login| login.from_request > 0)
             || (self.runs_over_iscsi() && joins_what_may_be_closing)
             || has_scsi_in_discovery
-            || after_open_teardown.any(|step| matches!(step, Step::Close(_)))
+            || after_open_exchange.any(|step| matches!(step, Step::Close(_)))
     }
 
     fn runs_over_iscsi(&self) -> bool {

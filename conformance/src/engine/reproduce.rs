@@ -1,5 +1,6 @@
 //! After the last case: for each cause, the smallest case that shows it, and a script that does.
 
+use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -16,7 +17,7 @@ use crate::report::{Clue, Document, Pace, Report, Reproduction};
 /// No smaller case is begun after this long.
 const TIME_TO_SHRINK: Duration = Duration::from_secs(5);
 /// How many runs of one cause a script is tried from.
-const MOST_SPECIMENS: usize = 4;
+const MOST_SPECIMENS: usize = 6;
 /// No further one of them is begun after this long.
 const TIME_TO_WRITE: Duration = Duration::from_secs(60);
 
@@ -63,6 +64,11 @@ pub(super) fn add_to(
         };
         let mut list = Vec::from_iter(specimens.all().filter(is_of_it));
         list.sort_by_cached_key(|it| (it.finding().rule.id != cause.rule, it.size()));
+        // What keeps one specimen from a script often keeps its like from one too.
+        let mut symptoms = BTreeSet::new();
+        let (mut list, alike): (Vec<_>, Vec<_>) =
+            list.into_iter().partition(|it| symptoms.insert(Specimen::symptom(it.finding())));
+        list.extend(alike);
         list.truncate(MOST_SPECIMENS);
         list
     });
@@ -79,21 +85,30 @@ pub(super) fn add_to(
         Pace::new("reproducers", alone.len() + together.len()),
         &mut report.reproductions,
     ));
-    let work = |list: &[&Specimen], worker| {
-        let (specimen, reproduction) = workshop.reproduce(list, worker);
+    let keep = |(specimen, reproduction): (&Specimen, Reproduction)| {
         let (pace, done) = &mut *state.lock().expect("a worker's panic ends the run");
         done.push((specimen.id.clone(), specimen.finding().message.clone(), reproduction));
         pace.reach(done.len());
     };
     let (next, jobs) = (AtomicUsize::new(0), options.jobs_for(driver));
-    std::thread::scope(|scope| {
-        for worker in 0..jobs {
-            let (work, mine) =
-                (&work, std::iter::from_fn(|| together.get(next.fetch_add(1, Ordering::Relaxed))));
-            scope.spawn(move || mine.for_each(|list| work(list, worker)));
+    // The other workers' trials may be why one failed, so it gets another by itself.
+    let may_be_disturbed = jobs > 1 && driver.scribe().is_some();
+    let work = |worker| {
+        let mut failed = Vec::new();
+        while let Some(list) = together.get(next.fetch_add(1, Ordering::Relaxed)) {
+            match workshop.reproduce(list, worker) {
+                (_, it) if it.script.is_none() && may_be_disturbed => failed.push(list),
+                made => keep(made),
+            }
         }
+        failed
+    };
+    let again = std::thread::scope(|scope| {
+        let workers = Vec::from_iter((0..jobs).map(|worker| scope.spawn(move || work(worker))));
+        let ends = workers.into_iter().map(|it| it.join().expect("a worker's panic ends the run"));
+        Vec::from_iter(ends.flatten())
     });
-    alone.iter().for_each(|list| work(list, 0));
+    again.into_iter().chain(&alone).for_each(|list| keep(workshop.reproduce(list, 0)));
 }
 
 impl Workshop<'_> {

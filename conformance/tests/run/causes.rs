@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::own_target::OwnTarget;
 use crate::proxy::{Fate, in_front_of};
-use crate::support::{Target, fabricheck, json};
+use crate::support::{Target, fabricheck, free_port, json};
 use crate::{SECRETS, guests, run, with_accounts};
 
 fn list(value: &Value) -> &[Value] {
@@ -43,14 +43,14 @@ fn mistold(folder: &Path, url: &str, status: i32) -> Vec<String> {
     list(&stored(folder)["causes"]).iter().filter_map(try_out).collect()
 }
 
-fn reproducers_tell(kind: &str, selectors: &[&str]) -> Value {
-    let (target, out) = (Target::start(kind), TempDir::new().unwrap());
+fn reproducers_tell_on_tgt(selectors: &[&str]) -> Value {
+    let (target, out) = (Target::start("tgt"), TempDir::new().unwrap());
     let report =
         json(&run(&target.url, &[selectors, &["--out", out.path().to_str().unwrap()]].concat()));
     assert_eq!(mistold(out.path(), &OwnTarget::start(false).url, 0), [""; 0]);
     // The run may have left its own target dead, and so may the reproducer of a crash.
     for cause in list(&report["causes"]) {
-        let fresh = Target::start(kind);
+        let fresh = Target::start("tgt");
         let output = python(&out.path().join(cause["reproducer"].as_str().unwrap()), &fresh.url);
         assert_eq!(output.status.code(), Some(1), "{}: {output:?}", cause["rule"]);
     }
@@ -64,7 +64,7 @@ fn a_sample_of_reproducers_on_tgt() {
         "logout/unknown-cid",
         "read/sizes@smallest",
     ];
-    let report = reproducers_tell("tgt", &cases);
+    let report = reproducers_tell_on_tgt(&cases);
     let rules =
         Vec::from_iter(list(&report["causes"]).iter().map(|it| it["rule"].as_str().unwrap()));
     assert_eq!(rules, ["data-fence", "7143-6.3.5-a", "7143-11.7.1-a", "7143-11.15.1-a"]);
@@ -76,20 +76,27 @@ fn a_sample_of_reproducers_on_tgt() {
 #[test]
 #[ignore = "takes minutes"]
 fn every_cause_on_tgt_has_a_reproducer() {
-    reproducers_tell("tgt", &[]);
+    reproducers_tell_on_tgt(&[]);
 }
 
 #[test]
 #[ignore = "takes half an hour"]
 fn every_cause_on_istgt_has_a_reproducer() {
-    reproducers_tell("istgt", &["--jobs", "8"]);
+    // Its recipe starts it afresh whenever a case or a script has brought it down.
+    let recipe = concat!(env!("CARGO_MANIFEST_DIR"), "/../recipes/istgt/recipe.yaml");
+    let url = format!("iscsi://127.0.0.1:{}/iqn.2026-12.invalid.fabricheck:istgt/0", free_port());
+    all_are_confirmed(&url, &["--recipe", recipe, "--jobs", "8", "--patience", "10"]);
 }
 
-/// Only the run itself can reach the lab's target, so this goes by its own two trials of each script.
 fn reproducers_tell_on_linux(selectors: &[&str]) {
-    let (_turn, out) = (guests::turn(), TempDir::new().unwrap());
-    let report =
-        json(&run("lab:tcp", &[selectors, &["--out", out.path().to_str().unwrap()]].concat()));
+    let _turn = guests::turn();
+    all_are_confirmed("lab:tcp", selectors);
+}
+
+/// For a target that only lives as long as the run. This goes by the run's own two trials of each script.
+fn all_are_confirmed(url: &str, arguments: &[&str]) {
+    let out = TempDir::new().unwrap();
+    let report = json(&run(url, &[arguments, &["--out", out.path().to_str().unwrap()]].concat()));
     let shown =
         list(&report["findings"]).iter().map(|it| &it["reproduction"]).filter(|it| it.is_object());
     let notes = Vec::from_iter(shown.filter(|it| it["confirmed"] != true).map(|it| &it["note"]));

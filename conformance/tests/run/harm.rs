@@ -190,6 +190,8 @@ fn what_is_known_to_take_a_target_down_is_disruptive() {
         "login: {as: a}, login: {isid_of: a, tsih_of: a}",
         "login: {keys: {SessionType: Discovery}}, command: {cdb: 12 00 00 00 24, read: 36}",
         "login: {}, send: {pdu: logout-request}, close: {}",
+        "login: {}, text: {keys: {SendTargets: All}, unfinished: true, background: true}, close: {}",
+        "login: {set: {version_min: 1}, from_request: 1}",
     ] {
         assert_eq!(reason_for_skipping(steps, &["--allow-writes"]), "needs --allow-disruptive");
     }

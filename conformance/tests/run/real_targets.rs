@@ -3,8 +3,8 @@
 use std::process::Command;
 
 use crate::pinned::{assert_linux_pinned, assert_pinned};
-use crate::support::{Target, free_port, json};
-use crate::{guests, run, with_accounts};
+use crate::support::{Target, fabricheck, free_port, json};
+use crate::{SECRETS, broken, guests, run, with_accounts};
 
 /// istgt takes a second for each connection, so its cases are spread over this many processes.
 const ISTGT_SHARDS: usize = 16;
@@ -35,10 +35,14 @@ fn check_istgt(shards: usize, selectors: &[&str]) {
     });
 }
 
+fn example_recipe(kind: &str) -> String {
+    format!("{}/../examples/recipes/{kind}.yaml", env!("CARGO_MANIFEST_DIR"))
+}
+
 /// For a peer that `scripts/build-peer.sh` builds, always in the same version. Its recipe restarts it after a crash.
 fn check_built(kind: &str, version: &str, url: &str, arguments: &[&str]) {
-    let recipe = format!("{}/../examples/recipes/{kind}.yaml", env!("CARGO_MANIFEST_DIR"));
-    let output = run(url, &[&["--recipe", &recipe], arguments].concat());
+    let recipe = example_recipe(kind);
+    let output = run(url, &[&["--recipe", &recipe, "--patience", "4"], arguments].concat());
     assert_pinned(kind, version, version, &json(&output));
 }
 
@@ -80,6 +84,12 @@ fn spdk() {
     let name = "iqn.2026-12.invalid.fabricheck:spdk";
     let url = with_accounts(&format!("iscsi://127.0.0.1:{}/{name}/0", free_port()));
     check_built("spdk", "20.07", &url, &["--chap-target", &format!("{name}-chap")]);
+
+    // What crashes it must need a flag.
+    let mut plain = fabricheck();
+    plain.args(["run", &url, "--json", "--patience", "4", "--recipe", &example_recipe("spdk")]);
+    let report = json(&plain.envs(SECRETS).output().unwrap());
+    assert!(!broken(&report).contains(&"host-unhealthy"), "{:#}", report["causes"]);
 }
 
 #[test]

@@ -83,6 +83,10 @@ impl<D: Driver> Driver for Watched<D> {
         self.driver.owns_peer()
     }
 
+    fn can_restore(&self) -> bool {
+        self.driver.can_restore()
+    }
+
     fn max_jobs(&self) -> usize {
         if self.prober.is_some() { 1 } else { self.driver.max_jobs() }
     }

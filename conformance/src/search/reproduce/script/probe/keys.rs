@@ -111,7 +111,7 @@ impl Probe<'_> {
         };
         let quoted = python::string(name);
         if said.len() > 1 && said[0] == said[said.len() - 1] && with(None) == Effect::Mends {
-            return Some(format!("[key for key, _ in keys_in(p.text)].count({quoted}) > 1"));
+            return Some(format!("keys_in(p.text).count(({quoted}, p.key({quoted}))) > 1"));
         }
 
         let offers = offered.iter().flat_map(|it| it.split(','));
