@@ -516,3 +516,17 @@ fn the_man_page_and_the_completions_cover_every_commands_flags() {
         Command::new("bash").args(["-c", complete]).current_dir(&folder.0).output().unwrap();
     assert_eq!(text(output.stdout), "--unchecked\n");
 }
+
+#[test]
+fn one_kernel_warning_is_one_cause_whichever_thread_meets_it() {
+    let mut report = repetitive();
+    let findings = report["findings"].as_array_mut().unwrap().iter_mut().rev();
+    for (finding, thread) in findings.zip(["kworker/0:0H/10", "iscsi_ttx/256"]) {
+        finding["rule"] = json!("host-kernel-warning");
+        finding["message"] = json!(format!("WARNING: a.c:6 at f+0xd4/0xe0 [lio], CPU#0: {thread}"));
+    }
+    let causes = Folder::with(&[report]).json("report 0.json").1["causes"].take();
+    let warnings =
+        causes.as_array().unwrap().iter().filter(|it| it["rule"] == "host-kernel-warning");
+    assert_eq!(warnings.count(), 1);
+}

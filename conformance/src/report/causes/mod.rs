@@ -90,7 +90,8 @@ impl<'a> Identity<'a> {
         let mark = if ["symptom", "trace"].iter().any(|it| finding.extra.contains_key(*it)) {
             finding.case.clone()
         } else if finding.rule.starts_with("host-") {
-            without_numbers(&finding.message)
+            // Newer kernels end a warning with the thread that happened to meet it.
+            without_numbers(finding.message.split(", CPU#").next().unwrap_or_default())
         } else if finding.rule == "data-fence" {
             // Each kind of answer that comes too early has its own code behind it.
             finding.expected.clone().unwrap_or_default()

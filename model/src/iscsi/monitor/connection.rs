@@ -42,6 +42,8 @@ pub(super) struct WatchedConnection {
     /// The most data that each end takes in one PDU.
     pub max_data: Ends<Limit>,
     pub next_stat_sn: Option<SerialNumber>,
+    /// The StatSNs that the target has passed over, and may yet send.
+    pub skipped: Vec<SerialNumber>,
     /// The highest ExpStatSN from the initiator.
     pub acknowledged: Option<SerialNumber>,
     /// The initiator's last PDU left some status unacknowledged.
@@ -165,6 +167,7 @@ impl WatchedConnection {
             digests: Some(Digests::NONE),
             max_data: Ends([Limit::NONE; 2]),
             next_stat_sn: None,
+            skipped: Vec::new(),
             acknowledged: None,
             withholds_acknowledgement: false,
             history: History::default(),

@@ -71,6 +71,7 @@ impl Monitor {
         connection.withholds_acknowledgement = false;
         connection.debts.clear();
         connection.tripwires.clear();
+        connection.skipped.clear();
 
         if let Some(session) = self.sessions.get_mut(&connection.session) {
             session.lose_track();

@@ -9,6 +9,11 @@ use super::session::Task;
 use crate::iscsi::spec::TaskState;
 use crate::judge::Demand;
 
+const RECOVERY_OF_A_GAP: Demand =
+    Demand::of("7143-7.8-d", "a SNACK or a logout, as a StatSN was skipped").lenient();
+/// How many skipped StatSNs are remembered.
+const LONGEST_GAP: u32 = 64;
+
 /// More numbers than this past a gap are not followed.
 const MAX_AHEAD: usize = 4096;
 
@@ -226,19 +231,36 @@ impl Scene<'_> {
         {
             return false;
         }
+        if advances && self.fills_a_gap(number) {
+            return true;
+        }
         if number != next {
             // The summary of a PDU leaves out the fields that are zero.
             let got = format!("{}{}", self.pdu, if number.0 == 0 { " stat_sn=0" } else { "" });
             self.breach("7143-11.4.9-a", format_args!("StatSN {next}"), got);
             if advances && number.is_after(next) {
-                let demand =
-                    Demand::of("7143-7.8-d", "a SNACK or a logout, as a StatSN was skipped");
-                self.connection.arm(Some(number), demand.lenient(), false);
+                self.connection.arm(Some(number), RECOVERY_OF_A_GAP, false);
+                let gap = (0..LONGEST_GAP).map(|it| next + it).take_while(|&it| it != number);
+                self.connection.skipped.extend(gap);
+                self.connection.skipped.truncate(LONGEST_GAP as usize);
             }
         }
         // One that only shows the next number moves nothing, right or wrong.
         if advances {
             self.connection.next_stat_sn = Some(number + 1);
+        }
+        true
+    }
+
+    /// Two statuses that swap places are one breach, and leave the initiator nothing to recover.
+    fn fills_a_gap(&mut self, number: SerialNumber) -> bool {
+        let connection = &mut *self.connection;
+        let Some(place) = connection.skipped.iter().position(|&it| it == number) else {
+            return false;
+        };
+        connection.skipped.remove(place);
+        if connection.skipped.is_empty() {
+            connection.tripwires.retain(|wire| wire.demand != RECOVERY_OF_A_GAP);
         }
         true
     }
