@@ -60,10 +60,14 @@ compare() {
     verdicts=$(tail -n 1 out)
     pdus=$("$FABRICHECK" audit --decode capture | grep -c '^ *[0-9]* *[0-9.]* #.* itt=' || true)
 
+    measure dd if=capture of=/dev/null bs=128k
+    local reading=$seconds
+
     measure tshark -r capture -o "iscsi.target_ports:$port" -Y iscsi -T fields -e iscsi.opcode
     echo "blocks of $1 KiB: $(($(stat -c %s capture) / 1000000)) MB; $verdicts"
     echo "  fabricheck  $our_seconds s, $our_cpu s of CPU, $our_mib MiB ($tenth_mib MiB at a tenth of the size), $pdus PDUs"
     echo "  tshark      $seconds s, $cpu s of CPU, $mib MiB, $(tr , '\n' <out | grep -c 0x) PDUs"
+    echo "  dd          $reading s, only to read the file"
     awk "BEGIN { printf \"  ratio       %.0f times as fast, %.0f times less CPU\n\", $seconds / $our_seconds, $cpu / $our_cpu }"
 }
 

@@ -326,7 +326,7 @@ fn the_explorer_serves_the_model_on_loopback() {
 #[test]
 fn an_interrupted_check_still_reports() {
     let folder = TempDir::new().unwrap();
-    let mut check = command(folder.path(), "srp-credits --credits 9 --json");
+    let mut check = command(folder.path(), "lio-tasks --failures 3 --json");
     let mut child = check.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     // A long search says where it is every few seconds.
     let mut progress = BufReader::new(child.stderr.take().unwrap());

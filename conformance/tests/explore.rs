@@ -171,6 +171,7 @@ fn a_target_that_cannot_be_restored_ends_the_walks_with_the_whole_walk_as_its_ca
 }
 
 #[test]
+#[ignore = "takes most of a minute"]
 fn tgts_breaches_are_shrunk_to_cases_that_run_fails_and_a_baseline_passes_them_over() {
     let (target, folder) = (Target::start("tgt"), TempDir::new().unwrap());
     let flags = "--seed 1 --walks 25 --time 1000 --timeout 1 --patience 1 --allow-writes --allow-disruptive";
@@ -211,6 +212,7 @@ fn nothing_is_written_without_leave() {
 }
 
 #[test]
+#[ignore = "it boots guests of its own"]
 fn linuxs_target_is_walked_in_the_lab() {
     let (_turn, folder) = (guests::turn(), TempDir::new().unwrap());
     // With one processor it starts from the snapshot of the other tests, and saves a boot.

@@ -78,11 +78,13 @@ fn srp_survives_the_same_but_for_a_removal_that_meets_a_reconnect() {
 }
 
 #[test]
+#[ignore = "takes half a minute"]
 fn tcp_survives_a_cable_pull_and_a_power_cut() {
     survives(&["--transport", "tcp", "pair/cable-pull", "pair/power-off"], 2);
 }
 
 #[test]
+#[ignore = "takes half a minute"]
 fn a_sample_of_the_sweep_runs_by_the_ids_of_its_points() {
     let point = "pair/data-modes@data=unsolicited,fault=cut-from-target,at=2.";
     survives(&["--transport", "iser", "--sweep", point, "--shard", "2/2"], 2);

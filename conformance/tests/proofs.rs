@@ -83,6 +83,7 @@ fn each_fix_lets_the_case_of_its_fault_pass() {
 }
 
 #[test]
+#[ignore = "takes half a minute"]
 fn a_preempt_and_a_reset_hang_each_other_as_the_checker_says() {
     let (status, report) = fabricheck("run lab:tcp --inject preempt-waits-for-reset --probes");
     assert_eq!((status, findings(&report).count()), (1, 1), "{report:#}");

@@ -78,6 +78,7 @@ fn ib_srpt_moves_our_data_and_returns_our_credit() {
 }
 
 #[test]
+#[ignore = "it boots guests of its own"]
 fn ib_iser_is_served_and_survives_breaks_in_bursts_of_responses() {
     let report = report(
         "serve --transport iser --lab iser/initiator/data@data=both iser/initiator/burst-and-break",

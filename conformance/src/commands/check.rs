@@ -95,7 +95,7 @@ Examples:
   fabricheck check --linux 6.12
   fabricheck check --fault poller-sleeps-for-tag --out out
   fabricheck check --replay out/poller-sleeps-for-tag.trace.json --fix never-sleep-in-poller
-  fabricheck check srp-credits --credits 8";
+  fabricheck check lio-tasks --failures 3 --jobs 8";
 
 fn one_of<T: Clone + Send + Sync + 'static>(
     names: impl Iterator<Item = &'static str>,

@@ -23,10 +23,12 @@ impl Request {
         }
     }
 
-    /// Says so if all its cases were skipped. A shard knows that of the others only by the flags.
+    /// Says so, with the commonest reason, if all its cases were skipped. A shard knows that of the others only by the flags.
     pub fn shortfall(&self, report: &Report) -> Option<String> {
         let here = Vec::from_iter(report.cases.iter().filter(|case| self.ids.contains(&case.id)));
-        let CaseResult { id, reason, .. } = here.first()?;
+        let sharing =
+            |case: &&&CaseResult| here.iter().filter(|it| it.reason == case.reason).count();
+        let CaseResult { id, reason, .. } = here.iter().rev().max_by_key(sharing)?;
         let stands_for_all = here.len() >= self.ids.len()
             || (self.lacks_flags && report.missing_flags.contains_key(id));
         let is_unjudged =

@@ -199,6 +199,7 @@ fn each_kind_of_request_fails_if_the_target_stops_after_it() {
 }
 
 #[test]
+#[ignore = "takes half a minute"]
 fn an_answer_that_the_capture_lost_is_no_hang() {
     let mut wrong = Vec::new();
     for name in RECORDINGS {

@@ -85,7 +85,7 @@ fn every_cause_on_istgt_has_a_reproducer() {
     // Its recipe starts it afresh whenever a case or a script has brought it down.
     let recipe = concat!(env!("CARGO_MANIFEST_DIR"), "/../recipes/istgt/recipe.yaml");
     let url = format!("iscsi://127.0.0.1:{}/iqn.2026-12.invalid.fabricheck:istgt/0", free_port());
-    all_are_confirmed(&url, &["--recipe", recipe, "--jobs", "8", "--patience", "10"]);
+    all_are_confirmed(&url, &["--recipe", recipe, "--jobs", "8"]);
 }
 
 fn reproducers_tell_on_linux(selectors: &[&str]) {

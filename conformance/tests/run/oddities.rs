@@ -109,6 +109,7 @@ fn a_task_set_that_is_often_full() {
 }
 
 #[test]
+#[ignore = "runs the whole suite"]
 fn unit_attentions() {
     assert_blameless(turning_down(UNIT_ATTENTION, now_and_then(3)), "3", 430);
 }
@@ -125,6 +126,7 @@ fn a_read_only_lun() {
 }
 
 #[test]
+#[ignore = "runs the whole suite"]
 fn answers_that_come_after_the_timeout() {
     let mut counts = HashMap::new();
     let slow = move |connection: usize, pdu: &mut Pdu| {

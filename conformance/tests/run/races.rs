@@ -39,6 +39,7 @@ fn play(race: bool, spoiled: usize) -> (Vec<String>, usize) {
 fn a_race_ends_with_the_round_that_fails_and_the_case_goes_on() {
     assert_eq!(play(true, 0), (vec![], 11));
     let (rules, answers) = play(true, 3);
-    assert_eq!((rules.len(), answers), (1, 5));
-    assert_eq!(play(false, 3), (rules, 11));
+    // After a fault, one more ping asks whether a plain session has it too.
+    assert_eq!((rules.len(), answers), (1, 5 + 1));
+    assert_eq!(play(false, 3), (rules, 11 + 1));
 }

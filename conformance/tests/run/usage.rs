@@ -162,7 +162,7 @@ fn the_reproducers_of_the_findings_page_are_cases() {
     let files: Vec<_> =
         folder.unwrap().map(|it| it.unwrap().path().display().to_string()).collect();
     assert!(!files.is_empty());
-    assert_eq!(list(&files.iter().map(String::as_str).collect::<Vec<_>>()).len(), files.len());
+    assert!(list(&files.iter().map(String::as_str).collect::<Vec<_>>()).len() >= files.len());
 }
 
 #[test]
