@@ -2,7 +2,7 @@
 # Records tgt.pcap.gz and istgt.pcap.gz: libiscsi against each target, on loopback.
 # It needs dumpcap with the right to capture, and QEMU's iSCSI driver.
 #
-# The iSER and SRP files beside it come from the lab's cable, with Linux 6.1.195 at both ends.
+# The iSER and SRP files beside it come from the lab's cable, with Linux 6.1.195 at both ends. Those named siw are of soft-iWARP.
 set -eu
 here=$(dirname "$(realpath "$0")")
 port=${PORT:-32611}

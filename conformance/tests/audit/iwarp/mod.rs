@@ -310,3 +310,16 @@ fn iser_is_known_on_any_port_by_its_first_send_and_needs_no_tcp_handshake() {
     assert_eq!(verdicts(&pcap(&packets)), expected);
     assert_eq!(verdicts(&pcap(&packets[3..])), expected);
 }
+
+#[test]
+fn a_real_stack_is_judged_whole_and_has_the_sends_that_tshark_finds() {
+    // SRP's login and its answer are private data, and no Sends.
+    for (name, other_messages) in [("iser-siw", 0), ("srp-siw", 2)] {
+        let capture = pcap(&load(name));
+        let (status, report) = judge(&capture, &[]);
+        assert_eq!((status, &report["cannot_judge"]), (0, &Value::Array(Vec::new())), "{name}");
+        let sends = tshark(&capture, &["-Y", "iwarp_rdma.opcode in {3, 4, 5, 6}"]).lines().count();
+        let has_a_tag = |it: &&String| it.contains("itt=") || it.contains("tag=");
+        assert_eq!(messages(&capture).iter().filter(has_a_tag).count(), sends + other_messages);
+    }
+}
