@@ -15,6 +15,8 @@ struct Wire {
     monitor: Monitor,
     channel: u32,
     frame: u64,
+    /// What is sent does not arrive.
+    is_cut: bool,
 }
 
 fn request() -> RdmaLoginRequest {
@@ -56,7 +58,7 @@ impl Wire {
         self.frame += 1;
         let (connection, frame) = (ConnectionId(self.channel), self.frame);
         let deliveries = [Initiator, Target].map(|to| EventKind::Delivered { to, through: frame });
-        for kind in [kind].into_iter().chain(deliveries) {
+        for kind in [kind].into_iter().chain(deliveries.into_iter().filter(|_| !self.is_cut)) {
             self.monitor.observe(&Event { connection, frame, at: Duration::ZERO, kind });
         }
         self
@@ -237,11 +239,8 @@ fn what_is_allowed_is_not_reported() {
 #[test]
 fn a_channel_that_never_came_up_is_owed_no_disconnect() {
     for is_up in [false, true] {
-        let mut wire = Wire::default();
-        wire.login();
-        if is_up {
-            wire.see(EventKind::Delivered { to: Initiator, through: 3 });
-        }
+        let mut wire = Wire { is_cut: !is_up, ..Wire::default() };
+        wire.login().is_cut = false;
         assert_eq!(wire.login().monitor.owed()[0].is_owed(), is_up);
     }
 }
