@@ -15,7 +15,7 @@ struct Wire {
     monitor: Monitor,
     channel: u32,
     frame: u64,
-    /// What is sent does not arrive.
+    /// What the target sends does not arrive.
     is_cut: bool,
 }
 
@@ -57,8 +57,9 @@ impl Wire {
     fn see(&mut self, kind: EventKind<Message>) -> &mut Self {
         self.frame += 1;
         let (connection, frame) = (ConnectionId(self.channel), self.frame);
-        let deliveries = [Initiator, Target].map(|to| EventKind::Delivered { to, through: frame });
-        for kind in [kind].into_iter().chain(deliveries.into_iter().filter(|_| !self.is_cut)) {
+        let reached = [Initiator, Target].into_iter().filter(|&to| to == Target || !self.is_cut);
+        let deliveries = reached.map(|to| EventKind::Delivered { to, through: frame });
+        for kind in [kind].into_iter().chain(deliveries) {
             self.monitor.observe(&Event { connection, frame, at: Duration::ZERO, kind });
         }
         self
@@ -241,7 +242,7 @@ fn a_channel_that_never_came_up_is_owed_no_disconnect() {
     for is_up in [false, true] {
         let mut wire = Wire { is_cut: !is_up, ..Wire::default() };
         wire.login().is_cut = false;
-        assert_eq!(wire.login().monitor.owed()[0].is_owed(), is_up);
+        assert_eq!(wire.login().monitor.awaited()[0].is_owed(), is_up);
     }
 }
 
