@@ -7,12 +7,12 @@ mod guests;
 mod support;
 
 use std::fs;
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Output};
 
 use serde_json::Value;
-use support::{Target, fabricheck, json};
+use support::{Target, fabricheck, free_port, json};
 use tempfile::TempDir;
 
 const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/administrator");
@@ -34,7 +34,7 @@ impl Own {
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join("mine.yaml"), edit(String::from_utf8(printed).unwrap()))
             .unwrap();
-        let portal = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let portal = format!("127.0.0.1:{}", free_port());
         let lun = u8::from(name == "tgt");
         let url = format!("iscsi://{portal}/iqn.2026-12.invalid.fabricheck:mine/{lun}");
         Self { folder, portal, url }

@@ -162,7 +162,9 @@ fn the_reproducers_of_the_findings_page_are_cases() {
     let files: Vec<_> =
         folder.unwrap().map(|it| it.unwrap().path().display().to_string()).collect();
     assert!(!files.is_empty());
-    assert!(list(&files.iter().map(String::as_str).collect::<Vec<_>>()).len() >= files.len());
+    let runs = list(&files.iter().map(String::as_str).collect::<Vec<_>>());
+    let cases = std::collections::BTreeSet::from_iter(runs.iter().map(|id| id.split('@').next()));
+    assert_eq!(cases.len(), files.len());
 }
 
 #[test]
